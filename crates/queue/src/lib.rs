@@ -1,0 +1,180 @@
+//! A keyed work queue, as a state machine that is told the time.
+//!
+//! Guarantees:
+//! - A key is handed out to one worker at a time. Adds while it waits or runs coalesce into one more run.
+//! - An added key is ready at once, unless it is backing off after a failure.
+//! - The live lane goes before the sweep lane, which still gets one turn in [`SWEEP_SHARE`].
+//! - Within a lane, tenants take turns, and a tenant's keys go first in, first out.
+
+mod lane;
+
+use lane::FairLane;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+/// While both lanes have work, one run in this many is the sweep lane's.
+pub const SWEEP_SHARE: u32 = 8;
+
+/// What the queue needs to know about a key.
+pub trait Key: Ord + Clone {
+    /// Keys of one tenant cannot starve another's.
+    type Tenant: Ord + Clone;
+
+    fn tenant(&self) -> &Self::Tenant;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lane {
+    /// Start-up work, retries and timers.
+    Sweep,
+    /// Changes that someone is waiting for.
+    Live,
+}
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// Nothing is left to do.
+    Done,
+    /// Nothing is left to do before this time.
+    DoneUntil(Duration),
+    /// There is more to do now. Earlier failures still count, so a step that always fails keeps backing off.
+    Again,
+    /// The run worked from old knowledge. It is repeated after a backoff, or as soon as the key is added.
+    Stale,
+    /// The run failed. It is repeated after a backoff that adds do not shorten.
+    Failed,
+}
+
+/// A delay that doubles with each attempt.
+#[derive(Clone, Copy, Debug)]
+pub struct Backoff {
+    pub first: Duration,
+    pub longest: Duration,
+}
+
+impl Backoff {
+    /// The delay after `failures` failures in a row, counting from 1.
+    pub fn delay(&self, failures: u32) -> Duration {
+        self.first.saturating_mul(1 << failures.saturating_sub(1).min(30)).min(self.longest)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+enum State {
+    Ready { lane: Lane, ticket: u64, since: Duration },
+    Running { lane: Lane, added: Option<Lane> },
+    Waiting { until: Duration, interruptible: bool },
+}
+
+#[derive(Clone, Debug)]
+struct Slot {
+    state: State,
+    failures: u32,
+}
+
+/// Times are durations since any fixed instant. An idle key takes no memory.
+#[derive(Clone)]
+pub struct Queue<K: Key> {
+    slots: BTreeMap<K, Slot>,
+    lanes: [FairLane<K>; 2],
+    timers: BTreeSet<(Duration, K)>,
+    backoff: Backoff,
+    live_streak: u32,
+}
+
+impl<K: Key> Queue<K> {
+    pub fn new(backoff: Backoff) -> Self {
+        let lanes = [FairLane::new(), FairLane::new()];
+        Self { slots: BTreeMap::new(), lanes, timers: BTreeSet::new(), backoff, live_streak: 0 }
+    }
+
+    /// Asks for a run of `key` that starts after this call.
+    pub fn add(&mut self, key: K, lane: Lane, now: Duration) {
+        match self.slots.get_mut(&key).map(|slot| &mut slot.state) {
+            None => self.make_ready(key, lane, now),
+            Some(State::Running { added, .. }) => *added = (*added).max(Some(lane)),
+            Some(&mut State::Ready { lane: current, ticket, since }) if current < lane => {
+                self.lanes[current as usize].remove(&key, ticket);
+                self.make_ready(key, lane, since);
+            }
+            Some(&mut State::Waiting { until, interruptible: true }) => {
+                self.timers.remove(&(until, key.clone()));
+                self.make_ready(key, lane, now);
+            }
+            Some(State::Ready { .. } | State::Waiting { .. }) => {}
+        }
+    }
+
+    /// Starts the next key whose tenant `has_room`, and says how long it was ready.
+    /// The caller owes one [`Queue::finish`] for it.
+    pub fn pop(&mut self, now: Duration, has_room: impl Fn(&K::Tenant) -> bool) -> Option<(K, Duration)> {
+        self.advance(now);
+        let order =
+            if self.live_streak + 1 >= SWEEP_SHARE { [Lane::Sweep, Lane::Live] } else { [Lane::Live, Lane::Sweep] };
+        let (lane, key) = order.into_iter().find_map(|lane| Some((lane, self.lanes[lane as usize].pop(&has_room)?)))?;
+        self.live_streak = if lane == Lane::Live { self.live_streak.saturating_add(1) } else { 0 };
+        let slot = self.slots.get_mut(&key)?;
+        let State::Ready { since, .. } = slot.state else { return None };
+        slot.state = State::Running { lane, added: None };
+        Some((key, now.saturating_sub(since)))
+    }
+
+    /// Ends the run of a key that [`Queue::pop`] returned.
+    pub fn finish(&mut self, key: K, outcome: Outcome, now: Duration) {
+        let Some(slot) = self.slots.get_mut(&key) else { return };
+        let State::Running { lane, added } = slot.state else { return };
+        match outcome {
+            Outcome::Done | Outcome::DoneUntil(_) => slot.failures = 0,
+            Outcome::Stale | Outcome::Failed => slot.failures = slot.failures.saturating_add(1),
+            Outcome::Again => {}
+        }
+        let retry_at = now + self.backoff.delay(slot.failures);
+        match (outcome, added) {
+            (Outcome::Failed, _) => self.wait(key, retry_at, false),
+            (Outcome::Again, _) => self.make_ready(key, added.map_or(lane, |added| added.max(lane)), now),
+            (_, Some(lane)) => self.make_ready(key, lane, now),
+            (Outcome::Stale, None) => self.wait(key, retry_at, true),
+            (Outcome::DoneUntil(until), None) => self.wait(key, until, true),
+            (Outcome::Done, None) => drop(self.slots.remove(&key)),
+        }
+    }
+
+    /// Makes the keys whose wait is over ready.
+    pub fn advance(&mut self, now: Duration) {
+        while self.next_timer().is_some_and(|until| until <= now) {
+            if let Some((until, key)) = self.timers.pop_first() {
+                self.make_ready(key, Lane::Sweep, until);
+            }
+        }
+    }
+
+    /// When the next waiting key becomes ready.
+    pub fn next_timer(&self) -> Option<Duration> {
+        self.timers.first().map(|(until, _)| *until)
+    }
+
+    /// How many keys are ready in a lane.
+    pub fn depth(&self, lane: Lane) -> usize {
+        self.lanes[lane as usize].len()
+    }
+
+    /// Whether no key is ready, running or waiting.
+    pub fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    fn make_ready(&mut self, key: K, lane: Lane, since: Duration) {
+        let ticket = self.lanes[lane as usize].push(key.clone());
+        self.set(key, State::Ready { lane, ticket, since });
+    }
+
+    fn wait(&mut self, key: K, until: Duration, interruptible: bool) {
+        self.timers.insert((until, key.clone()));
+        self.set(key, State::Waiting { until, interruptible });
+    }
+
+    fn set(&mut self, key: K, state: State) {
+        self.slots.entry(key).or_insert(Slot { state, failures: 0 }).state = state;
+    }
+}

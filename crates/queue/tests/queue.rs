@@ -1,0 +1,140 @@
+#![cfg(test)]
+
+use podgroup_queue::{Backoff, Key, Lane, Outcome, Queue, SWEEP_SHARE};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Item(u8, u16);
+
+impl Key for Item {
+    type Tenant = u8;
+
+    fn tenant(&self) -> &u8 {
+        &self.0
+    }
+}
+
+const BACKOFF: Backoff = Backoff { first: ms(10), longest: ms(80) };
+
+const fn ms(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+fn pop(queue: &mut Queue<Item>, now: u64) -> Option<Item> {
+    queue.pop(ms(now), |_| true).map(|(key, _)| key)
+}
+
+#[test]
+fn a_burst_costs_one_run_and_no_delay() {
+    let mut queue = Queue::new(BACKOFF);
+    (0..1000).for_each(|_| queue.add(Item(0, 0), Lane::Live, ms(5)));
+    assert_eq!(queue.pop(ms(5), |_| true), Some((Item(0, 0), ms(0))));
+    queue.finish(Item(0, 0), Outcome::Done, ms(5));
+    assert!(queue.is_empty());
+}
+
+#[test]
+fn backoff_doubles_to_its_limit_and_success_resets_it() {
+    let (mut queue, mut now) = (Queue::new(BACKOFF), 0);
+    queue.add(Item(0, 0), Lane::Live, ms(0));
+    let failed = Outcome::Failed;
+    let rounds = [(failed, 10), (failed, 20), (failed, 40), (failed, 80), (failed, 80)];
+    for (outcome, delay) in rounds.into_iter().chain([(Outcome::DoneUntil(ms(300)), 70), (failed, 10)]) {
+        let key = pop(&mut queue, now).unwrap();
+        queue.finish(key, outcome, ms(now));
+        now += delay;
+        assert_eq!(queue.next_timer(), Some(ms(now)));
+    }
+}
+
+#[test]
+fn an_add_ends_a_stale_wait_but_not_a_failure_s_backoff() {
+    for (outcome, expected) in [(Outcome::Stale, Some(Item(0, 0))), (Outcome::Failed, None)] {
+        let mut queue = Queue::new(BACKOFF);
+        queue.add(Item(0, 0), Lane::Live, ms(0));
+        pop(&mut queue, 0);
+        queue.finish(Item(0, 0), outcome, ms(0));
+        queue.add(Item(0, 0), Lane::Live, ms(1));
+        assert_eq!(pop(&mut queue, 1), expected);
+    }
+}
+
+#[test]
+fn live_keys_overtake_a_sweep_without_starving_it() {
+    let mut queue = Queue::new(BACKOFF);
+    (0..200).for_each(|n| queue.add(Item(0, n), Lane::Sweep, ms(0)));
+    (100..200).for_each(|n| queue.add(Item(0, n), Lane::Live, ms(0)));
+    let order: Vec<_> = (0..SWEEP_SHARE * 2).map(|_| pop(&mut queue, 0).unwrap().1).collect();
+    assert_eq!(order, [100, 101, 102, 103, 104, 105, 106, 0, 107, 108, 109, 110, 111, 112, 113, 1]);
+}
+
+#[test]
+fn a_flooding_tenant_delays_another_by_one_turn() {
+    let mut queue = Queue::new(BACKOFF);
+    (0..10_000).for_each(|n| queue.add(Item(0, n), Lane::Live, ms(0)));
+    queue.add(Item(1, 0), Lane::Live, ms(0));
+    assert_eq!([pop(&mut queue, 0), pop(&mut queue, 0)], [Some(Item(0, 0)), Some(Item(1, 0))]);
+    assert_eq!(queue.pop(ms(0), |tenant| *tenant != 0), None);
+}
+
+#[derive(Clone, Debug)]
+enum Step {
+    Add(Item, Lane),
+    Pop,
+    Finish(usize, Outcome),
+    Wait(u64),
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    let outcomes = vec![Outcome::Done, Outcome::DoneUntil(ms(500)), Outcome::Again, Outcome::Stale, Outcome::Failed];
+    prop_oneof![
+        (0..3u8, 0..3u16, prop::sample::select(vec![Lane::Live, Lane::Sweep]))
+            .prop_map(|(tenant, n, lane)| Step::Add(Item(tenant, n), lane)),
+        Just(Step::Pop),
+        (0..9usize, prop::sample::select(outcomes)).prop_map(|(which, outcome)| Step::Finish(which, outcome)),
+        (0..30u64).prop_map(Step::Wait),
+    ]
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), cases: 500, failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn keys_run_alone_only_when_owed_and_never_get_lost(steps in prop::collection::vec(step(), 0..200)) {
+        let (mut queue, mut now) = (Queue::new(BACKOFF), 0);
+        let (mut owed, mut running, mut held) = (BTreeSet::new(), Vec::new(), BTreeMap::new());
+        for step in steps {
+            match step {
+                Step::Add(key, lane) => {
+                    owed.insert(key);
+                    queue.add(key, lane, ms(now));
+                }
+                Step::Pop => if let Some(key) = pop(&mut queue, now) {
+                    prop_assert!(owed.remove(&key) && !running.contains(&key));
+                    prop_assert!(held.remove(&key).is_none_or(|until| until <= now));
+                    running.push(key);
+                },
+                Step::Finish(which, outcome) => if !running.is_empty() {
+                    let key = running.remove(which % running.len());
+                    if outcome != Outcome::Done {
+                        owed.insert(key);
+                    }
+                    if outcome == Outcome::Failed {
+                        held.insert(key, now + 10);
+                    }
+                    queue.finish(key, outcome, ms(now));
+                },
+                Step::Wait(time) => now += time,
+            }
+        }
+        running.into_iter().for_each(|key| queue.finish(key, Outcome::Done, ms(now)));
+        while let Some(key) = pop(&mut queue, now + 1000) {
+            prop_assert!(owed.remove(&key));
+            queue.finish(key, Outcome::Done, ms(now + 1000));
+        }
+        prop_assert!(owed.is_empty() && queue.is_empty());
+    }
+}
