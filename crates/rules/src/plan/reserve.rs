@@ -3,6 +3,7 @@
 use super::Gang;
 use crate::Usage;
 use crate::record::{Demand, Origin, PodClass, Role};
+use std::cmp::Reverse;
 
 /// The position in `roles` of the one that takes this pod.
 pub(super) fn role_of(pod: &PodClass, roles: &[Role]) -> Option<usize> {
@@ -13,10 +14,16 @@ pub(super) fn role_of(pod: &PodClass, roles: &[Role]) -> Option<usize> {
     }
 }
 
-fn times(pod: &PodClass, count: u32) -> Usage {
+fn first_pods<'a>(pods: impl IntoIterator<Item = (&'a PodClass, u32)>, count: u32) -> Usage {
     let mut usage = Usage::default();
-    usage.add(&pod.shape.usage, count);
+    for (pod, available) in pods {
+        usage.add(&pod.shape.usage, available.min(count.saturating_sub(usage.pods)));
+    }
     usage
+}
+
+fn times(pod: &PodClass, count: u32) -> Usage {
+    first_pods([(pod, count)], count)
 }
 
 impl<'a> Gang<'a> {
@@ -51,36 +58,35 @@ impl<'a> Gang<'a> {
     fn reserve_first_pods(&self, count: u32) -> Usage {
         let mut pods: Vec<_> = self.snapshot.live().collect();
         pods.sort_by_key(|(pod, _)| &pod.origin);
-        let mut usage = Usage::default();
-        for (pod, available) in pods {
-            usage.add(&pod.shape.usage, available.min(count.saturating_sub(usage.pods)));
-        }
-        usage
+        first_pods(pods, count)
     }
 
     /// Each role's minimum in order, then each role's rest. A role adds nothing until one of its pods exists.
     fn reserve_roles(&self, roles: &[Role], count: u32) -> (&'a PodClass, Usage) {
-        let mut samples: Vec<Option<&PodClass>> = vec![None; roles.len()];
-        for (pod, _) in self.snapshot.live() {
-            if let Some(sample) = role_of(pod, roles).map(|position| &mut samples[position])
-                && sample.is_none_or(|earlier| earlier.shape < pod.shape)
-            {
-                *sample = Some(pod);
+        let mut by_role: Vec<Vec<(&PodClass, u32)>> = vec![Vec::new(); roles.len()];
+        for (pod, available) in self.snapshot.live() {
+            if let Some(position) = role_of(pod, roles) {
+                by_role[position].push((pod, available));
             }
         }
-        let Some(first) = samples.iter().flatten().next().copied() else {
+        by_role.iter_mut().for_each(|pods| pods.sort_by_key(|(pod, _)| Reverse(&pod.shape)));
+        let Some(&(first, _)) = by_role.iter().flatten().next() else {
             let sample = self.sample(count);
             return (sample, times(sample, count.min(self.tally.live)));
         };
-        let minimums = roles.iter().map(|role| role.min).zip(&samples);
-        let rests = roles.iter().map(|role| role.count.saturating_sub(role.min)).zip(&samples);
-        let (mut usage, mut left) = (Usage::default(), count);
-        for (available, sample) in minimums.chain(rests) {
+        let mut left = count;
+        let mut take = |available: u32| {
             let taken = available.min(left);
             left -= taken;
-            if let Some(sample) = sample {
-                usage.add(&sample.shape.usage, taken);
-            }
+            taken
+        };
+        let minimums: Vec<u32> = roles.iter().map(|role| take(role.min)).collect();
+        let mut usage = Usage::default();
+        for ((role, minimum), pods) in roles.iter().zip(minimums).zip(by_role) {
+            // Pods that are still to come are taken to be like the last.
+            let to_come = pods.last().map(|&(pod, _)| (pod, u32::MAX));
+            let share = minimum + take(role.count.saturating_sub(role.min));
+            usage.add(&first_pods(pods.into_iter().chain(to_come), share), 1);
         }
         (first, usage)
     }

@@ -1,0 +1,19 @@
+- name: mpijob
+  apiVersion: kubeflow.org/v2beta1
+  kind: MPIJob
+  pods:
+    matchLabels: {training.kubeflow.org/operator-name: mpi-operator}
+    # The launcher's owner is a Job, so only this label ties it to the workers.
+    nameLabel: training.kubeflow.org/job-name
+    roleLabel: training.kubeflow.org/job-role
+  roles: |
+    (object.spec.?launcherCreationPolicy.orValue('') == 'WaitForWorkersReady' ? ['Worker'] : ['Launcher', 'Worker'])
+      .filter(role, role in object.spec.mpiReplicaSpecs).map(role, {
+        'name': role,
+        'count': object.spec.mpiReplicaSpecs[role].?replicas.orValue(role == 'Launcher' ? 1 : 0),
+        'template': object.spec.mpiReplicaSpecs[role].?template.orValue(null)
+      })
+  size: object.spec.?runPolicy.?schedulingPolicy.?minAvailable.orValue(null)
+  idle: |
+    object.spec.?runPolicy.?suspend.orValue(false) || object.?status.?conditions.orValue([]).exists(condition,
+      condition.type in ['Succeeded', 'Failed'] && condition.status == 'True')
