@@ -11,7 +11,8 @@ const MAX_BYTES: usize = 4096;
 const MAX_DEPTH: u16 = 48;
 const MAX_NESTED_LOOPS: u16 = 4;
 /// The object, and the names of CEL's own types and libraries.
-const NAMES: [&str; 11] = ["object", "math", "lists", "optional", "int", "uint", "double", "string", "bool", "list", "map"];
+const NAMES: [&str; 11] =
+    ["object", "math", "lists", "optional", "int", "uint", "double", "string", "bool", "list", "map"];
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib().with_optional_support(true);
@@ -68,7 +69,9 @@ fn check<'a>(node: &'a IdedExpr, bound: &mut Vec<&'a str>, depth: u16, loops: u1
     }
     let children: Vec<&IdedExpr> = match &node.expr {
         Expr::Ident(name) if !bound.contains(&name.as_str()) => {
-            return Err(format!("the name {name} is not defined; start a path with object, as in object.spec.replicas"));
+            return Err(format!(
+                "the name {name} is not defined; start a path with object, as in object.spec.replicas"
+            ));
         }
         Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
         Expr::List(list) => list.elements.iter().collect(),

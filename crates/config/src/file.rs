@@ -14,7 +14,11 @@ const MAX_RULES: usize = 32;
 
 /// A key that is absent, or has no value, keeps the flag's value or the default.
 #[derive(Debug, Default, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "keys with values, such as schedulerNames: [volcano]")]
+#[serde(
+    rename_all = "camelCase",
+    deny_unknown_fields,
+    expecting = "keys with values, such as schedulerNames: [volcano]"
+)]
 pub struct ConfigFile {
     scheduler_names: Option<Spanned<List<Name>>>,
     pod_group_formats: Option<BTreeMap<Name, FormatName>>,
@@ -55,7 +59,8 @@ impl ConfigFile {
 
     pub(crate) fn apply_to(self, mut settings: Settings) -> Result<Settings, Invalid> {
         if let Some(empty) = self.scheduler_names.as_ref().filter(|names| names.value.0.is_empty()) {
-            let message = "schedulerNames: name at least one; to stop all changes to groups, set groupWrites: []".into();
+            let message =
+                "schedulerNames: name at least one; to stop all changes to groups, set groupWrites: []".into();
             return Err(Invalid { line: Some(empty.referenced.line()), message });
         }
         let keys = |list: List<Key>| list.0.into_iter().map(|key| key.0).collect();

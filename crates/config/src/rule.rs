@@ -122,11 +122,14 @@ impl Rule {
     /// What is wrong with this rule, alone or beside the others.
     pub(crate) fn problem_beside<'a>(&self, mut others: impl Iterator<Item = &'a Self>) -> Option<String> {
         let pods = &self.pods;
-        let same_kind = |other: &Self| self.kind.is_some() && (&other.api_version, &other.kind) == (&self.api_version, &self.kind);
+        let same_kind =
+            |other: &Self| self.kind.is_some() && (&other.api_version, &other.kind) == (&self.api_version, &self.kind);
         if let Some(other) = others.find(|other| other.name == self.name || same_kind(other)) {
             return Some(format!("the rule {} has the same name or kind; remove one, or switch it off", other.name.0));
         }
-        let is_api_version = |text: &str| matches!(text.split('/').count(), 1 | 2) && text.split('/').all(|part| part.parse::<Name>().is_ok());
+        let is_api_version = |text: &str| {
+            matches!(text.split('/').count(), 1 | 2) && text.split('/').all(|part| part.parse::<Name>().is_ok())
+        };
         let problem = match (self.api_version.as_deref(), self.kind.as_deref()) {
             _ if pods.match_labels.len() + pods.gang_labels.0.len() > MAX_LABELS => {
                 return Some(format!("pods may list at most {MAX_LABELS} labels"));

@@ -97,7 +97,8 @@ pub fn document<T: DeserializeOwned>(bytes: &[u8], max_mib: usize) -> Result<Opt
     let mut path = String::new();
     let result = serde_saphyr::with_deserializer_from_str_with_options(&text, options, |deserializer| {
         serde_path_to_error::deserialize(deserializer).map_err(|error| {
-            path = error.path().to_string();
+            // `Spanned` adds a step of its own to the path.
+            path = error.path().to_string().replace(".value", "");
             error.into_inner()
         })
     });

@@ -11,7 +11,8 @@ fn evaluate(rule: &str, object: &Value) -> Evaluation {
 
 /// Such as `leader 1, workers 2-4, size 3`.
 fn stage(rule: &str, annotations: Value, spec: Value, status: Value) -> String {
-    let demand = evaluate(rule, &json!({"metadata": {"annotations": annotations}, "spec": spec, "status": status})).demand;
+    let demand =
+        evaluate(rule, &json!({"metadata": {"annotations": annotations}, "spec": spec, "status": status})).demand;
     let Demand::Roles { roles, size } = demand else { panic!("{demand:?}") };
     let roles = roles.iter().map(|role| match role.min == role.count {
         true => format!("{} {}", role.name, role.count),
@@ -28,7 +29,8 @@ fn merged(mut base: Value, more: Value) -> Value {
 #[test]
 fn a_jobset_s_gang_is_the_stage_that_can_start() {
     let jobs = |workers: Value| {
-        let many = json!({"name": "workers", "replicas": 2, "template": {"spec": {"parallelism": 4, "completions": 3}}});
+        let many =
+            json!({"name": "workers", "replicas": 2, "template": {"spec": {"parallelism": 4, "completions": 3}}});
         json!({"replicatedJobs": [{"name": "leader", "template": {"spec": {}}}, merged(many, workers)]})
     };
     let in_order = merged(jobs(json!({})), json!({"startupPolicy": {"startupPolicyOrder": "InOrder"}}));
@@ -86,7 +88,9 @@ fn suspended_and_finished_workloads_are_idle() {
         ("mpijob", json!({"mpiReplicaSpecs": {}}), json!({"runPolicy": {"suspend": true}}), ended("Succeeded")),
         ("sparkapplication", json!({}), json!({"suspend": true}), json!({"applicationState": {"state": "FAILED"}})),
     ] {
-        let idle = |spec: &Value, status: &Value| evaluate(rule, &json!({"metadata": {}, "spec": spec, "status": status})).idle;
+        let idle = |spec: &Value, status: &Value| {
+            evaluate(rule, &json!({"metadata": {}, "spec": spec, "status": status})).idle
+        };
         let results = [idle(&spec, &json!({})), idle(&spec, &status), idle(&merged(spec, suspend), &json!({}))];
         assert_eq!(results, [false, true, true], "{rule}");
     }
@@ -96,6 +100,8 @@ fn suspended_and_finished_workloads_are_idle() {
 fn a_rule_that_fails_guesses_nothing() {
     for replicas in [json!("three"), json!(-1), json!(1.5), json!(i64::MAX)] {
         let object = json!({"spec": {"tfReplicaSpecs": {"Worker": {"replicas": replicas}}}});
-        assert!(matches!(evaluate("tfjob", &object).demand, Demand::Unreadable(cause) if cause.contains("tfjob, roles")));
+        assert!(
+            matches!(evaluate("tfjob", &object).demand, Demand::Unreadable(cause) if cause.contains("tfjob, roles"))
+        );
     }
 }

@@ -19,7 +19,7 @@ const CONTRACT: Contract = Contract {
     owner_prefixes: &[],
     size_annotation: None,
     smallest_min_member: 1,
-    has_queues: false,
+    queue_api_version: None,
     fallback_queue: None,
     reads_deployment: false,
     counts_succeeded: false,

@@ -32,7 +32,7 @@ impl Format for Kai {
             owner_prefixes: &["kai.scheduler/", PRIORITY],
             size_annotation: Some("kai.scheduler/batch-min-member"),
             smallest_min_member: 1,
-            has_queues: true,
+            queue_api_version: Some("scheduling.run.ai/v2"),
             fallback_queue: Some("default-queue"),
             reads_deployment: true,
             counts_succeeded: false,

@@ -33,7 +33,7 @@ impl Format for Volcano {
             owner_prefixes: &[PREFIX],
             size_annotation: None,
             smallest_min_member: 0,
-            has_queues: true,
+            queue_api_version: Some("scheduling.volcano.sh/v1beta1"),
             fallback_queue: None,
             reads_deployment: false,
             counts_succeeded: true,

@@ -20,6 +20,11 @@ impl<K: Key> FairLane<K> {
         self.by_tenant.values().map(BTreeMap::len).sum()
     }
 
+    /// Those that have a key.
+    pub fn tenants(&self) -> impl Iterator<Item = &K::Tenant> {
+        self.by_tenant.iter().filter(|(_, keys)| !keys.is_empty()).map(|(tenant, _)| tenant)
+    }
+
     /// Returns the ticket that `remove` takes.
     pub fn push(&mut self, key: K) -> u64 {
         self.next_ticket += 1;

@@ -141,7 +141,7 @@ impl<K: Key> Queue<K> {
     }
 
     /// Makes the keys whose wait is over ready.
-    pub fn advance(&mut self, now: Duration) {
+    fn advance(&mut self, now: Duration) {
         while self.next_timer().is_some_and(|until| until <= now) {
             if let Some((until, key)) = self.timers.pop_first() {
                 self.make_ready(key, Lane::Sweep, until);
@@ -152,6 +152,11 @@ impl<K: Key> Queue<K> {
     /// When the next waiting key becomes ready.
     pub fn next_timer(&self) -> Option<Duration> {
         self.timers.first().map(|(until, _)| *until)
+    }
+
+    /// Whether a key is ready whose tenant `has_room`.
+    pub fn has_ready(&self, has_room: impl Fn(&K::Tenant) -> bool) -> bool {
+        self.lanes.iter().any(|lane| lane.tenants().any(&has_room))
     }
 
     /// How many keys are ready in a lane.

@@ -36,7 +36,8 @@ pub struct Contract {
     /// The scheduler's own annotation for a gang's size, read when ours is absent.
     pub size_annotation: Option<&'static str>,
     pub smallest_min_member: u32,
-    pub has_queues: bool,
+    /// The API version of its queues, if it has any.
+    pub queue_api_version: Option<&'static str>,
     /// The queue when nothing names one. `None` leaves it to the server.
     pub fallback_queue: Option<&'static str>,
     /// `hints` reads a ReplicaSet's Deployment.

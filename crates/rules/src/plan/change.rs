@@ -31,7 +31,22 @@ fn on_record(annotations: &TextMap, list: &str, key: &str) -> bool {
     annotations.get(list).is_some_and(|keys| keys.split(',').any(|copied| copied == key))
 }
 
+fn stored_values<K: Ord + Clone, V: Clone>(edits: &Edits<K, V>, stored: &BTreeMap<K, V>) -> Edits<K, V> {
+    edits.keys().map(|key| (key.clone(), stored.get(key).cloned())).collect()
+}
+
 impl Change {
+    /// The change that would take the same fields back to `stored`.
+    pub fn undone_to(&self, stored: &Content) -> Self {
+        Self {
+            min_member: self.min_member.map(|_| stored.min_member),
+            min_resources: stored_values(&self.min_resources, &stored.min_resources),
+            fields: stored_values(&self.fields, &stored.fields),
+            labels: stored_values(&self.labels, &stored.metadata.labels),
+            annotations: stored_values(&self.annotations, &stored.metadata.annotations),
+        }
+    }
+
     /// `None` when they differ at most in our markers, which never earn a write of their own.
     pub fn between(stored: &Content, desired: &Content) -> Option<Self> {
         let record = &stored.metadata.annotations;

@@ -33,7 +33,7 @@ impl Gang<'_> {
         let hints = format.hints(&sources, notices);
         let (queue, queue_from) = match hints.queue {
             Some((queue, from)) => (Some(queue), from),
-            None if format.contract().has_queues => self.queue(&sample.shape, owner, notices),
+            None if format.contract().queue_api_version.is_some() => self.queue(&sample.shape, owner, notices),
             None => (None, "this scheduler has no queues"),
         };
         let content = Content {
