@@ -101,7 +101,7 @@ impl Engine {
     fn fail(&mut self, request: Request, failure: Failure, now: Duration) -> Outcome {
         let key = &request.key;
         let is_stale = matches!(failure.code, 404 | 409);
-        let is_refusal = matches!(failure.code, 400 | 403 | 413 | 422);
+        let is_refusal = failure.is_refusal();
         if failure.code == 429 {
             let pause = failure.retry_after.unwrap_or(DEFAULT_PAUSE).min(LONGEST_PAUSE);
             self.paused_until = self.paused_until.max(now + pause);

@@ -92,6 +92,11 @@ impl Failure {
     pub fn new(code: u16, message: impl ToString) -> Self {
         Self { code, message: message.to_string(), retry_after: None }
     }
+
+    /// The server understood, and said no.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.code, 400 | 403 | 413 | 422)
+    }
 }
 
 impl std::fmt::Display for Failure {

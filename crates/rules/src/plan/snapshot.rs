@@ -95,6 +95,8 @@ pub struct Tally {
     pub placed: u32,
     pub terminating: u32,
     pub finished: u32,
+    /// Finished members that succeeded.
+    pub succeeded: u32,
 }
 
 impl Tally {
@@ -111,7 +113,10 @@ impl Tally {
                 self.placed += if placed { count } else { 0 };
             }
             Phase::Terminating => self.terminating += count,
-            Phase::Succeeded | Phase::Failed => self.finished += count,
+            Phase::Succeeded | Phase::Failed => {
+                self.finished += count;
+                self.succeeded += if phase == Phase::Succeeded { count } else { 0 };
+            }
         }
     }
 
