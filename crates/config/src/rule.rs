@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 const MAX_LABELS: usize = 8;
 const MAX_ROLES: usize = 256;
-const MAX_PODS: u32 = i32::MAX as u32;
+const MAX_PODS: u32 = Role::UNBOUNDED;
 
 const BUILT_IN: [BuiltIn; 6] = [
     BuiltIn { name: "jobset", rules: include_str!("builtin/jobset.yaml") },

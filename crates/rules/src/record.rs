@@ -151,6 +151,8 @@ pub struct Role {
 
 impl Role {
     pub const REST: &str = "*";
+    /// The `count` of a role that may have any number of pods. It is also the largest `minMember`.
+    pub const UNBOUNDED: u32 = i32::MAX as u32;
 }
 
 /// A stored PodGroup.

@@ -18,6 +18,11 @@ use std::time::Duration;
 const FILE_POLL: Duration = Duration::from_secs(1);
 const SECRET_POLL: Duration = Duration::from_secs(5);
 
+#[expect(deprecated, reason = "kube's client uses ring, and one provider is enough")]
+pub fn provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
 /// A certificate chain and its key, as PEM.
 #[derive(Clone, PartialEq)]
 pub struct Pair {
@@ -32,7 +37,7 @@ impl Pair {
         let (_, leaf) = x509_parser::parse_x509_certificate(chain.first().context("there is no PEM certificate")?)?;
         let expiry = leaf.validity().not_after.timestamp();
         let key = PrivateKeyDer::from_pem_slice(&self.key).context("there is no PEM private key")?;
-        Ok((CertifiedKey::from_der(chain, key, &rustls::crypto::ring::default_provider())?, expiry))
+        Ok((CertifiedKey::from_der(chain, key, &provider())?, expiry))
     }
 }
 

@@ -32,7 +32,10 @@ pub struct Admitter {
 /// Handshakes fail until the result has been given a certificate.
 pub fn start(listener: std::net::TcpListener, admitter: Admitter) -> anyhow::Result<Arc<Certificates>> {
     let certificates = Arc::new(Certificates::default());
-    let tls = rustls::ServerConfig::builder().with_no_client_auth().with_cert_resolver(certificates.clone());
+    let tls = rustls::ServerConfig::builder_with_provider(certificate::provider().into())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_cert_resolver(certificates.clone());
     let (runtime, admitter) = (tokio::runtime::Builder::new_current_thread().enable_all().build()?, Arc::new(admitter));
     let serve = server::serve(listener, Some(Arc::new(tls).into()), move |request| admitter.clone().admit(request));
     std::thread::Builder::new().name("webhook".into()).spawn(move || runtime.block_on(serve))?;

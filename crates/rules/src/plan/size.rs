@@ -41,7 +41,7 @@ fn read_min_member(text: &str, notices: &mut Vec<Notice>) -> u32 {
 }
 
 fn total(roles: &[Role], count: impl Fn(&Role) -> u32) -> u32 {
-    roles.iter().map(count).fold(0, u32::saturating_add).min(i32::MAX as u32)
+    roles.iter().map(count).fold(0, u32::saturating_add).min(Role::UNBOUNDED)
 }
 
 impl Gang<'_> {
@@ -169,7 +169,9 @@ impl Gang<'_> {
         let count = match self.demand() {
             Demand::Replicas { count, .. } | Demand::OneAtATime { count } => *count,
             Demand::Waves { parallel, .. } => *parallel,
-            Demand::Roles { roles, .. } => total(roles, |role| role.count),
+            Demand::Roles { roles, .. } => {
+                Some(total(roles, |role| role.count)).filter(|count| *count < Role::UNBOUNDED)?
+            }
             Demand::Unknown | Demand::Unreadable(_) => return None,
         };
         Some(count.saturating_sub(self.snapshot.elsewhere))
