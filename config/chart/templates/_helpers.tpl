@@ -1,0 +1,100 @@
+{{- define "pgc.name" -}}
+{{ ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) (contains .Chart.Name .Release.Name) | trunc 55 | trimSuffix "-" }}
+{{- end }}
+
+{{/* For objects outside the release's namespace, so that two releases of one name do not collide. */}}
+{{- define "pgc.globalName" -}}
+{{ include "pgc.name" . }}.{{ .Release.Namespace }}
+{{- end }}
+
+{{- define "pgc.labels" -}}
+app.kubernetes.io/name: podgroup-controller
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "pgc.metadata" -}}
+name: {{ include "pgc.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "pgc.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* A setting that may be one name in place of a list, as a JSON list. */}}
+{{- define "pgc.list" -}}
+{{ ternary (list .) (. | default list) (kindIs "string" .) | toJson }}
+{{- end }}
+
+{{/* The served scheduler names by format, as JSON. */}}
+{{- define "pgc.formats" -}}
+{{- $usual := dict }}
+{{- range $format, $facts := (.Files.Get "files/grants.yaml" | fromYaml).formats }}
+{{- $_ := set $usual $facts.scheduler $format }}
+{{- end }}
+{{- $served := dict }}
+{{- range include "pgc.list" (.Values.config.schedulerNames | default "volcano") | fromJsonArray }}
+{{- $format := get ($.Values.config.podGroupFormats | default dict) . | default (get $usual .) | default "volcano" }}
+{{- $_ := set $served $format (append (get $served $format | default list) .) }}
+{{- end }}
+{{- toJson $served }}
+{{- end }}
+
+{{/* "true" when the controller keeps its own certificate. */}}
+{{- define "pgc.selfSigned" -}}
+{{- with .Values.webhook }}{{ if and .enabled (not .existingSecret) (not .certManager.enabled) }}true{{ end }}{{ end }}
+{{- end }}
+
+{{/* A rule's resource, by the controller's own guess where it is not given. */}}
+{{- define "pgc.resource" -}}
+{{- $kind := lower .kind }}
+{{- if .resource }}{{ .resource }}
+{{- else if regexMatch "[^aeou]y$" $kind }}{{ trimSuffix "y" $kind }}ies
+{{- else if regexMatch "(s|x|ch|sh)$" $kind }}{{ $kind }}es
+{{- else }}{{ $kind }}s
+{{- end }}
+{{- end }}
+
+{{/* What it needs in each namespace that it serves. */}}
+{{- define "pgc.workRules" -}}
+{{- $grants := .Files.Get "files/grants.yaml" | fromYaml -}}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+- {apiGroups: [apps], resources: [replicasets, deployments, statefulsets, daemonsets], verbs: [get, list, watch]}
+- {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
+{{- range $format, $_ := include "pgc.formats" . | fromJson }}
+- {apiGroups: [{{ (get $grants.formats $format).group }}], resources: [podgroups], verbs: [get, list, watch, create, patch, delete]}
+{{- end }}
+{{- range include "pgc.list" .Values.config.workloads | fromJsonArray }}
+{{- $workload := get $grants.workloads . }}
+- {apiGroups: [{{ $workload.group }}], resources: {{ toJson $workload.resources }}, verbs: [get, list, watch]}
+{{- end }}
+{{- range .Values.config.workloadRules }}
+{{- if and .apiVersion .kind }}
+- {apiGroups: [{{ regexReplaceAll "/?[^/]*$" .apiVersion "" | quote }}], resources: [{{ include "pgc.resource" . | quote }}], verbs: [get, list, watch]}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* A role and its binding. Takes root, name, rules and, for a Role, namespace. */}}
+{{- define "pgc.grant" -}}
+{{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
+{{- range list $kind (printf "%sBinding" $kind) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ . }}
+metadata:
+  name: {{ $.name }}
+  {{- with $.namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "pgc.labels" $.root | nindent 4 }}
+{{- if eq . $kind }}
+rules:
+{{ $.rules }}
+{{- else }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $.name }}}
+subjects:
+- {kind: ServiceAccount, name: {{ include "pgc.name" $.root }}, namespace: {{ quote $.root.Release.Namespace }}}
+{{- end }}
+{{- end }}
+{{- end }}

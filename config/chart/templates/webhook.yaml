@@ -1,0 +1,95 @@
+{{- if .Values.webhook.enabled }}
+{{- $name := include "pgc.name" . }}
+{{- $webhook := .Values.webhook }}
+{{- $annotations := deepCopy $webhook.annotations }}
+{{- if $webhook.certManager.enabled }}
+{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace $name) }}
+{{- else if and $webhook.existingSecret (not $webhook.caBundle) (not $annotations) }}
+{{- fail "webhook.existingSecret needs its CA: set webhook.caBundle, or webhook.annotations to have it injected" }}
+{{- end -}}
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}-webhook
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "pgc.labels" . | nindent 4 }}
+spec:
+  selector:
+    {{- include "pgc.labels" . | nindent 4 }}
+  ports:
+  - {name: webhook, port: 443, targetPort: webhook}
+{{- $formats := (.Files.Get "files/grants.yaml" | fromYaml).formats }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: {{ include "pgc.globalName" . }}
+  labels:
+    {{- include "pgc.labels" . | nindent 4 }}
+  {{- with $annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+webhooks:
+{{- range $format, $schedulers := include "pgc.formats" . | fromJson }}
+- name: {{ $format }}.podgroup-controller.internal
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  reinvocationPolicy: IfNeeded
+  timeoutSeconds: 3
+  {{- /* A dry run marks nothing, so no pod should depend on it. */}}
+  failurePolicy: {{ ternary "Ignore" (get $webhook.failurePolicy $format) $.Values.dryRun }}
+  clientConfig:
+    service: {name: {{ $name }}-webhook, namespace: {{ quote $.Release.Namespace }}, path: /mutate-pods}
+    {{- with $webhook.caBundle }}
+    caBundle: {{ b64enc . }}
+    {{- end }}
+  rules:
+  - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: {{ include "pgc.list" $.Values.config.excludeNamespaces | fromJsonArray | concat (list "kube-system" $.Release.Namespace) | uniq | toJson }}
+    {{- with $.Values.namespaces }}
+    - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
+    {{- end }}
+  matchConditions:
+  - name: served-scheduler
+    expression: {{ printf "object.spec.schedulerName in %s" (toJson $schedulers) | quote }}
+  - name: not-opted-out
+    expression: object.metadata.?annotations[?'podgroup-controller/skip'].orValue('') != 'true'
+  {{- with (get $formats $format).label }}
+  - name: not-marked
+    expression: object.metadata.?labels[?'{{ . }}'].orValue('') == ''
+  {{- end }}
+{{- end }}
+{{- if include "pgc.selfSigned" . }}
+---
+# The controller fills it in. Without data here, renders are identical and upgrades keep the certificate.
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "pgc.metadata" . | nindent 2 }}
+{{- end }}
+{{- if $webhook.certManager.enabled }}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  {{- include "pgc.metadata" . | nindent 2 }}
+spec:
+  secretName: {{ $webhook.existingSecret | default (printf "%s-tls" $name) | quote }}
+  dnsNames: [{{ $name }}-webhook.{{ .Release.Namespace }}.svc]
+  issuerRef: {{ $webhook.certManager.issuerRef | default (dict "kind" "Issuer" "name" $name) | toJson }}
+{{- if not $webhook.certManager.issuerRef }}
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata:
+  {{- include "pgc.metadata" . | nindent 2 }}
+spec:
+  selfSigned: {}
+{{- end }}
+{{- end }}
+{{- end }}

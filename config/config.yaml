@@ -1,0 +1,14 @@
+# Every key, with its default. docs/configuration.md says what each does.
+schedulerNames: [volcano]
+podGroupFormats: {}
+excludeNamespaces: []
+inheritOwnerAnnotations: true
+idleGroupTTL: 60s
+capGangDuringRollout: true
+queueFrom: [pod]
+defaultQueue: null
+groupWrites: [create, update, delete]
+copyLabelPrefixes: []
+copyAnnotationPrefixes: []
+workloads: []
+workloadRules: []

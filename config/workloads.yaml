@@ -1,0 +1,12 @@
+# Settings for the manifests in examples/: every built-in rule, and one for an in-house kind.
+workloads: [jobset, leaderworkerset, kubeflow, mpi, ray, spark]
+workloadRules:
+- name: simulation
+  apiVersion: example.com/v1
+  kind: Simulation
+  pods:
+    roleLabel: example.com/role
+  roles: |
+    [{'name': 'coordinator', 'count': 1, 'template': object.spec.coordinator},
+     {'name': 'solver', 'count': object.spec.solvers, 'template': object.spec.solver}]
+  idle: object.spec.?paused.orValue(false)
