@@ -5,11 +5,12 @@ mod inspect;
 mod logging;
 mod metrics;
 mod run;
+mod runtime;
 mod server;
 mod webhook;
 
 use clap::{CommandFactory, FromArgMatches};
-use cli::{Cli, Command};
+use cli::{Cli, Command, Common, Controller};
 use std::process::ExitCode;
 
 const PLUGIN_NAME: &str = "kubectl-podgroup";
@@ -23,13 +24,10 @@ pub fn main() -> ExitCode {
         false => Cli::command(),
     };
     let cli = Cli::from_arg_matches(&definition.clone().get_matches()).unwrap_or_else(|error| error.exit());
-    let result =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(|runtime| {
-            let result = runtime.block_on(dispatch(cli, definition));
-            // A name lookup that hangs must not delay the exit.
-            runtime.shutdown_background();
-            result
-        });
+    let result = match cli.command {
+        None => run_controller(cli.common, cli.controller).map(|()| true),
+        Some(command) => run_command(command, &cli.common, definition),
+    };
     match result {
         Ok(all_is_well) => ExitCode::from(u8::from(!all_is_well)),
         Err(error) => {
@@ -39,14 +37,23 @@ pub fn main() -> ExitCode {
     }
 }
 
-async fn dispatch(cli: Cli, mut definition: clap::Command) -> anyhow::Result<bool> {
-    match cli.command {
-        None => run::run(cli.common, cli.controller).await.map(|()| true),
-        Some(Command::CheckConfig { file }) => inspect::check_config(&cli.common, &file),
-        Some(Command::Explain { object, name, output }) => inspect::explain(&cli.common, &object, name, output).await,
-        Some(Command::Audit { all_namespaces, output }) => inspect::audit(&cli.common, all_namespaces, output).await,
-        Some(Command::Plan { filename, output }) => inspect::plan(&cli.common, &filename, output),
-        Some(Command::Completion { shell }) => {
+fn run_controller(common: Common, flags: Controller) -> anyhow::Result<()> {
+    let (runtime, pace) = runtime::new()?;
+    // As a task, since waking the future of `block_on` takes a system call.
+    let result = runtime.block_on(runtime.spawn(run::run(common, flags, pace)));
+    // A name lookup that hangs must not delay the exit.
+    runtime.shutdown_background();
+    result?
+}
+
+fn run_command(command: Command, common: &Common, mut definition: clap::Command) -> anyhow::Result<bool> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    match command {
+        Command::CheckConfig { file } => inspect::check_config(common, &file),
+        Command::Explain { object, name, output } => runtime.block_on(inspect::explain(common, &object, name, output)),
+        Command::Audit { all_namespaces, output } => runtime.block_on(inspect::audit(common, all_namespaces, output)),
+        Command::Plan { filename, output } => inspect::plan(common, &filename, output),
+        Command::Completion { shell } => {
             let (name, mut script) = (definition.get_name().to_owned(), Vec::new());
             clap_complete::generate(shell, &mut definition, name, &mut script);
             inspect::print(&String::from_utf8_lossy(&script)).map(|()| true)

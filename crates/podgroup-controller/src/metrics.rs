@@ -132,7 +132,8 @@ mod tests {
         metrics.api_requests.get_or_create(&[("method", "GET".into()), ("code", "200".into())]).inc();
         metrics.watches_failing.get_or_create(&[("resource", "pods".into())]).set(0);
         metrics.lists.get_or_create(&[("resource", "pods".into())]).inc();
-        [&metrics.reconciles, &metrics.webhook_requests].map(|family| family.get_or_create(&[("result", "a")]).inc());
+        metrics.reconciles.get_or_create(&[("result", "settled")]).inc();
+metrics.webhook_requests.get_or_create(&[("result", "marked")]).inc();
         let text = metrics.render();
         let samples =
             text.lines().filter(|line| !line.starts_with('#') && !line.contains("_sum") && !line.contains("_count"));

@@ -15,6 +15,7 @@ pub use configuration::{CONFIG_KEY, read_file, settings_from};
 
 use crate::cli::{Common, Controller};
 use crate::metrics::Metrics;
+use crate::runtime::Pace;
 use crate::{logging, server, webhook};
 use parking_lot::Mutex;
 use podgroup_config::Settings;
@@ -45,6 +46,7 @@ struct Shared {
     /// The webhook is off, or has its certificate.
     webhook_ready: Arc<AtomicBool>,
     started: Instant,
+    pace: Pace,
 }
 
 impl Shared {
@@ -62,7 +64,7 @@ impl Shared {
     }
 }
 
-pub async fn run(common: Common, flags: Controller) -> anyhow::Result<()> {
+pub async fn run(common: Common, flags: Controller, pace: Pace) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     logging::init(flags.log_format, flags.verbosity);
     let dry_run = flags.dry_run.0;
@@ -86,6 +88,7 @@ pub async fn run(common: Common, flags: Controller) -> anyhow::Result<()> {
         synced: watch::Sender::new(false),
         webhook_ready: Arc::new(AtomicBool::new(!has_webhook)),
         started: Instant::now(),
+        pace,
         api,
         metrics,
     });

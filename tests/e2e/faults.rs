@@ -1,0 +1,138 @@
+//! An API server that is down, slow or wrong is an ordinary state.
+
+use podgroup_e2e::objects::*;
+use podgroup_e2e::{Action, Install, Process, Proxy, Space, stays, until};
+use serde_json::json;
+use std::time::Duration;
+
+fn behind_proxy(
+    space: &Space,
+    values: serde_json::Value,
+    rule: impl FnMut(&str) -> Action + Send + 'static,
+) -> (Process, Proxy, Install) {
+    let install = Install::prepare(space, values);
+    let proxy = Proxy::new(&install.account());
+    proxy.set(rule);
+    (install.spawn_through(proxy.client(), &[]), proxy, install)
+}
+
+fn failing(part: &'static str, code: u16) -> impl FnMut(&str) -> Action {
+    move |request| if request.contains(part) { Action::Fail(code) } else { Action::Pass }
+}
+
+#[test]
+fn what_is_missing_is_named_once_and_waited_for() {
+    for (part, code, fix) in [("/podgroups", 404, "install its CRD"), ("/jobs", 403, "grant get, list and watch")] {
+        let space = Space::volcano();
+        let pod = space.create(space.pod("early", json!({})));
+        let (controller, proxy, _install) = behind_proxy(&space, json!({}), failing(part, code));
+        controller.await_log(fix);
+        stays("it is unready, and writes nothing", || {
+            controller.probe("/readyz") == Some(503) && space.list(space.groups()).is_empty()
+        });
+        let said = controller.log().lines().filter(|line| line.contains(fix) && line.contains(&part[1..])).count();
+        assert_eq!(said, 1);
+        proxy.heal();
+        space.await_group(&pod, 1);
+    }
+}
+
+#[test]
+fn sigterm_ends_a_wait_with_status_0() {
+    let space = Space::volcano();
+    let (mut controller, ..) = behind_proxy(&space, json!({}), |_| Action::Hang);
+    until("it has started", || controller.probe("/healthz") == Some(200));
+    assert_eq!(controller.terminate(), Some(0));
+}
+
+#[test]
+fn a_hung_list_is_given_up() {
+    let (space, mut is_first) = (Space::volcano(), true);
+    let hang_once = move |request: &str| {
+        if request.contains("/pods?") && std::mem::take(&mut is_first) { Action::Hang } else { Action::Pass }
+    };
+    let _running = behind_proxy(&space, json!({}), hang_once);
+    space.await_group(&space.create(space.pod("solo", json!({}))), 1);
+}
+
+#[test]
+fn a_missing_format_or_rule_holds_up_no_other() {
+    let space = Space::volcano();
+    let values =
+        json!({"config": {"schedulerNames": ["volcano", "kai-scheduler", "koord-scheduler"], "workloads": "ray"}});
+    let is_missing = |request: &str| request.contains("run.ai") || request.contains("ray.io");
+    let (controller, _proxy, _install) =
+        behind_proxy(&space, values, move |request| if is_missing(request) { Action::Fail(404) } else { Action::Pass });
+    let of_kai = space.create(space.pod("kai", json!({"spec": {"schedulerName": "kai-scheduler"}})));
+    space.await_group(&space.create(space.pod("solo", json!({}))), 1);
+    assert_eq!(space.get(POD, "kai"), Some(of_kai));
+    let controller = controller.ready();
+    controller.await_log("gangs will be split");
+    until("both are counted", || controller.metric("watches_failing") == 2.0);
+}
+
+#[test]
+fn a_relist_finds_what_went_and_came_meanwhile() {
+    let space = Space::volcano();
+    let (_controller, proxy, _install) = behind_proxy(&space, json!({}), |_| Action::Pass);
+    let shrinks = space.submit(REPLICA_SET, "shrinks", 2, json!({}));
+    space.await_group(&shrinks, 2);
+    proxy.set(failing("watch=true", 410));
+    proxy.cut_connections();
+    space.patch(&shrinks, replicas(0));
+    space.await_group(&space.submit(REPLICA_SET, "appears", 2, json!({})), 2);
+    space.await_release(&group_of(&shrinks));
+}
+
+#[test]
+fn an_unreadable_object_stalls_no_watch_and_no_size_is_guessed() {
+    let space = Space::volcano();
+    let owner = space.submit(REPLICA_SET, "broken", 2, gang(2));
+    let items = json!([{"metadata": 7}, with(owner.clone(), json!({"spec": {"replicas": "many"}}))]);
+    let list =
+        json!({"metadata": {"resourceVersion": owner["metadata"]["resourceVersion"]}, "items": items}).to_string();
+    let (controller, _proxy, _install) =
+        behind_proxy(&space, json!({}), move |request| match request.contains("/replicasets?") {
+            true if request.contains("watch=true") => Action::Hang,
+            true => Action::Answer(list.clone()),
+            false => Action::Pass,
+        });
+    space.await_warning("cannot be read");
+    space.await_group(&space.submit(REPLICA_SET, "fine", 1, json!({})), 1);
+    assert_eq!((space.get(space.groups(), &group_of(&owner)), controller.metric("unreadable_objects")), (None, 1.0));
+}
+
+#[test]
+fn with_no_watch_event_for_its_writes_a_workload_still_costs_one_create_and_a_patch_a_pod() {
+    let space = Space::volcano();
+    let owner = space.submit(REPLICA_SET, "web", 20, gang(20));
+    space.await_pods(20);
+    let (controller, _proxy, _install) =
+        behind_proxy(
+            &space,
+            json!({}),
+            |request| if request.contains("watch=true") { Action::Hang } else { Action::Pass },
+        );
+    space.await_group(&owner, 20);
+    until("it has had the answers", || controller.metric("pod_grouping_seconds_count") == 20.0);
+    stays("it writes no more", || controller.metric("api_requests_total{method=\"PATCH\"") == 20.0);
+    assert_eq!(
+        (controller.metric("groups_created"), controller.metric("api_requests_total{method=\"POST\",code=\"409\"")),
+        (1.0, 0.0)
+    );
+}
+
+#[test]
+fn an_overloaded_server_costs_neither_work_nor_the_lease() {
+    let space = Space::volcano();
+    let mut refusals = 0..40;
+    let (controller, _proxy, install) = behind_proxy(&space, json!({}), move |request| match request {
+        _ if request.starts_with("GET") || request.contains("/leases") => Action::Pass,
+        _ if refusals.next().is_some() => Action::Fail(429),
+        _ => Action::Delay(Duration::from_millis(500)),
+    });
+    let leader = install.leader();
+    (0..30).for_each(|number| drop(space.create(space.pod(&format!("pod-{number}"), json!({})))));
+    until("all are grouped", || space.placeable_pods().len() == 30);
+    assert!(install.leader() == leader && !controller.log().contains("lost the Lease"));
+}

@@ -1,0 +1,156 @@
+//! `audit` and `explain`.
+
+use podgroup_e2e::objects::*;
+use podgroup_e2e::{Action, Client, Install, Proxy, Ran, Space, cluster, eventually, run};
+use podgroup_rules::keys;
+use serde_json::{Value, json};
+
+const QUEUE: Kind<'_> = Kind("scheduling.volcano.sh/v1beta1", "Queue");
+
+/// With the defaults, since other tests have controllers installed.
+fn ask(client: &Client, space: &Space, words: &[&str]) -> Ran {
+    run(
+        &[words, &["--kubeconfig", client.kubeconfig.to_str().unwrap(), "-n", &space.name, "--config=/dev/null"]]
+            .concat(),
+        b"",
+    )
+}
+
+fn findings(ran: &Ran) -> Vec<String> {
+    let describe =
+        |each: &Value| format!("{} {}", each["problem"].as_str().unwrap(), each["workload"].as_str().unwrap_or("-"));
+    let mut found: Vec<_> = ran.json()["findings"].as_array().unwrap().iter().map(describe).collect();
+    found.sort();
+    found
+}
+
+fn stored(space: &Space, name: &str, rest: Value) -> Value {
+    space.create(with(
+        space.groups().named(name, json!({"spec": {"minMember": 2, "minResources": {"nvidia.com/gpu": "2"}}})),
+        rest,
+    ))
+}
+
+#[test]
+fn audit_only_reads_and_finds_what_the_controller_then_repairs() {
+    let space = Space::volcano();
+    let stranded = space.create(space.pod("stranded", json!({})));
+    space.patch(&stranded, space.marked(&group_of(&stranded)));
+    let suspended = space.submit(JOB, "suspended", 2, json!({"spec": {"suspend": true}}));
+    stored(&space, &group_of(&suspended), owned_by(&suspended));
+    let stale = space.create(space.pod("stale", json!({})));
+    stored(&space, &group_of(&stale), json!({}));
+    space.patch(&stale, space.marked(&group_of(&stale)));
+    let theirs = stored(&space, "ray-pg", json!({"status": {"phase": "Inqueue"}}));
+    space.create(space.pod("unserved", with(space.marked("in-use"), json!({"spec": {"schedulerName": "batch"}}))));
+    stored(&space, "in-use", json!({}));
+
+    let reader = Proxy::new(cluster());
+    reader.set(|request| if request.starts_with("GET") { Action::Pass } else { panic!("audit sent {request}") });
+    let audit = || ask(&reader.client(), &space, &["audit", "-o", "json"]);
+    let before = audit();
+    let expected = [
+        "HoldsQuotaWithoutPods -",
+        "HoldsQuotaWithoutPods Job/suspended",
+        "StrandedPods Pod/stranded",
+        "WrongSize Pod/stale",
+    ];
+    assert_eq!((before.status, findings(&before)), (1, expected.map(String::from).into()));
+    assert_eq!(before.json()["quotaHeldWithoutPods"], json!({"default": {"nvidia.com/gpu": "4"}}));
+    assert!(ask(cluster(), &space, &["audit"]).out.contains("not ours to change"));
+
+    space.delete(&theirs);
+    let _controller = Install::start(&space, json!({}));
+    eventually("the audit is clean", || (audit().status == 0).then_some(()));
+}
+
+#[test]
+fn with_some_permissions_they_report_what_they_can_and_name_the_rest() {
+    let space = Space::volcano();
+    space.submit(REPLICA_SET, "web", 1, json!({}));
+    space.await_pods(1);
+    let limited = Proxy::new(cluster());
+    limited.set(|request| if request.contains("/replicasets") { Action::Fail(403) } else { Action::Pass });
+    let partial = ask(&limited.client(), &space, &["audit"]);
+    assert!(
+        partial.status == 1 && partial.out.contains("Stranded") && partial.out.contains("cannot list replicasets.apps"),
+        "{partial:?}"
+    );
+    limited.set(|request| if request.contains("/pods") { Action::Fail(403) } else { Action::Pass });
+    let blind = ask(&limited.client(), &space, &["audit"]);
+    assert!(blind.status == 2 && blind.err.contains("cannot list pods"), "{blind:?}");
+    assert_eq!(ask(cluster(), &space, &["explain", "job/absent"]).status, 2);
+}
+
+#[test]
+fn explain_ends_with_the_first_obstacle() {
+    let space = Space::volcano();
+    cluster().define(QUEUE, "Cluster", &[]);
+    let queue = |suffix: &str, state: &str| {
+        let rest = json!({"spec": {"capability": {"cpu": "1"}}, "status": {"state": state}});
+        cluster().create(&QUEUE.named(&format!("{}-{suffix}", space.name), rest))
+    };
+    let (open, closed) = (queue("open", "Open"), queue("closed", "Closed"));
+    let in_queue = |queue: &str| annotations(json!({keys::QUEUE: queue}));
+    let pod = |name: &str, rest: Value| space.create(with(space.pod(name, in_queue(self::name(&open))), rest));
+    let explains = |object: &str, reason: &str, status: i32| {
+        let ran = eventually(&format!("{object} is {reason}"), || {
+            Some(ask(cluster(), &space, &["explain", object, "-o", "json"]))
+                .filter(|ran| ran.json()["verdict"]["reason"] == reason)
+        });
+        assert_eq!(ran.status, status, "{ran:?}");
+        ran.json()
+    };
+    let early = pod("early", json!({}));
+    explains("pod/early", "GroupMissing", 1);
+    let _controller = Install::start(&space, json!({"config": {"idleGroupTTL": "1h"}}));
+    let group = space.await_group(&early, 1);
+    assert_eq!(explains(&format!("pg/{}", name(&group)), "Grouped", 0)["gangs"][0]["group"]["spec"], group["spec"]);
+
+    for (name, rest, reason) in [
+        ("other", json!({"spec": {"schedulerName": "other"}}), "NotServed"),
+        ("skipped", annotations(json!({keys::SKIP: "true"})), "OptedOut"),
+        ("gated", json!({"spec": {"schedulingGates": [{"name": "example.com/gate"}]}}), "SchedulingGate"),
+        ("lost", in_queue("absent"), "QueueMissing"),
+        ("shut", in_queue(name(&closed)), "QueueClosed"),
+        ("lonely", annotations(json!({keys::GANG: "pair", keys::MIN_MEMBER: "2"})), "WaitingForMembers"),
+    ] {
+        pod(name, rest);
+        explains(&format!("po/{name}"), reason, 1);
+    }
+    space.submit(DEPLOYMENT, "small", 1, with(gang(2), template(in_queue(name(&open)))));
+    let chain = explains("deploy/small", "GangCannotForm", 1);
+    assert_eq!(chain["gangs"][0]["workload"][0], "Deployment/small");
+
+    space.patch(&group, json!({"status": {"phase": "Running"}}));
+    pod("large", cpu("1"));
+    assert!(explains("pod/large", "WaitingForQuota", 1)["verdict"]["fix"].as_str().unwrap().contains("Pod/early"));
+    let condition = json!({"type": "PodScheduled", "status": "False", "message": "no GPU \u{1b}[2J\u{9b}"});
+    cluster()
+        .send(http::Method::PATCH, &(url(&early) + "/status"), &json!({"status": {"conditions": [condition]}}))
+        .unwrap();
+    explains("pod/early", "SchedulerReason", 1);
+    for form in ["text", "json"] {
+        let out = ask(cluster(), &space, &["explain", "pod", "early", "-o", form]).out;
+        assert!(out.contains("no GPU") && !out.contains(['\u{1b}', '\u{9b}']), "{out}");
+    }
+    space.patch(&group, annotations(json!({keys::PAUSED: "true"})));
+    explains("pod/early", "GroupPaused", 1);
+
+    let quota = json!({"hard": {"count/podgroups.scheduling.volcano.sh": "0"}});
+    let full = space.create(Kind("v1", "ResourceQuota").named("full", json!({"spec": quota})));
+    cluster()
+        .send(
+            http::Method::PATCH,
+            &(url(&full) + "/status"),
+            &json!({"status": with(quota.clone(), json!({"used": quota["hard"]}))}),
+        )
+        .unwrap();
+    let dry_run = space.groups().target(Some(&space.name)).path + "?dryRun=All";
+    eventually("the quota is enforced", || {
+        cluster().send(http::Method::POST, &dry_run, &space.groups().named("probe", json!({}))).err()
+    });
+    pod("refused", json!({}));
+    explains("pod/refused", "GroupRefused", 1);
+    [open, closed].iter().for_each(|queue| cluster().delete(queue, json!({})));
+}

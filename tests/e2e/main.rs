@@ -1,0 +1,12 @@
+//! Runs the built binary against a real cluster, with only the permissions that the chart grants.
+
+#![cfg(test)]
+
+mod configuration;
+mod every_format;
+mod faults;
+mod hints;
+mod inspect;
+mod leadership;
+mod webhook;
+mod workloads;

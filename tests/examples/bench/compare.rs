@@ -1,0 +1,133 @@
+//! The everyday cases, and their floors: the same work with no controller.
+
+use crate::trial::{Trial, account, requests, settle};
+use crate::{Figures, percentile};
+use podgroup_e2e::objects::*;
+use podgroup_e2e::{Process, Space, block_on, cluster, in_parallel};
+use podgroup_index::Encoding;
+use serde_json::{Value, json};
+use std::time::Instant;
+
+const PODS_PER_OWNER: usize = 10;
+const TEAMS: usize = 20;
+
+/// About 6 KB of JSON once stored.
+pub fn typical(scheduler: &str) -> Value {
+    let env: Vec<_> = (0..36)
+        .map(|n| json!({"name": format!("SETTING_NUMBER_{n}"), "value": format!("some-configured-value-{n}")}))
+        .collect();
+    let resources = json!({"requests": {"cpu": "500m", "memory": "1Gi"}, "limits": {"nvidia.com/gpu": "1"}});
+    json!({"spec": {"schedulerName": scheduler, "containers": [{"name": "main", "image": "idle", "env": env, "resources": resources}]}})
+}
+
+pub fn add_workload(space: &Space, number: usize, scheduler: &str, is_grouped: bool) {
+    let owner =
+        space.submit(REPLICA_SET, &format!("app-{number}"), PODS_PER_OWNER as u64, template(typical(scheduler)));
+    let mut pod = with(typical(scheduler), owned_by(&owner));
+    if is_grouped {
+        let resources = json!({
+            "pods": "1", "count/pods": "1", "cpu": "500m", "requests.cpu": "500m", "memory": "1Gi", "requests.memory": "1Gi",
+            "nvidia.com/gpu": "1", "requests.nvidia.com/gpu": "1",
+        });
+        space.create(space.groups().named(
+            &group_of(&owner),
+            with(owned_by(&owner), json!({"spec": {"minMember": 1, "minResources": resources}})),
+        ));
+        pod = with(pod, space.marked(&group_of(&owner)));
+    }
+    (0..PODS_PER_OWNER).for_each(|n| drop(space.create(space.pod(&format!("app-{number}-{n}"), pod.clone()))));
+}
+
+fn pod_name(number: usize) -> String {
+    format!("app-{}-{}", number / PODS_PER_OWNER, number % PODS_PER_OWNER)
+}
+
+pub fn lone(command: &str) -> Figures {
+    let trial = Trial::new();
+    let _controller = trial.start(command, account(), &[]);
+    vec![("median wait, ms", percentile((0..100).map(|_| trial.lone_pod()).collect(), 50))]
+}
+
+fn submit(space: &Space, pods: usize) {
+    in_parallel(pods / PODS_PER_OWNER, |number| add_workload(space, number, "volcano", false));
+}
+
+pub fn submit_alone(pods: usize) -> Figures {
+    let (trial, started) = (Trial::new(), Instant::now());
+    submit(&trial.space, pods);
+    vec![("all grouped, s", started.elapsed().as_secs_f64())]
+}
+
+pub fn burst(command: &str, pods: usize) -> Figures {
+    let trial = Trial::new();
+    burst_under(&trial, &trial.start(command, account(), &[]).0, pods)
+}
+
+pub fn burst_under(trial: &Trial, controller: &Process, pods: usize) -> Figures {
+    let (cpu, earlier, started) = (controller.cpu_seconds(), requests(), Instant::now());
+    submit(&trial.space, pods);
+    let times: Vec<_> =
+        (0..pods / PODS_PER_OWNER * PODS_PER_OWNER).map(|number| trial.await_grouped(&pod_name(number))).collect();
+    settle();
+    vec![
+        (
+            "all grouped, s",
+            percentile(times.iter().map(|(_, grouped)| (*grouped - started).as_secs_f64()).collect(), 100),
+        ),
+        (
+            "p99 wait, ms",
+            percentile(
+                times.iter().map(|(appeared, grouped)| (*grouped - *appeared).as_secs_f64() * 1000.0).collect(),
+                99,
+            ),
+        ),
+        ("CPU, s", controller.cpu_seconds() - cpu),
+        ("requests", requests() - earlier),
+    ]
+}
+
+/// Half of the pods are the gang scheduler's, and are grouped.
+pub fn fill(pods: usize) -> Vec<Space> {
+    let teams: Vec<_> = (0..TEAMS).map(|_| Space::volcano()).collect();
+    in_parallel(pods / PODS_PER_OWNER, |number| {
+        if number % 500 == 0 {
+            eprintln!("filling the cluster: {} of {pods} pods", number * PODS_PER_OWNER);
+        }
+        let is_served = number % 2 == 0;
+        add_workload(
+            &teams[number % TEAMS],
+            number,
+            if is_served { "volcano" } else { "default-scheduler" },
+            is_served,
+        );
+    });
+    teams
+}
+
+pub fn restart(command: &str, teams: &[Space], pods: usize) -> Figures {
+    let (trial, earlier) = (Trial::new(), requests());
+    let (controller, first) = trial.start(command, account(), &[]);
+    settle();
+    let (cpu, sent) = (controller.cpu_seconds(), requests() - earlier);
+    in_parallel(pods.min(5000) / PODS_PER_OWNER * PODS_PER_OWNER, |number| {
+        let url = POD.target(Some(&teams[number / PODS_PER_OWNER % TEAMS].name)).object(&pod_name(number)) + "/status";
+        cluster()
+            .send(http::Method::PATCH, &url, &json!({"status": {"message": trial.space.name}}))
+            .expect("the pod exists");
+    });
+    settle();
+    vec![
+        ("waiting pod grouped, s", first),
+        ("CPU, s", cpu),
+        ("requests", sent),
+        ("CPU for status updates, s", controller.cpu_seconds() - cpu),
+        ("peak memory, MiB", controller.memory_mib("VmHWM")),
+    ]
+}
+
+pub fn download_alone() -> Figures {
+    let (pods, started) =
+        (POD.target(None).field("spec.schedulerName=", "volcano").encoded_as(Encoding::Protobuf), Instant::now());
+    block_on(cluster().api.list(&pods, drop)).expect("pods can be listed");
+    vec![("waiting pod grouped, s", started.elapsed().as_secs_f64())]
+}

@@ -1,0 +1,69 @@
+//! What only podgroup-controller has: the webhook, and `audit`.
+
+use crate::compare::{burst_under, typical};
+use crate::trial::{Trial, account};
+use crate::{Figures, percentile};
+use podgroup_e2e::admission::{Webhook, register, review};
+use podgroup_e2e::objects::*;
+use podgroup_e2e::{Client, block_on, cluster};
+use serde_json::{Value, json};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+const REQUESTS: usize = 10_000;
+
+/// Sends one request a millisecond, whether or not the last was answered. Returns each one's milliseconds.
+fn load(client: &Client, body: Value) -> Vec<f64> {
+    let body = Arc::new(body);
+    let timed = block_on(async {
+        let (mut ticks, mut calls) = (tokio::time::interval(Duration::from_millis(1)), tokio::task::JoinSet::new());
+        for _ in 0..REQUESTS {
+            ticks.tick().await;
+            let (api, body) = (client.api.clone(), body.clone());
+            calls.spawn(async move {
+                let started = Instant::now();
+                api.write(http::Method::POST, "/mutate-pods", &body).await.expect("the webhook answers");
+                started.elapsed()
+            });
+        }
+        calls.join_all().await
+    });
+    timed.iter().map(|time| time.as_secs_f64() * 1000.0).collect()
+}
+
+pub fn webhook(command: &str, pods: usize) -> Figures {
+    let (trial, webhook) = (Trial::new(), Webhook::default());
+    let certificate = webhook.renew(2100);
+    let controller = trial.start(command, account(), &webhook.flags()).0.ready();
+    let owner = REPLICA_SET.named("web", json!({"metadata": {"uid": "00000000-0000-0000-0000-000000000001"}}));
+    let pod = trial.space.pod("pod", with(typical("volcano"), owned_by(&owner)));
+    let times = load(&webhook.client(&certificate), review(&trial.space.name, &pod));
+
+    let registration = register(&webhook, &certificate, &trial.space.name);
+    std::thread::sleep(Duration::from_secs(2));
+    let counts = || ["groups_created", "api_requests_total{method=\"PATCH\""].map(|metric| controller.metric(metric));
+    let before = counts();
+    let mut figures = burst_under(&trial, &controller, pods);
+    cluster().delete(&registration, json!({}));
+    figures.extend([("creates", counts()[0] - before[0]), ("pod patches", counts()[1] - before[1])]);
+    figures.extend([
+        ("median at 1,000 a second, ms", percentile(times.clone(), 50)),
+        ("p99 at 1,000 a second, ms", percentile(times, 99)),
+    ]);
+    figures
+}
+
+pub fn audit(command: &str) -> Figures {
+    let (_, start) = Trial::new().start(command, account(), &[]);
+    let (client, started) = (account(), Instant::now());
+    let mut audit = Command::new(command);
+    audit.args(["audit", "-A", "--kubeconfig"]).arg(&client.kubeconfig).stdout(Stdio::null()).stderr(Stdio::null());
+    let (mut child, mut peak) = (audit.spawn().expect("the command is a path"), 0.0);
+    while child.try_wait().is_ok_and(|status| status.is_none()) {
+        peak = podgroup_e2e::memory_mib(child.id(), "VmHWM").max(peak);
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    assert!(child.wait().is_ok_and(|status| status.success()), "the audit of a healthy cluster failed");
+    vec![("the controller's start, s", start), ("time, s", started.elapsed().as_secs_f64()), ("peak memory, MiB", peak)]
+}

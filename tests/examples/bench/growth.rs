@@ -1,0 +1,169 @@
+//! Each case at one size and at ten times that.
+
+use crate::compare::add_workload;
+use crate::trial::{Trial, account, clear, launch, settle};
+use crate::{Bench, Case, Figures, percentile};
+use podgroup_e2e::objects::*;
+use podgroup_e2e::{Action, Proxy, Space, in_parallel, until};
+use serde_json::json;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+/// `must_clear` when another case follows.
+pub fn measure(bench: &mut Bench, case: Case, must_clear: bool) {
+    let small = match case {
+        Case::Idle => 5000,
+        Case::Job | Case::Flood => 1000,
+        Case::Relist => 10,
+        _ => 100,
+    };
+    let standing = Space::volcano();
+    if case == Case::Relist {
+        in_parallel(200, |number| add_workload(&standing, number, "volcano", true));
+    }
+    for (before, size) in [(0, small), (small, small * 10)] {
+        if matches!(case, Case::Idle | Case::Fat | Case::Refused) {
+            eprintln!("adding {} objects", size - before);
+            add_standing(&standing, case, before, size - before);
+        }
+        let run = |command: &str| match case {
+            Case::Job => job(command, size),
+            Case::Relist => relist(command, size),
+            Case::Flood => flood(command, size),
+            Case::Refused => lone_pods_beside(command),
+            Case::Overload => overload(command, size),
+            _ => start(command),
+        };
+        bench.measure(&format!("{case:?} {size}").to_lowercase(), run, None);
+    }
+    if must_clear {
+        clear(&standing);
+    }
+}
+
+/// Objects that no run changes.
+fn add_standing(space: &Space, case: Case, first: usize, count: usize) {
+    let owners: Vec<_> =
+        (0..count.div_ceil(100)).map(|n| space.submit(JOB, &format!("job-{first}-{n}"), 100, json!({}))).collect();
+    in_parallel(count, |number| {
+        let (name, owner) = (format!("object-{}", first + number), &owners[number / 100]);
+        let member = with(owned_by(owner), space.marked(&group_of(owner)));
+        match case {
+            Case::Idle => {
+                space.submit(REPLICA_SET, &name, 0, json!({}));
+                space.set_phase(&space.create(space.pod(&name, member)), "Succeeded");
+            }
+            Case::Fat => {
+                let large = format!("{name} ").repeat(20_000)[..100 << 10].to_owned();
+                let container = json!({"name": "main", "image": "idle", "env": [{"name": "LARGE", "value": large}]});
+                space.create(space.pod(
+                    &name,
+                    with(
+                        with(member, annotations(json!({"large": large}))),
+                        json!({"spec": {"containers": [container]}}),
+                    ),
+                ));
+            }
+            _ => drop(space.create(space.pod(&name, annotations(json!({podgroup_rules::keys::QUEUE: "Not A Queue"}))))),
+        }
+    });
+}
+
+fn start(command: &str) -> Figures {
+    let trial = Trial::new();
+    let (controller, first) = trial.start(command, account(), &[]);
+    settle();
+    vec![
+        ("start, s", first),
+        ("CPU, s", controller.cpu_seconds()),
+        ("peak memory, MiB", controller.memory_mib("VmHWM")),
+    ]
+}
+
+fn add_job(space: &Space, pods: usize) {
+    let owner = space.submit(JOB, "large", pods as u64, gang(pods as u64));
+    in_parallel(pods, |number| drop(space.create(space.pod(&format!("pod-{number}"), owned_by(&owner)))));
+}
+
+fn job(command: &str, pods: usize) -> Figures {
+    let trial = Trial::new();
+    let (controller, _) = trial.start(command, account(), &[]);
+    let (cpu, started) = (controller.cpu_seconds(), Instant::now());
+    add_job(&trial.space, pods);
+    (0..pods).for_each(|number| _ = trial.await_grouped(&format!("pod-{number}")));
+    let seconds = started.elapsed().as_secs_f64();
+    vec![
+        ("all grouped, s", seconds),
+        ("CPU, s", controller.cpu_seconds() - cpu),
+        ("peak memory, MiB", controller.memory_mib("VmHWM")),
+    ]
+}
+
+fn lone_pods_beside(command: &str) -> Figures {
+    let trial = Trial::new();
+    let _controller = trial.start(command, account(), &[]);
+    vec![("worst wait of 20 lone pods, ms", percentile((0..20).map(|_| trial.lone_pod()).collect(), 100))]
+}
+
+/// They are all waiting when the controller starts, and each needs a group of its own.
+fn add_bare_pods(space: &Space, pods: usize) {
+    in_parallel(pods, |number| drop(space.create(space.pod(&format!("pod-{number}"), json!({})))));
+}
+
+fn flood(command: &str, pods: usize) -> Figures {
+    let flooded = Trial::new();
+    add_bare_pods(&flooded.space, pods);
+    lone_pods_beside(command)
+}
+
+fn relist(command: &str, times: usize) -> Figures {
+    let (trial, proxy) = (Trial::new(), Proxy::new(&account()));
+    let (controller, _) = trial.start(command, proxy.client(), &[]);
+    let (before, cpu) = (controller.memory_mib("VmRSS"), controller.cpu_seconds());
+    for _ in 0..times {
+        let watches = Arc::new(AtomicUsize::new(0));
+        let seen = watches.clone();
+        proxy.set(move |request| {
+            match request.contains("/pods?") && request.contains("watch=true") && seen.fetch_add(1, Relaxed) == 0 {
+                true => Action::Fail(410),
+                false => Action::Pass,
+            }
+        });
+        proxy.cut_connections();
+        until("it watches again", || watches.load(Relaxed) > 1);
+        // An event on each watch that matters shows the controller that they work, which resets its backoff.
+        trial.lone_pod();
+    }
+    vec![
+        ("memory before, MiB", before),
+        ("memory after, MiB", controller.memory_mib("VmRSS")),
+        ("CPU, s", controller.cpu_seconds() - cpu),
+    ]
+}
+
+fn overload(command: &str, pods: usize) -> Figures {
+    const SPELL: Duration = Duration::from_secs(8);
+    let (trial, proxy) = (Trial::new(), Proxy::new(&account()));
+    add_bare_pods(&trial.space, pods);
+    let writes_under = |action: fn() -> Action| {
+        let writes = Arc::new(AtomicUsize::new(0));
+        let counted = writes.clone();
+        proxy.set(move |request| {
+            counted.fetch_add(usize::from(!request.starts_with("GET")), Relaxed);
+            if request.starts_with("GET") { Action::Pass } else { action() }
+        });
+        move || {
+            std::thread::sleep(SPELL);
+            writes.load(Relaxed) as f64 / SPELL.as_secs_f64()
+        }
+    };
+    let refused = writes_under(|| Action::Fail(429));
+    let controller = launch(command, proxy.client(), &[]);
+    let (refused, slow) = (refused(), writes_under(|| Action::Delay(Duration::from_secs(2)))());
+    vec![
+        ("writes a second under 429", refused),
+        ("writes a second at 2 s each", slow),
+        ("peak memory, MiB", controller.memory_mib("VmHWM")),
+    ]
+}

@@ -1,0 +1,101 @@
+//! The commands that need no cluster.
+
+#![cfg(test)]
+
+use podgroup_e2e::{Ran, binary, run};
+use serde_json::{Value, json};
+
+const JOB: &str = include_str!("../config/examples/job.yaml");
+
+fn plan(input: impl AsRef<[u8]>) -> Ran {
+    run(&["plan", "-f", "-", "-o", "json"], input.as_ref())
+}
+
+fn groups(ran: &Ran) -> Vec<Value> {
+    let report = ran.json();
+    report["workloads"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|each| each["groups"].as_array().unwrap())
+        .map(|each| each["group"].clone())
+        .collect()
+}
+
+#[test]
+fn manifests_as_people_write_them_give_the_clean_result() {
+    let expected = groups(&plan(JOB));
+    assert_eq!(expected[0]["spec"]["minResources"]["nvidia.com/gpu"], "4");
+    let as_json = &podgroup_e2e::parse_yaml(JOB.as_bytes())[0];
+    let merged =
+        JOB.replace("  parallelism: 4\n  completions: 4\n", "  <<: {parallelism: &four 4}\n  completions: *four\n");
+    for variant in [
+        format!("\u{feff}{}", JOB.replace('\n', "\r\n")),
+        format!(
+            "---\n# Source: empty.yaml\n---\napiVersion: v1\nkind: Service\nmetadata: {{name: a}}\n---\n{JOB}---\n"
+        ),
+        json!({"apiVersion": "v1", "kind": "List", "items": [as_json]}).to_string(),
+        merged,
+    ] {
+        let ran = plan(&variant);
+        assert_eq!((ran.status, groups(&ran)), (0, expected.clone()), "{variant}");
+    }
+}
+
+#[test]
+fn warnings_exit_1_and_unreadable_files_2_with_their_line() {
+    for (input, status, mention) in [
+        (JOB.replace("\"4\"", "\"5\""), 1, "parallelism and completions"),
+        (JOB.replace("\"4\"", "4"), 1, "put it in quotes"),
+        (JOB.replace("8Gi", "8GB"), 1, "is not a quantity"),
+        (
+            JOB.replace(
+                "  template:\n",
+                "  template:\n    metadata: {annotations: {scheduling.volcano.sh/queue-name: A_B}}\n",
+            ),
+            1,
+            "no queue",
+        ),
+        (JOB.replace("schedulerName: volcano", "schedulerName: other"), 0, "not in schedulerNames"),
+        (
+            "apiVersion: batch/v1\nkind: CronJob\nmetadata: {name: a}\nspec: {jobTemplate: 7}".into(),
+            1,
+            "spec.containers",
+        ),
+        ("apiVersion: apps/v1\nkind: Deployment\nmetadata: 7".into(), 1, "metadata.name"),
+        (JOB.replace("  completions", "\tcompletions"), 2, "standard input: line 10"),
+        (format!("{JOB}---\nreplicas: 2\n"), 2, "standard input:20"),
+        (format!("a: {}{}", "[".repeat(99), "]".repeat(99)), 2, "deeper than 64"),
+        ("#".repeat((16 << 20) + 1), 2, "16 MiB"),
+    ] {
+        let ran = plan(input);
+        assert!(ran.status == status && (ran.out.contains(mention) || ran.err.contains(mention)), "{mention}: {ran:?}");
+    }
+}
+
+#[test]
+fn check_config_prints_the_settings_in_effect_or_the_mistake() {
+    let good = run(&["check-config", "-", "--scheduler-name=koord-scheduler"], b"idleGroupTTL: 90s");
+    assert!(
+        good.status == 0
+            && good.out.contains("idleGroupTTL: 1m30s")
+            && good.out.contains("koord-scheduler: koordinator"),
+        "{good:?}"
+    );
+    let bad = run(&["check-config", "-"], b"\nidleGroupTtl: 90s");
+    assert!(bad.status == 1 && bad.err.contains("line 2") && bad.err.contains("\"idleGroupTTL\""), "{bad:?}");
+    assert_eq!(run(&["check-config", "/dev/zero"], b"").status, 1);
+    assert_eq!(run(&["check-config", "absent.yaml"], b"").status, 2);
+}
+
+#[test]
+fn as_a_kubectl_plugin_it_starts_no_controller() {
+    let folder = tempfile::tempdir().unwrap();
+    let plugin = folder.path().join("kubectl-podgroup");
+    std::os::unix::fs::symlink(binary(), &plugin).unwrap();
+    let output = std::process::Command::new(&plugin).env_clear().output().unwrap();
+    assert!(
+        output.status.code() == Some(2) && String::from_utf8_lossy(&output.stderr).contains("Usage: kubectl podgroup")
+    );
+    assert!(run(&["completion", "bash"], b"").out.contains("--all-namespaces"));
+}

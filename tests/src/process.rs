@@ -1,0 +1,146 @@
+//! The built binary, as a running controller or as a command.
+
+use crate::{Client, until};
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use tempfile::NamedTempFile;
+
+pub fn binary() -> PathBuf {
+    let beside_tests = || std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("podgroup-controller");
+    let path = std::env::var_os("PODGROUP_TEST_BINARY").map_or_else(beside_tests, PathBuf::from);
+    assert!(path.exists(), "{path:?} is missing; run hack/test, or cargo build first");
+    path
+}
+
+/// Below the ports that the kernel hands to outgoing connections, so that it stays free.
+pub fn free_address() -> String {
+    let mut candidates = std::iter::repeat_with(|| format!("127.0.0.1:{}", fastrand::u16(10000..20000)));
+    candidates.find(|address| TcpListener::bind(address).is_ok()).unwrap()
+}
+
+/// A command that has ended.
+#[derive(Debug)]
+pub struct Ran {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("{self:?}"))
+    }
+}
+
+/// It sees no kubeconfig but one in `arguments`.
+pub fn run(arguments: &[&str], input: &[u8]) -> Ran {
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, input).unwrap();
+    let mut command = Command::new(binary());
+    command.args(arguments).env_clear().env("KUBECONFIG", "/dev/null").current_dir(crate::in_repository("."));
+    let output = command.stdin(file.reopen().unwrap()).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Ran { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+}
+
+/// Killed when it is dropped. A failing test prints its log.
+pub struct Process {
+    child: Child,
+    log: NamedTempFile,
+    health: String,
+    metrics: String,
+    _client: Client,
+}
+
+impl Process {
+    /// Adds only flags that Volcano's controller has too.
+    pub fn spawn(command: &mut Command, client: Client) -> Self {
+        let (log, health, metrics) = (NamedTempFile::new().unwrap(), free_address(), free_address());
+        command.arg("--kubeconfig").arg(&client.kubeconfig).args(["--enable-healthz=true", "--enable-metrics=true"]);
+        command.args(["--healthz-address", &health, "--listen-address", &metrics]);
+        let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.reopen().unwrap()).spawn().unwrap();
+        Self { child, log, health, metrics, _client: client }
+    }
+
+    #[track_caller]
+    pub fn ready(self) -> Self {
+        until("the controller is ready", || self.probe("/readyz") == Some(200));
+        self
+    }
+
+    pub fn probe(&self, path: &str) -> Option<u16> {
+        fetch(&self.health, path)?.split(' ').nth(1)?.parse().ok()
+    }
+
+    /// The sum of the samples whose line starts with `podgroup_controller_` and this.
+    pub fn metric(&self, start: &str) -> f64 {
+        let (text, start) = (fetch(&self.metrics, "/metrics").unwrap(), format!("podgroup_controller_{start}"));
+        let samples = text.lines().filter(|line| line.starts_with(&start));
+        samples.map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap()).sum()
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(&self.log).unwrap()
+    }
+
+    #[track_caller]
+    pub fn await_log(&self, words: &str) {
+        until(&format!("the log has {words}"), || self.log().contains(words));
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+
+    /// Sends SIGTERM, and returns the exit status.
+    pub fn terminate(&mut self) -> Option<i32> {
+        Command::new("sh").args(["-c", &format!("kill {}", self.child.id())]).status().unwrap();
+        crate::eventually("it exits", || self.child.try_wait().unwrap()).code()
+    }
+
+    pub fn cpu_seconds(&self) -> f64 {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.child.id())).unwrap();
+        stat.rsplit_once(") ")
+            .unwrap()
+            .1
+            .split(' ')
+            .skip(11)
+            .take(2)
+            .map(|ticks| ticks.parse::<f64>().unwrap() / 100.0)
+            .sum()
+    }
+
+    pub fn memory_mib(&self, field: &str) -> f64 {
+        memory_mib(self.child.id(), field)
+    }
+}
+
+/// `VmRSS` is the memory in use and `VmHWM` its peak. It is 0 once the process has ended.
+pub fn memory_mib(process: u32, field: &str) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+    let kib = status.lines().find(|line| line.starts_with(field)).and_then(|line| line.split_whitespace().nth(1));
+    kib.map_or(0.0, |kib| kib.parse::<f64>().unwrap() / 1024.0)
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if std::thread::panicking() {
+            let log = self.log();
+            eprintln!(
+                "The end of the controller's log:\n{}",
+                &log[log.floor_char_boundary(log.len().saturating_sub(4000))..]
+            );
+        }
+    }
+}
+
+fn fetch(address: &str, path: &str) -> Option<String> {
+    let (mut stream, mut response) = (TcpStream::connect(address).ok()?, String::new());
+    write!(stream, "GET {path} HTTP/1.0\r\n\r\n").ok()?;
+    stream.read_to_string(&mut response).ok().map(|_| response)
+}

@@ -1,0 +1,99 @@
+//! Stands between a controller and the API server, to fail, delay and cut its requests.
+
+use crate::{Client, block_on, runtime};
+use hyper::body::Incoming;
+use kube::client::Body;
+use parking_lot::Mutex;
+use serde_json::json;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::task::{AbortHandle, JoinSet};
+
+pub enum Action {
+    Pass,
+    Delay(Duration),
+    Hang,
+    Fail(u16),
+    /// Answers 200 with this body.
+    Answer(String),
+}
+
+/// Sees `METHOD /path?query`.
+type Rule = Box<dyn FnMut(&str) -> Action + Send>;
+
+pub struct Proxy {
+    url: String,
+    rule: Arc<Mutex<Rule>>,
+    connections: Arc<Mutex<JoinSet<()>>>,
+    accepting: AbortHandle,
+}
+
+impl Proxy {
+    /// Requests go on with `upstream`'s credentials.
+    pub fn new(upstream: &Client) -> Self {
+        let listener = block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let rule: Arc<Mutex<Rule>> = Arc::new(Mutex::new(Box::new(|_| Action::Pass)));
+        let connections = Arc::new(Mutex::new(JoinSet::new()));
+        let (client, its_rule, its_connections) = (upstream.api.client().clone(), rule.clone(), connections.clone());
+        let accepting = runtime().spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                stream.set_nodelay(true).unwrap();
+                let (client, rule) = (client.clone(), its_rule.clone());
+                let service = hyper::service::service_fn(move |request| {
+                    let action = rule.lock()(&format!("{} {}", request.method(), request.uri()));
+                    forward(client.clone(), request, action)
+                });
+                let connection = hyper::server::conn::http1::Builder::new()
+                    .serve_connection(hyper_util::rt::TokioIo::new(stream), service);
+                its_connections.lock().spawn(async move { _ = connection.await });
+            }
+        });
+        Self { url, rule, connections, accepting: accepting.abort_handle() }
+    }
+
+    pub fn client(&self) -> Client {
+        Client::new(json!({"server": self.url}), json!({}))
+    }
+
+    pub fn set(&self, rule: impl FnMut(&str) -> Action + Send + 'static) {
+        *self.rule.lock() = Box::new(rule);
+    }
+
+    pub fn heal(&self) {
+        self.set(|_| Action::Pass);
+    }
+
+    pub fn cut_connections(&self) {
+        self.connections.lock().abort_all();
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.accepting.abort();
+        self.cut_connections();
+    }
+}
+
+async fn forward(
+    client: kube::Client,
+    request: http::Request<Incoming>,
+    action: Action,
+) -> Result<http::Response<Body>, kube::Error> {
+    let answer =
+        |code: u16, body: String| Ok(http::Response::builder().status(code).body(body.into_bytes().into()).unwrap());
+    match action {
+        Action::Pass => {}
+        Action::Delay(time) => tokio::time::sleep(time).await,
+        Action::Hang => std::future::pending().await,
+        Action::Fail(code) => {
+            return answer(code, json!({"kind": "Status", "code": code, "message": "injected"}).to_string());
+        }
+        Action::Answer(body) => return answer(200, body),
+    }
+    let (mut head, body) = request.into_parts();
+    head.headers.remove(http::header::HOST);
+    let body = http_body_util::BodyExt::collect(body).await.map_err(kube::Error::HyperError)?.to_bytes();
+    client.send(http::Request::from_parts(head, body.into())).await
+}

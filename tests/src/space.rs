@@ -1,0 +1,171 @@
+//! A namespace of a test's own, with one scheduler's pods.
+
+use crate::objects::{EVENT, JOB, Kind, POD, cpu, group_of, is_live, name, url, with};
+use crate::{cluster, eventually, until};
+use http::Method;
+use podgroup_rules::Format;
+use serde_json::{Value, json};
+
+pub struct Space {
+    pub name: String,
+    pub format: &'static dyn Format,
+}
+
+impl Space {
+    pub fn new(format: &'static dyn Format) -> Self {
+        let space = Self { name: format!("test-{:08x}", fastrand::u32(..)), format };
+        cluster().create(&Kind("v1", "Namespace").named(&space.name, json!({})));
+        // On a whole cluster, a controller may have been quicker.
+        let _ = cluster().try_create(&space.put_in(Kind("v1", "ServiceAccount").named("default", json!({}))));
+        space
+    }
+
+    pub fn volcano() -> Self {
+        Self::new(&podgroup_formats::Volcano)
+    }
+
+    pub fn groups(&self) -> Kind<'static> {
+        Kind(self.format.contract().api_version, "PodGroup")
+    }
+
+    pub fn template(&self, app: &str) -> Value {
+        let scheduler = self.format.contract().usual_scheduler;
+        with(cpu("100m"), json!({"metadata": {"labels": {"app": app}}, "spec": {"schedulerName": scheduler}}))
+    }
+
+    pub fn pod(&self, name: &str, rest: Value) -> Value {
+        with(POD.named(name, self.template(name)), rest)
+    }
+
+    /// A Job, or any kind with replicas.
+    pub fn workload(&self, kind: Kind<'_>, name: &str, count: u64, rest: Value) -> Value {
+        let spec = match kind == JOB {
+            true => {
+                json!({"parallelism": count, "completions": count, "template": {"spec": {"restartPolicy": "Never"}}})
+            }
+            false => json!({"replicas": count, "selector": {"matchLabels": {"app": name}}}),
+        };
+        with(kind.named(name, json!({"spec": with(spec, json!({"template": self.template(name)}))})), rest)
+    }
+
+    pub fn put_in(&self, object: Value) -> Value {
+        with(object, json!({"metadata": {"namespace": self.name}}))
+    }
+
+    #[track_caller]
+    pub fn create(&self, object: Value) -> Value {
+        cluster().create(&self.put_in(object))
+    }
+
+    #[track_caller]
+    pub fn submit(&self, kind: Kind<'_>, name: &str, count: u64, rest: Value) -> Value {
+        self.create(self.workload(kind, name, count, rest))
+    }
+
+    pub fn get(&self, kind: Kind<'_>, name: &str) -> Option<Value> {
+        cluster().get(&kind.target(Some(&self.name)).object(name))
+    }
+
+    pub fn list(&self, kind: Kind<'_>) -> Vec<Value> {
+        cluster().list(kind, Some(&self.name)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn patch(&self, object: &Value, patch: Value) -> Value {
+        cluster().send(Method::PATCH, &url(object), &patch).unwrap()
+    }
+
+    pub fn delete(&self, object: &Value) {
+        cluster().delete(object, json!({"propagationPolicy": "Background", "gracePeriodSeconds": 0}));
+    }
+
+    /// Does a kubelet's part. The pod may have gone.
+    pub fn set_phase(&self, pod: &Value, phase: &str) {
+        let ready = json!({"type": "Ready", "status": if phase == "Running" { "True" } else { "False" }});
+        let _ = cluster().send(
+            Method::PATCH,
+            &(url(pod) + "/status"),
+            &json!({"status": {"phase": phase, "conditions": [ready]}}),
+        );
+    }
+
+    /// The pods of every group that is full.
+    pub fn placeable_pods(&self) -> Vec<Value> {
+        let (pods, groups) = (self.live_pods(), self.list(self.groups()));
+        let is_full = |group: &&Value| {
+            pods.iter().filter(|pod| self.mark(pod) == Some(name(group))).count() as u64
+                >= group["spec"]["minMember"].as_u64().unwrap()
+        };
+        let full: Vec<_> = groups.iter().filter(is_full).map(name).collect();
+        pods.iter().filter(|pod| self.mark(pod).is_some_and(|mark| full.contains(&mark))).cloned().collect()
+    }
+
+    pub fn mark<'a>(&self, pod: &'a Value) -> Option<&'a str> {
+        let (map, key) = self.format.contract().mark.place();
+        pod["metadata"][map][key].as_str()
+    }
+
+    /// A patch that puts a pod in this group.
+    pub fn marked(&self, group: &str) -> Value {
+        let (map, key) = self.format.contract().mark.place();
+        json!({"metadata": {map: {key: group}}})
+    }
+
+    pub fn live_pods(&self) -> Vec<Value> {
+        self.list(POD).into_iter().filter(is_live).collect()
+    }
+
+    #[track_caller]
+    pub fn await_pods(&self, count: usize) -> Vec<Value> {
+        eventually(&format!("{count} pods are live"), || Some(self.live_pods()).filter(|pods| pods.len() == count))
+    }
+
+    /// Waits until `count` live pods name the owner's group, and it exists.
+    #[track_caller]
+    pub fn await_group(&self, owner: &Value, count: usize) -> Value {
+        let group = group_of(owner);
+        eventually(&format!("{count} pods name the group of {}", name(owner)), || {
+            let members = self.live_pods().iter().filter(|pod| self.mark(pod) == Some(&group)).count();
+            self.get(self.groups(), &group).filter(|_| members == count)
+        })
+    }
+
+    /// Waits until the pod names a group that exists.
+    #[track_caller]
+    pub fn await_group_of_pod(&self, pod: &Value) -> Value {
+        eventually(&format!("{} has a group", name(pod)), || {
+            self.get(self.groups(), self.mark(&self.get(POD, name(pod))?)?)
+        })
+    }
+
+    /// Waits until a part of the named group has this value.
+    #[track_caller]
+    pub fn await_field(&self, group: &str, pointer: &str, value: Value) -> Value {
+        let has_it = |group: &Value| *group.pointer(pointer).unwrap_or(&Value::Null) == value;
+        eventually(&format!("{pointer} is {value}"), || self.get(self.groups(), group).filter(has_it))
+    }
+
+    #[track_caller]
+    pub fn await_size(&self, group: &str, size: u64) -> Value {
+        self.await_field(group, "/spec/minMember", size.into())
+    }
+
+    #[track_caller]
+    pub fn await_release(&self, group: &str) {
+        until("the group is deleted", || self.get(self.groups(), group).is_none());
+    }
+
+    #[track_caller]
+    pub fn await_warning(&self, mention: &str) {
+        let is_it = |event: &Value| {
+            event["type"] == "Warning" && event["message"].as_str().is_some_and(|text| text.contains(mention))
+        };
+        until(&format!("a Warning mentions {mention}"), || self.list(EVENT).iter().any(is_it));
+    }
+}
+
+impl Drop for Space {
+    fn drop(&mut self) {
+        let _ = cluster().send(Method::DELETE, &format!("/api/v1/namespaces/{}", self.name), &json!({}));
+    }
+}
