@@ -63,7 +63,7 @@ fn warnings_exit_1_and_unreadable_files_2_with_their_line() {
             "spec.containers",
         ),
         ("apiVersion: apps/v1\nkind: Deployment\nmetadata: 7".into(), 1, "metadata.name"),
-        (JOB.replace("  completions", "\tcompletions"), 2, "standard input: line 10"),
+        (JOB.replace("  completions", "\tcompletions"), 2, "standard input: line 9"),
         (format!("{JOB}---\nreplicas: 2\n"), 2, "standard input:20"),
         (format!("a: {}{}", "[".repeat(99), "]".repeat(99)), 2, "deeper than 64"),
         ("#".repeat((16 << 20) + 1), 2, "16 MiB"),

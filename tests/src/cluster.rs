@@ -114,7 +114,7 @@ impl Client {
             .collect();
         let created = self.try_create(&json!({
             "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-            "metadata": {"name": format!("{}.{group}", kind.plural())},
+            "metadata": {"name": format!("{}.{group}", kind.plural()), "annotations": {"api-approved.kubernetes.io": "unapproved"}},
             "spec": {"group": group, "scope": scope, "names": {"kind": kind.1, "plural": kind.plural()}, "versions": versions},
         }));
         assert!(matches!(created, Ok(_) | Err(Failure { code: 409, .. })), "{created:?}");

@@ -133,7 +133,7 @@ mod tests {
         metrics.watches_failing.get_or_create(&[("resource", "pods".into())]).set(0);
         metrics.lists.get_or_create(&[("resource", "pods".into())]).inc();
         metrics.reconciles.get_or_create(&[("result", "settled")]).inc();
-metrics.webhook_requests.get_or_create(&[("result", "marked")]).inc();
+        metrics.webhook_requests.get_or_create(&[("result", "marked")]).inc();
         let text = metrics.render();
         let samples =
             text.lines().filter(|line| !line.starts_with('#') && !line.contains("_sum") && !line.contains("_count"));

@@ -7,7 +7,9 @@ use parking_lot::Mutex;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-const NAP: Duration = Duration::from_millis(15);
+/// A pod's grouping takes three wake-ups, but only the first can follow a nap for noise.
+const BUSY_NAP: Duration = Duration::from_millis(15);
+const NOISE_NAP: Duration = Duration::from_millis(30);
 /// Both are more than a lone pod causes, so that one never waits for a nap of its own making.
 const PROMPT_WAKES: u32 = 24;
 const PROMPT_NOISE: u32 = 6;
@@ -34,8 +36,11 @@ impl Pace {
 
     fn before_waiting(&self) {
         let mut stream = self.0.lock();
-        if (std::mem::take(&mut stream.has_new_noise) && stream.noise >= PROMPT_NOISE) || stream.wakes >= PROMPT_WAKES {
-            std::thread::sleep(NAP);
+        if std::mem::take(&mut stream.has_new_noise) && stream.noise >= PROMPT_NOISE {
+            std::thread::sleep(NOISE_NAP);
+            stream.wakes = 0;
+        } else if stream.wakes >= PROMPT_WAKES {
+            std::thread::sleep(BUSY_NAP);
         }
         stream.idle_since = Instant::now();
     }

@@ -126,8 +126,11 @@ pub fn restart(command: &str, teams: &[Space], pods: usize) -> Figures {
 }
 
 pub fn download_alone() -> Figures {
-    let (pods, started) =
-        (POD.target(None).field("spec.schedulerName=", "volcano").encoded_as(Encoding::Protobuf), Instant::now());
-    block_on(cluster().api.list(&pods, drop)).expect("pods can be listed");
-    vec![("waiting pod grouped, s", started.elapsed().as_secs_f64())]
+    let seconds = |encoding| {
+        let (pods, started) =
+            (POD.target(None).field("spec.schedulerName=", "volcano").encoded_as(encoding), Instant::now());
+        block_on(cluster().api.list(&pods, drop)).expect("pods can be listed");
+        started.elapsed().as_secs_f64()
+    };
+    vec![("waiting pod grouped, s", seconds(Encoding::Protobuf)), ("the same pods as JSON, s", seconds(Encoding::Json))]
 }

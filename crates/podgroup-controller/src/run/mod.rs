@@ -41,8 +41,11 @@ struct Shared {
     leads_until: watch::Sender<Duration>,
     /// The engine may have requests to send.
     work: Notify,
-    /// It stays set while a changed configuration is listed anew, or every replica would turn unready at once.
+    /// The caches have been filled at least once.
     synced: watch::Sender<bool>,
+    /// Until then, caches that a changed configuration has emptied count as filled. Otherwise every replica would
+    /// turn unready at once, and take the webhook with it.
+    refill_deadline: Mutex<Duration>,
     /// The webhook is off, or has its certificate.
     webhook_ready: Arc<AtomicBool>,
     started: Instant,
@@ -86,6 +89,7 @@ pub async fn run(common: Common, flags: Controller, pace: Pace) -> anyhow::Resul
         leads_until: watch::Sender::new(if timing.is_some() { Duration::ZERO } else { Duration::MAX }),
         work: Notify::new(),
         synced: watch::Sender::new(false),
+        refill_deadline: Mutex::default(),
         webhook_ready: Arc::new(AtomicBool::new(!has_webhook)),
         started: Instant::now(),
         pace,

@@ -39,10 +39,10 @@ fn respond(shared: &Shared, path: &str, has_metrics: bool) -> Answer {
 }
 
 fn lack(shared: &Shared) -> Option<String> {
+    let engine = shared.engine.lock();
     if shared.settings.borrow().is_none() {
         Some("a valid configuration".into())
-    } else if !*shared.synced.borrow() {
-        let engine = shared.engine.lock();
+    } else if !engine.index().is_synced() && shared.now() >= *shared.refill_deadline.lock() {
         let unsynced = engine.index().sources().filter(|(_, synced)| !synced);
         Some(unsynced.map(|(source, _)| source.resource.to_string()).collect::<Vec<_>>().join(", "))
     } else {

@@ -7,7 +7,10 @@ use podgroup_index::wire::Unreadable;
 use podgroup_index::{Event, Source};
 use podgroup_watch::{Health, Sink, Target, advice};
 use std::sync::Arc;
+use std::time::Duration;
 use tokio::task::JoinSet;
+
+const REFILL_GRACE: Duration = Duration::from_secs(60);
 
 pub async fn follow(shared: Arc<Shared>, has_webhook: bool) {
     let mut updates = shared.settings.subscribe();
@@ -20,6 +23,9 @@ pub async fn follow(shared: Arc<Shared>, has_webhook: bool) {
                 // Before anything else runs, since the old watches' positions mean other sources now.
                 watches.abort_all();
                 watches = start(&shared, &settings);
+                if *shared.synced.borrow() {
+                    *shared.refill_deadline.lock() = shared.now() + REFILL_GRACE;
+                }
                 if !has_webhook {
                     warn_of_late_marks(&settings);
                 }

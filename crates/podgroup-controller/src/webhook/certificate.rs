@@ -63,6 +63,8 @@ impl Certificates {
         let (mut waiting, mut current) = (Waiting::new("the webhook's certificate"), None);
         loop {
             let (pair, poll, fix) = match (&flags.webhook_secret, &flags.webhook_configuration) {
+                // It stores no certificate, so it would make a new one each time.
+                (Some(_), _) if dry_run && current.is_some() => std::future::pending().await,
                 (Some(secret), Some(configuration)) => (
                     self_signed::maintain(&api, secret, &configuration.0, dry_run).await,
                     if current.is_some() { SECRET_POLL } else { FILE_POLL },

@@ -57,8 +57,8 @@ impl Gang<'_> {
         }
         self.protect_running_pods(&mut size);
         self.check_that_it_can_form(&mut size, notices);
-        size.min_member = size.min_member.max(self.snapshot.format.contract().smallest_min_member);
-        Ok(size)
+        let smallest = self.snapshot.format.contract().smallest_min_member;
+        Ok(Size { min_member: size.min_member.max(smallest), reserved: size.reserved.max(smallest), ..size })
     }
 
     /// The size of a group whose workload no longer speaks for it.
