@@ -47,6 +47,7 @@ fn warnings_exit_1_and_unreadable_files_2_with_their_line() {
     for (input, status, mention) in [
         (JOB.replace("\"4\"", "\"5\""), 1, "parallelism and completions"),
         (JOB.replace("\"4\"", "4"), 1, "put it in quotes"),
+        (JOB.replace("kind: Job", "kind: JOB"), 1, "check kind and apiVersion"),
         (JOB.replace("8Gi", "8GB"), 1, "is not a quantity"),
         (
             JOB.replace(

@@ -36,6 +36,7 @@ fn it_marks_only_pods_whose_group_is_settled_and_denies_none() {
             &space.name,
             owned(json!({"metadata": {"labels": {"leaderworkerset.sigs.k8s.io/name": "its index comes later"}}})),
         ),
+        (&space.name, owned(json!({"kind": "Job"}))),
         (&space.name, json!({"metadata": 7})),
     ] {
         assert_eq!(admit(&client, namespace, pod.clone()), pod);

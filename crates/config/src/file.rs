@@ -1,7 +1,7 @@
 //! The configuration file's keys. They are a stored format: never rename or remove one.
 
 use crate::rule::{BuiltIn, Rule};
-use crate::values::{FormatName, Key, List, Name, Span};
+use crate::values::{FormatName, Key, List, Name, OptionalName, Span};
 use crate::yaml::{self, Invalid};
 use crate::{Kind, Settings};
 use podgroup_rules::{GroupWrite, QueueSource, Text};
@@ -28,7 +28,7 @@ pub struct ConfigFile {
     idle_group_ttl: Option<Span>,
     cap_gang_during_rollout: Option<bool>,
     queue_from: Option<List<QueueSource>>,
-    default_queue: Option<Name>,
+    default_queue: Option<OptionalName>,
     group_writes: Option<List<GroupWrite>>,
     copy_label_prefixes: Option<List<Key>>,
     copy_annotation_prefixes: Option<List<Key>>,
@@ -70,7 +70,7 @@ impl ConfigFile {
         set(&mut policy.idle_group_ttl, self.idle_group_ttl.map(|span| span.0));
         set(&mut policy.cap_gang_during_rollout, self.cap_gang_during_rollout);
         set(&mut policy.queue_from, self.queue_from.map(|list| list.0));
-        set(&mut policy.default_queue, self.default_queue.map(|name| Some(name.0)));
+        set(&mut policy.default_queue, self.default_queue.map(|queue| queue.0.map(|name| name.0)));
         set(&mut policy.group_writes, self.group_writes.map(|list| list.0));
         set(&mut policy.copy_label_prefixes, self.copy_label_prefixes.map(keys));
         set(&mut policy.copy_annotation_prefixes, self.copy_annotation_prefixes.map(keys));
@@ -117,7 +117,7 @@ impl From<&Settings> for ConfigFile {
             idle_group_ttl: Some(Span(policy.idle_group_ttl)),
             cap_gang_during_rollout: Some(policy.cap_gang_during_rollout),
             queue_from: Some(List(policy.queue_from.clone())),
-            default_queue: policy.default_queue.clone().map(Name),
+            default_queue: Some(OptionalName(policy.default_queue.clone().map(Name))),
             group_writes: Some(List(policy.group_writes.clone())),
             copy_label_prefixes: Some(policy.copy_label_prefixes.iter().cloned().map(Key).collect()),
             copy_annotation_prefixes: Some(policy.copy_annotation_prefixes.iter().cloned().map(Key).collect()),

@@ -38,7 +38,7 @@ macro_rules! read_by_parsing {
     )*};
 }
 
-read_by_parsing!(Name, Key, Span, FormatName, crate::expression::Expression, crate::rule::BuiltIn);
+read_by_parsing!(Name, OptionalName, Key, Span, FormatName, crate::expression::Expression, crate::rule::BuiltIn);
 
 /// A Kubernetes name. It is safe in a URL and in a selector.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -55,6 +55,18 @@ impl FromStr for Name {
             && text.chars().all(|c| is_edge(c) || c == '-' || c == '.');
         let fix = "use lower-case letters, digits, '-' and '.', and give each name on its own";
         if is_valid { Ok(Self(text.into())) } else { Err(format!("{} is not a Kubernetes name; {fix}", quoted(text))) }
+    }
+}
+
+/// A name, or the empty text that Helm values use for none.
+#[derive(Debug, Serialize)]
+pub(crate) struct OptionalName(pub Option<Name>);
+
+impl FromStr for OptionalName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        (!text.is_empty()).then(|| text.parse()).transpose().map(Self)
     }
 }
 

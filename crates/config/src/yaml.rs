@@ -18,7 +18,7 @@ impl Invalid {
         Self { line: None, message: message.into() }
     }
 
-    fn from_parser(error: &Error, path: &str) -> Self {
+    fn from_parser(error: &Error, text: &str, path: &str) -> Self {
         let error = error.without_snippet();
         let cause = match error {
             Error::SerdeUnknownField { field, expected, .. } => unknown("key", field, expected),
@@ -31,8 +31,19 @@ impl Invalid {
             }
         };
         let message = if matches!(path, "" | "." | "?") { cause } else { format!("{path}: {cause}") };
-        Self { line: error.location().map(|location| location.line()), message }
+        let line = error.location().map(|location| location.line());
+        Self { line, message: message + line.and_then(|line| hidden_cause(text, line)).unwrap_or_default() }
     }
+}
+
+/// What pasting leaves in a file, and the parser's message does not name. It may notice a line late.
+fn hidden_cause(text: &str, line: u64) -> Option<&'static str> {
+    text.lines().take(line as usize).skip((line as usize).saturating_sub(2)).find_map(|line| match line.trim_start() {
+        _ if line.contains('\u{a0}') => Some("; there is a non-breaking space here or just above, so type a plain one"),
+        start if start.starts_with("//") => Some("; a comment starts with #, not //"),
+        start if start.starts_with("```") => Some("; remove the Markdown fence"),
+        _ => None,
+    })
 }
 
 impl fmt::Display for Invalid {
@@ -102,13 +113,14 @@ pub fn document<T: DeserializeOwned>(bytes: &[u8], max_mib: usize) -> Result<Opt
             error.into_inner()
         })
     });
-    result.map_err(|error| Invalid::from_parser(&error, &path))
+    result.map_err(|error| Invalid::from_parser(&error, &text, &path))
 }
 
 /// Reads every document that is not empty, with the line that it starts on.
 pub fn documents(bytes: &[u8], max_mib: usize) -> Result<Vec<(u64, serde_json::Value)>, Invalid> {
     let (text, options) = prepare(bytes, max_mib)?;
     let all: Vec<serde_saphyr::Spanned<serde_json::Value>> =
-        serde_saphyr::from_multiple_with_options(&text, options).map_err(|error| Invalid::from_parser(&error, ""))?;
+        serde_saphyr::from_multiple_with_options(&text, options)
+            .map_err(|error| Invalid::from_parser(&error, &text, ""))?;
     Ok(all.into_iter().filter(|each| !each.value.is_null()).map(|each| (each.referenced.line(), each.value)).collect())
 }

@@ -23,7 +23,7 @@ fn files_as_people_save_them_give_the_clean_result() {
     ] {
         assert_eq!(load(variant), Ok(expected.clone()), "{variant}");
     }
-    for empty in ["", "\n", "# nothing\n", "---\n", "{}", "null"] {
+    for empty in ["", "\n", "# nothing\n", "---\n", "{}", "null", "defaultQueue: ''"] {
         assert_eq!(load(empty), Ok(Settings::default()), "{empty:?}");
     }
 }
@@ -42,6 +42,8 @@ fn errors_name_the_line_the_key_and_the_fix() {
         ("\nworkloads: [jobsets]", vec!["line 2", "\"jobset\""]),
         ("podGroupFormats:\n  a: kia", vec!["line 2", "podGroupFormats.a", "\"kai\""]),
         ("\ncapGangDuringRollout: maybe", vec!["line 2", "capGangDuringRollout"]),
+        ("defaultQueue: a\nidleGroupTTL:\u{a0}1s\nqueueFrom: pod", vec!["non-breaking space"]),
+        ("// settings\n{}", vec!["starts with #"]),
         ("copyLabelPrefixes: ['']", vec!["copyLabelPrefixes"]),
         ("defaultQueue: a\ndefaultQueue: b", vec!["line 2", "defaultQueue"]),
         ("defaultQueue: a\n---\ndefaultQueue: b", vec!["second YAML document"]),
@@ -49,8 +51,9 @@ fn errors_name_the_line_the_key_and_the_fix() {
         (&rule("size: spec.replicas"), vec!["line 5", "workloadRules[0].size", "object.spec"]),
         (&rule("size: object.spec +"), vec!["line 5", "not valid CEL"]),
         (&rule(&format!("size: {}1{}", "(".repeat(2000), ")".repeat(2000))), vec!["line 5", "not valid CEL"]),
-        (&rule(&format!("size: 1{}", "+1".repeat(2000))), vec!["line 5", "nests deeper"]),
+        (&rule(&format!("size: 1{}", "+1".repeat(2000))), vec!["line 5", "Recursion limit"]),
         (&rule(&format!("size: '{}'", "1".repeat(5000))), vec!["4096 bytes"]),
+        (&rule(&format!("size: object{}", ".map(a, a".repeat(5) + &")".repeat(5))), vec!["line 5", "4 loops"]),
         (&rule("pods: {nameLable: x}"), vec!["line 5", "\"nameLabel\""]),
         ("workloadRules:\n- {name: a, kind: A}", vec!["line 2", "go together"]),
         ("workloadRules:\n- {name: a, kind: A, apiVersion: a/../v1}", vec!["line 2", "example.com/v1"]),

@@ -61,8 +61,7 @@ impl Promise {
             let before = if let Op::Update { before, .. } = op { self::size(before) } else { 0 };
             ensure!(size <= placed.max(before), "it raised {name} to {size} over {placed} running pods");
         }
-        let by_owner =
-            pods().find(|pod| owner_uid(pod).is_some_and(|uid| name.ends_with(uid))).map(|pod| Slot::of(pod));
+        let by_owner = pods().find(|pod| owner_uid(pod).is_some_and(|uid| name.ends_with(uid))).map(Slot::of);
         let slot = match by_owner {
             _ if body["metadata"]["annotations"][keys::GANG].is_string() => Slot::Left,
             _ if body["metadata"]["ownerReferences"][0]["kind"] == "Fleet" => Slot::Fleet,

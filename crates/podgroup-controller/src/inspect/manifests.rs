@@ -74,6 +74,10 @@ pub fn expand(object: &Value, namespace: &str, settings: &Settings) -> Result<Ex
         )
     {
         let is_operator_s = object["spec"].to_string().contains("\"schedulerName\"");
+        let is_kubernetes_own = matches!(api_version.split('/').next(), Some("v1" | "apps" | "batch" | "extensions"));
+        if is_operator_s && is_kubernetes_own {
+            return Err(format!("Kubernetes has no workload {kind} in {api_version}; check kind and apiVersion"));
+        }
         let note =
             is_operator_s.then_some("no rule covers this kind, so its pods will be grouped by their direct owner");
         return Ok(Expansion { note, ..Expansion::default() });

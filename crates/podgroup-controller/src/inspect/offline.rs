@@ -13,7 +13,7 @@ use podgroup_rules::record::Origin;
 use podgroup_rules::{GroupName, Look, Notice, Reason, quoted};
 use serde::Serialize;
 use serde_json::Value;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -72,17 +72,20 @@ pub fn plan(common: &Common, paths: &[PathBuf], output: Output) -> anyhow::Resul
     for source in 0..index.sources().count() {
         index.observe(source, &Event::ListEnded(0))?;
     }
-    let mut planned_keys = BTreeSet::new();
+    let mut shown_with = BTreeMap::new();
     for workload in &mut workloads {
         for (key, grouped_by) in std::mem::take(&mut workload.keys) {
-            match planned_keys.insert(key.clone()) {
-                true => add_group(&mut index, workload, &key, grouped_by),
-                false => workload.notes.push(format!("its pods join {}, shown above", key.name)),
+            if let Some(first) = shown_with.get(&key) {
+                workload.notes.push(format!("its pods join the group of {first}"));
+            } else {
+                add_group(&mut index, workload, &key, grouped_by);
+                shown_with.insert(key, workload.workload.clone());
             }
         }
     }
     workloads.retain(|each| !(each.groups.is_empty() && each.warnings.is_empty() && each.notes.is_empty()));
-    let report = Report { workloads, settings: chosen.from, notes: vec![UNKNOWABLE.into()] };
+    let note = if all.is_empty() { "the input has no manifest at all" } else { UNKNOWABLE };
+    let report = Report { workloads, settings: chosen.from, notes: vec![note.into()] };
     show(&report, output, as_text)?;
     Ok(report.workloads.iter().all(|workload| workload.warnings.is_empty()))
 }

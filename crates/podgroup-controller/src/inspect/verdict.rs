@@ -1,7 +1,7 @@
 //! Why a gang waits: the first obstacle on the way from a pod to a node.
 
 use super::audit::intention;
-use super::output::{amounts, count, is_queue_resource, some_of};
+use super::output::{amounts, is_queue_resource, some_of};
 use super::survey::{GroupId, Survey, held_by};
 use podgroup_formats::object::read_resources;
 use podgroup_index::Encoding;
@@ -251,13 +251,9 @@ impl<'a> Case<'a> {
         };
         holders.sort_by_key(|(held, _)| std::cmp::Reverse(scarce.and_then(|(name, _)| held.get(name).copied())));
         let names: Vec<_> = holders.iter().map(|(held, name)| format!("{name} ({})", amounts(held))).collect();
-        let fix = match names.len() {
-            0 => "raise the queue's limit, or ask for less".into(),
-            held => format!(
-                "raise the queue's limit, or wait for the {} that hold it: {}",
-                count(held, "group"),
-                some_of(&names)
-            ),
+        let fix = match names.is_empty() {
+            true => "raise the queue's limit, or ask for less".into(),
+            false => format!("raise its limit, or free what is held by {}", some_of(&names)),
         };
         Break(problem("WaitingForQuota", format!("waiting for quota in the queue {queue}, {why}"), fix))
     }

@@ -5,6 +5,7 @@ use crate::logging::Waiting;
 use crate::metrics::Metrics;
 use dashmap::DashMap;
 use http::Method;
+use podgroup_engine::Failure;
 use podgroup_rules::record::Reference;
 use podgroup_rules::{Notice, Text};
 use podgroup_watch::{Api, Target};
@@ -103,7 +104,9 @@ async fn send_all(api: Api, metrics: Arc<Metrics>, mut pending: mpsc::Receiver<E
         let (url, object) = (Target::new("v1", "events", Some(&event.namespace)).path, event.to_object());
         for attempt in 1..=ATTEMPTS {
             tokio::time::sleep_until(started + throttle.turn(started.elapsed())).await;
-            match api.write(Method::POST, &url, &object).await.err().filter(|failure| failure.code != 409) {
+            // It has been sent before, or its namespace is going and nobody will read it.
+            let is_moot = |failure: &Failure| failure.code == 409 || failure.message.contains("being terminated");
+            match api.write(Method::POST, &url, &object).await.err().filter(|failure| !is_moot(failure)) {
                 None => waiting.over(),
                 Some(failure) if attempt < ATTEMPTS && !failure.is_refusal() && failure.code != 404 => {
                     tokio::time::sleep(Duration::from_secs(attempt.into())).await;

@@ -28,6 +28,7 @@ struct Request<'a> {
 
 #[derive(Deserialize)]
 struct Pod {
+    kind: Option<String>,
     metadata: Meta,
     spec: Spec,
 }
@@ -57,12 +58,12 @@ pub fn answer(body: &[u8], settings: &Settings, dry_run: bool) -> Option<Verdict
 }
 
 fn patch(request: &Request<'_>, settings: &Settings) -> Option<Value> {
-    if request.operation.as_deref() != Some("CREATE")
-        || request.sub_resource.as_ref().is_some_and(|name| !name.is_empty())
-    {
+    let Pod { kind, metadata: mut pod, spec } = serde_json::from_str(request.object?.get()).ok()?;
+    // A registration that is too wide must do no harm.
+    let is_other = |given: &Option<String>, expected: &str| given.as_deref().is_some_and(|given| given != expected);
+    if is_other(&request.operation, "CREATE") || is_other(&request.sub_resource, "") || is_other(&kind, "Pod") {
         return None;
     }
-    let Pod { metadata: mut pod, spec } = serde_json::from_str(request.object?.get()).ok()?;
     if let Some(namespace) = &request.namespace {
         pod.namespace.clone_from(namespace);
     }
