@@ -10,26 +10,33 @@ use serde_json::{Value, json};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use tokio::sync::Semaphore;
 
 const REQUESTS: usize = 10_000;
+/// Untimed, since they pay for the handshakes.
+const WARM_UP: usize = 1000;
+/// As many as the API server keeps open to one webhook.
+const CONNECTIONS: usize = 25;
 
-/// Sends one request a millisecond, whether or not the last was answered. Returns each one's milliseconds.
+/// Sends one request a millisecond, whether or not the last was answered. Returns each one's milliseconds, with any
+/// wait for a connection.
 fn load(client: &Client, body: Value) -> Vec<f64> {
-    let body = Arc::new(body);
+    let (body, connections) = (Arc::new(body), Arc::new(Semaphore::new(CONNECTIONS)));
     let timed = block_on(async {
         let (mut ticks, mut calls) = (tokio::time::interval(Duration::from_millis(1)), tokio::task::JoinSet::new());
-        for _ in 0..REQUESTS {
+        for sent in 0..WARM_UP + REQUESTS {
             ticks.tick().await;
-            let (api, body) = (client.api.clone(), body.clone());
+            let (api, body, connections, started) =
+                (client.api.clone(), body.clone(), connections.clone(), Instant::now());
             calls.spawn(async move {
-                let started = Instant::now();
+                let _connection = connections.acquire().await;
                 api.write(http::Method::POST, "/mutate-pods", &body).await.expect("the webhook answers");
-                started.elapsed()
+                (sent >= WARM_UP).then(|| started.elapsed())
             });
         }
         calls.join_all().await
     });
-    timed.iter().map(|time| time.as_secs_f64() * 1000.0).collect()
+    timed.iter().flatten().map(|time| time.as_secs_f64() * 1000.0).collect()
 }
 
 pub fn webhook(command: &str, pods: usize) -> Figures {

@@ -131,6 +131,9 @@ impl<'a> Case<'a> {
                 let fix = "create the queue; or correct its name on the pod template, and re-create the workload";
                 return Break(problem("QueueMissing", format!("the queue {} does not exist", quoted(name)), fix));
             }
+            Err(failure) if failure.code == 404 => {
+                self.note(format!("the Queue CRD of {api_version} is not installed, so the queue's state is unknown"));
+            }
             Err(failure) => self.note(format!("cannot get queues, so the queue's state is unknown: {failure}")),
         }
         match self.queue.as_ref().and_then(|queue| queue["status"]["state"].as_str()) {
