@@ -3,11 +3,14 @@
 mod compare;
 mod extras;
 mod growth;
+mod report;
 mod trial;
 
 use clap::{Parser, ValueEnum};
 use podgroup_e2e::objects::Kind;
+use report::Report;
 use serde_json::json;
+use std::path::PathBuf;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Case {
@@ -55,6 +58,9 @@ struct Options {
     /// Each figure is the median of this many
     #[arg(long, default_value = "3")]
     rounds: usize,
+    /// Also draw the first controller's figures as shares of the second's
+    #[arg(long, value_name = "FILE.svg")]
+    chart: Option<PathBuf>,
 }
 
 type Figures = Vec<(&'static str, f64)>;
@@ -66,8 +72,7 @@ fn percentile(mut values: Vec<f64>, percent: usize) -> f64 {
 
 struct Bench {
     options: Options,
-    /// Row, column and value, in the order measured.
-    samples: Vec<(String, String, f64)>,
+    report: Report,
 }
 
 impl Bench {
@@ -79,43 +84,17 @@ impl Bench {
                 eprintln!("{case}: {name}, round {round} of {}", self.options.rounds);
                 let figures =
                     command.map_or_else(|| floor.map(|floor| floor()).unwrap_or_default(), |command| run(command));
-                self.samples.extend(
-                    figures.into_iter().map(|(figure, value)| (format!("{case}: {figure}"), name.into(), value)),
-                );
+                for (figure, value) in figures {
+                    eprintln!("  {figure}: {value:.3}");
+                    self.report.add(format!("{case}: {figure}"), name, value);
+                }
             }
-        }
-    }
-
-    fn print(&self) {
-        let columns: Vec<_> = self.options.controllers.iter().map(|(name, _)| name.as_str()).chain(["floor"]).collect();
-        let has_ratio = columns.len() > 2;
-        println!(
-            "{:52}{}{}",
-            "",
-            columns.iter().map(|name| format!("{name:>12}")).collect::<String>(),
-            if has_ratio { "       ratio" } else { "" }
-        );
-        let mut printed = Vec::new();
-        for (row, ..) in &self.samples {
-            if printed.contains(&row) {
-                continue;
-            }
-            printed.push(row);
-            let median = |column: &str| {
-                let values: Vec<_> =
-                    self.samples.iter().filter(|each| each.0 == *row && each.1 == column).map(|each| each.2).collect();
-                (!values.is_empty()).then(|| percentile(values, 50))
-            };
-            let mut cells: Vec<_> = columns.iter().map(|column| median(column)).collect();
-            cells.push(cells[0].zip(cells[1]).filter(|_| has_ratio).map(|(first, second)| first / second));
-            let cell = |value: &Option<f64>| value.map_or(" ".repeat(12), |value| format!("{value:12.3}"));
-            println!("{row:52}{}", cells.iter().map(cell).collect::<String>().trim_end());
         }
     }
 }
 
 fn main() {
-    let mut bench = Bench { options: Options::parse(), samples: Vec::new() };
+    let mut bench = Bench { options: Options::parse(), report: Report::default() };
     let cluster = podgroup_e2e::cluster();
     cluster.create(&Kind("v1", "ServiceAccount").named(trial::ACCOUNT, json!({"metadata": {"namespace": "default"}})));
     cluster.create(&Kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding").named(
@@ -157,5 +136,9 @@ fn main() {
             &other => growth::measure(&mut bench, other, position + 1 < cases.len()),
         }
     }
-    bench.print();
+    let names: Vec<_> = bench.options.controllers.iter().map(|(name, _)| name.as_str()).collect();
+    print!("{}", bench.report.table(&names));
+    if let Some(file) = &bench.options.chart {
+        std::fs::write(file, bench.report.chart(&names)).expect("--chart names a file that can be written");
+    }
 }
