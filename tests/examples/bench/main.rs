@@ -34,9 +34,9 @@ enum Case {
     Refused,
     /// 100 and 1,000 waiting pods while the server answers 429, then slowly
     Overload,
-    /// Admission latency, and the burst with the webhook on (podgroup-controller only)
+    /// Admission latency, and the burst with the webhook on (the first controller only)
     Webhook,
-    /// audit -A beside the controller's start (podgroup-controller only)
+    /// audit -A beside the controller's start (the first controller only)
     Audit,
 }
 
@@ -78,8 +78,10 @@ struct Bench {
 impl Bench {
     /// Takes turns between the controllers, and the floor if there is one.
     fn measure(&mut self, case: &str, run: impl Fn(&str) -> Figures, floor: Option<&dyn Fn() -> Figures>) {
+        let entrants = if matches!(case, "webhook" | "audit") { 1 } else { usize::MAX };
         for round in 1..=self.options.rounds {
-            let controllers = self.options.controllers.iter().map(|(name, command)| (name.as_str(), Some(command)));
+            let controllers =
+                self.options.controllers.iter().take(entrants).map(|(name, command)| (name.as_str(), Some(command)));
             for (name, command) in controllers.chain(floor.map(|_| ("floor", None))) {
                 eprintln!("{case}: {name}, round {round} of {}", self.options.rounds);
                 let figures =
