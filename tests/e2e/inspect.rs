@@ -83,6 +83,25 @@ fn with_some_permissions_they_report_what_they_can_and_name_the_rest() {
 }
 
 #[test]
+fn they_say_what_is_out_of_the_controller_s_scope() {
+    let (space, served) = (Space::volcano(), Space::volcano());
+    space.submit(DEPLOYMENT, "web", 1, json!({}));
+    space.await_pods(1);
+    let ask_under = |name: &str, data: Value, words: &[&str]| {
+        served.create(Kind("v1", "ConfigMap").named(name, json!({"data": data})));
+        let (kubeconfig, settings) = (cluster().kubeconfig.to_str().unwrap(), format!("{}/{name}", served.name));
+        run(&[words, &["--kubeconfig", kubeconfig, "--config-map", &settings, "-o", "json"]].concat(), b"").json()
+    };
+    let limited = json!({"config.yaml": "", "namespaces": served.name});
+    let excluding = json!({"config.yaml": format!("excludeNamespaces: {}", space.name)});
+    let explained = ask_under("a", limited.clone(), &["explain", "deploy/web", "-n", &space.name]);
+    assert_eq!(explained["verdict"]["reason"], "NotServed");
+    let scope = |name, data| ask_under(name, data, &["audit", "-A"])["scope"].take();
+    assert_eq!(scope("b", limited), format!("the namespaces that the controller serves: {}", served.name));
+    assert_eq!(scope("c", excluding), format!("all namespaces but {}", space.name));
+}
+
+#[test]
 fn explain_ends_with_the_first_obstacle() {
     let space = Space::volcano();
     cluster().define(QUEUE, "Cluster", &[]);

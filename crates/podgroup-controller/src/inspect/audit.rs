@@ -3,7 +3,7 @@
 use super::output::{Page, Tone, amounts, count, is_queue_resource, show, some_of};
 use super::survey::{GroupId, Survey, held_by};
 use crate::cli::{Common, Output};
-use podgroup_rules::{Hold, Plan, Reason, Resources, Step};
+use podgroup_rules::{Hold, Plan, Reason, Resources, Step, Text};
 use podgroup_watch::Api;
 use serde::Serialize;
 use serde_json::Value;
@@ -52,9 +52,15 @@ pub async fn audit(common: &Common, all_namespaces: bool, output: Output) -> any
         given if given.is_empty() => BTreeSet::from([api.client().default_namespace().into()]),
         given => given,
     };
-    let names = namespaces.iter().cloned().collect::<Vec<_>>().join(", ");
-    let scope = if all_namespaces { "all namespaces".into() } else { format!("namespace {names}") };
     let chosen = super::settings::from_cluster(common, &api).await?;
+    let listed = |names: &BTreeSet<Text>| names.iter().cloned().collect::<Vec<_>>().join(", ");
+    let (served, excluded) = (&chosen.settings.namespaces, &chosen.settings.exclude_namespaces);
+    let scope = match (all_namespaces, served.is_empty(), excluded.is_empty()) {
+        (false, ..) => format!("namespace {}", listed(&namespaces)),
+        (true, true, true) => "all namespaces".into(),
+        (true, true, false) => format!("all namespaces but {}", listed(excluded)),
+        (true, false, _) => format!("the namespaces that the controller serves: {}", listed(&(served - excluded))),
+    };
     let mut survey = Survey::take(&api, chosen, namespaces, |_, _| {}).await;
     let is_complete = survey.has_all_pods && !survey.listed_formats.is_empty();
 

@@ -7,9 +7,9 @@ use crate::cli::{Common, Output};
 use anyhow::Context;
 use podgroup_config::Settings;
 use podgroup_formats::object::{new_group, read_resources};
-use podgroup_index::Encoding;
 use podgroup_index::read::assign;
-use podgroup_index::wire::{Meta, Pod};
+use podgroup_index::wire::{Meta, Object, Pod};
+use podgroup_index::{Encoding, Resource, Source};
 use podgroup_rules::{Notice, Tally};
 use podgroup_watch::{Api, Target};
 use serde::Serialize;
@@ -112,12 +112,22 @@ pub async fn explain(common: &Common, object: &str, name: Option<String>, output
     let namespace = common.namespace.last().map_or(api.client().default_namespace(), |name| &name.0).to_owned();
     let chosen = super::settings::from_cluster(common, &api).await?;
     let parents = RefCell::new(BTreeMap::new());
-    let mut survey = Survey::take(&api, chosen, [namespace.as_str().into()].into(), |source, object| {
+    let note_parent = |source: &Source, object: &Object| {
         if let (Some(kind), Ok(meta)) = (source.resource.kind(), object.metadata()) {
             parents.borrow_mut().insert((kind.kind.to_string(), meta.name.clone()), controller(&meta));
         }
-    })
-    .await;
+    };
+    let mut survey = Survey::take(&api, chosen, [namespace.as_str().into()].into(), &note_parent).await;
+    // The survey reads nothing that is out of scope, but a Deployment's pods are found through its ReplicaSets.
+    if !survey.settings().covers(&namespace) {
+        for resource in survey.settings().kinds.clone().into_iter().map(Resource::Workloads) {
+            let source = Source { resource, namespace: Some(namespace.as_str().into()) };
+            let target = Target::of(&source, survey.settings());
+            if let Err(failure) = api.list(&target, |object| note_parent(&source, &object)).await {
+                survey.notes.push(format!("cannot list {}: {failure}", source.resource));
+            }
+        }
+    }
     let parents = parents.into_inner();
 
     let mut by_group = find_pods(&api, &namespace, &wanted, survey.settings(), &parents).await?;
