@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 const WORKLOADS: u32 = 40;
 const ALLOWED_GROWTH: f64 = 1.1;
+const SETTLING: Duration = Duration::from_secs(60);
 
 /// Any request may fail, since the API server may be down.
 fn churn(space: &Space, rng: &mut fastrand::Rng) -> Option<()> {
@@ -44,12 +45,46 @@ fn churn(space: &Space, rng: &mut fastrand::Rng) -> Option<()> {
     result.ok().map(drop)
 }
 
-/// How many pods are stranded, and how many groups have leaked.
-fn faults(space: &Space) -> (usize, usize) {
-    let (pods, groups) = (space.live_pods(), space.list(space.groups()));
-    let stranded = pods.iter().filter(|pod| !groups.iter().any(|group| space.mark(pod) == Some(name(group))));
-    let leaked = groups.iter().filter(|group| !pods.iter().any(|pod| space.mark(pod) == Some(name(group))));
-    (stranded.count(), leaked.count())
+fn is_terminating(object: &Value) -> bool {
+    object["metadata"]["deletionTimestamp"].is_string()
+}
+
+fn has_doomed_owner(space: &Space, pod: &Value) -> bool {
+    let owner = &pod["metadata"]["ownerReferences"][0];
+    let Some(kind) = [REPLICA_SET, STATEFUL_SET, JOB].into_iter().find(|kind| owner["kind"] == kind.1) else {
+        return false;
+    };
+    let found = space.get(kind, owner["name"].as_str().unwrap_or_default());
+    found.is_none_or(|found| found["metadata"]["uid"] != owner["uid"] || is_terminating(&found))
+}
+
+/// Live pods without a group, and groups without a live pod. Each comes with whether Kubernetes has yet to finish
+/// a deletion there, which its controllers can put off for many minutes after an outage.
+fn loose_ends(space: &Space) -> Vec<(bool, String)> {
+    let (all, live, groups) = (space.list(POD), space.live_pods(), space.list(space.groups()));
+    let names = |pod: &Value, group: &Value| space.mark(pod) == Some(name(group));
+    let stranded = live.iter().filter(|pod| !groups.iter().any(|group| names(pod, group)));
+    let idle = groups.iter().filter(|group| !live.iter().any(|pod| names(pod, group)));
+    let is_going = |group: &Value| all.iter().any(|pod| names(pod, group) && is_terminating(pod));
+    let stranded = stranded.map(|pod| (has_doomed_owner(space, pod), pod.to_string()));
+    stranded.chain(idle.map(|group| (is_going(group), group.to_string()))).collect()
+}
+
+/// Shows what is left, and fails if any of it is the controller's to settle.
+fn await_settled(spaces: &[Space]) {
+    let (deadline, look) = (Instant::now() + SETTLING, || spaces.iter().flat_map(loose_ends).collect::<Vec<_>>());
+    let mut left = look();
+    while !left.is_empty() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_secs(1));
+        left = look();
+    }
+    for (awaits_deletion, object) in &left {
+        println!(
+            "{}: {object}",
+            if *awaits_deletion { "Awaits a deletion by Kubernetes" } else { "Stranded or leaked" }
+        );
+    }
+    assert!(left.iter().all(|(awaits_deletion, _)| *awaits_deletion), "a pod is stranded, or a group has leaked");
 }
 
 fn main() {
@@ -98,7 +133,7 @@ fn main() {
     }
 
     await_api_server();
-    until("no pod is stranded and no group has leaked", || spaces.iter().all(|space| faults(space) == (0, 0)));
+    await_settled(&spaces);
     let quarter_peak = |quarter: usize| {
         memory[memory.len() * quarter / 4..memory.len() * (quarter + 1) / 4].iter().copied().fold(0.0, f64::max)
     };
