@@ -5,7 +5,6 @@ mod inspect;
 mod logging;
 mod metrics;
 mod run;
-mod runtime;
 mod server;
 mod webhook;
 
@@ -38,9 +37,9 @@ pub fn main() -> ExitCode {
 }
 
 fn run_controller(common: Common, flags: Controller) -> anyhow::Result<()> {
-    let (runtime, pace) = runtime::new()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     // As a task, since waking the future of `block_on` takes a system call.
-    let result = runtime.block_on(runtime.spawn(run::run(common, flags, pace)));
+    let result = runtime.block_on(runtime.spawn(run::run(common, flags)));
     // A name lookup that hangs must not delay the exit.
     runtime.shutdown_background();
     result?

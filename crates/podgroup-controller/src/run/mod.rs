@@ -15,7 +15,6 @@ pub use configuration::{CONFIG_KEY, read_file, settings_from};
 
 use crate::cli::{Common, Controller};
 use crate::metrics::Metrics;
-use crate::runtime::Pace;
 use crate::{logging, server, webhook};
 use parking_lot::Mutex;
 use podgroup_config::Settings;
@@ -49,7 +48,6 @@ struct Shared {
     /// The webhook is off, or has its certificate.
     webhook_ready: Arc<AtomicBool>,
     started: Instant,
-    pace: Pace,
 }
 
 impl Shared {
@@ -67,7 +65,7 @@ impl Shared {
     }
 }
 
-pub async fn run(common: Common, flags: Controller, pace: Pace) -> anyhow::Result<()> {
+pub async fn run(common: Common, flags: Controller) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     logging::init(flags.log_format, flags.verbosity);
     let dry_run = flags.dry_run.0;
@@ -92,7 +90,6 @@ pub async fn run(common: Common, flags: Controller, pace: Pace) -> anyhow::Resul
         refill_deadline: Mutex::default(),
         webhook_ready: Arc::new(AtomicBool::new(!has_webhook)),
         started: Instant::now(),
-        pace,
         api,
         metrics,
     });

@@ -99,7 +99,6 @@ impl Sink for IntoEngine {
         if has_new_work {
             shared.work.notify_one();
         }
-        shared.pace.note_event(!has_new_work && engine.requests_in_flight() == 0 && matches!(event, Event::Changed(_)));
         if let Event::ListEnded(_) = event {
             shared.metrics.lists.get_or_create(&self.label).inc();
             tracing::debug!(resource = self.label[0].1, "listed");
