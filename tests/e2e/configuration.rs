@@ -92,7 +92,7 @@ fn a_dry_run_writes_nothing_and_lists_what_a_real_run_then_does() {
     let dry = install.spawn(&["--dry-run"]).ready();
     until("it has listed five writes", || writes(&dry, "dry run, would write").len() == 5);
     stays("nothing is written", || (space.list(POD), space.list(space.groups())) == before);
-    assert_eq!(dry.metric("api_requests_total"), dry.metric("api_requests_total{method=\"GET\""));
+    assert_eq!(dry.metric("api_requests_total"), dry.metric_where("api_requests_total", &[("method", "GET")]));
     let listed = writes(&dry, "dry run, would write");
     let real = install.spawn(&[]).ready();
     until("it has made the same", || writes(&real, "wrote") == listed);

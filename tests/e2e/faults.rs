@@ -99,7 +99,10 @@ fn an_unreadable_object_stalls_no_watch_and_no_size_is_guessed() {
         });
     space.await_warning("cannot be read");
     space.await_group(&space.submit(REPLICA_SET, "fine", 1, json!({})), 1);
-    assert_eq!((space.get(space.groups(), &group_of(&owner)), controller.metric("unreadable_objects")), (None, 1.0));
+    assert_eq!(
+        (space.get(space.groups(), &group_of(&owner)), controller.metric("unreadable_objects_total")),
+        (None, 1.0)
+    );
 }
 
 #[test]
@@ -107,7 +110,7 @@ fn with_no_watch_event_for_its_writes_a_workload_still_costs_one_create_and_a_pa
     let space = Space::volcano();
     let owner = space.submit(REPLICA_SET, "web", 20, gang(20));
     space.await_pods(20);
-    let (controller, _proxy, _install) =
+    let (controller, proxy, _install) =
         behind_proxy(
             &space,
             json!({}),
@@ -115,11 +118,10 @@ fn with_no_watch_event_for_its_writes_a_workload_still_costs_one_create_and_a_pa
         );
     space.await_group(&owner, 20);
     until("it has had the answers", || controller.metric("pod_grouping_seconds_count") == 20.0);
-    stays("it writes no more", || controller.metric("api_requests_total{method=\"PATCH\"") == 20.0);
-    assert_eq!(
-        (controller.metric("groups_created"), controller.metric("api_requests_total{method=\"POST\",code=\"409\"")),
-        (1.0, 0.0)
-    );
+    stays("it writes no more", || controller.metric_where("api_requests_total", &[("method", "PATCH")]) == 20.0);
+    assert_eq!(controller.metric("groups_created_total"), 1.0);
+    let is_create = |line: &&String| line.starts_with("POST ") && line.contains("/podgroups");
+    assert_eq!(proxy.requests().iter().filter(is_create).count(), 1);
 }
 
 #[test]

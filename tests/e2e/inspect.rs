@@ -46,7 +46,6 @@ fn audit_only_reads_and_finds_what_the_controller_then_repairs() {
     stored(&space, "in-use", json!({}));
 
     let reader = Proxy::new(cluster());
-    reader.set(|request| if request.starts_with("GET") { Action::Pass } else { panic!("audit sent {request}") });
     let audit = || ask(&reader.client(), &space, &["audit", "-o", "json"]);
     let before = audit();
     let expected = [
@@ -62,6 +61,9 @@ fn audit_only_reads_and_finds_what_the_controller_then_repairs() {
     space.delete(&theirs);
     let _controller = Install::start(&space, json!({}));
     eventually("the audit is clean", || (audit().status == 0).then_some(()));
+    let (reads, writes): (Vec<_>, Vec<_>) = reader.requests().into_iter().partition(|line| line.starts_with("GET "));
+    assert!(!reads.is_empty(), "audit did not go through the proxy");
+    assert!(writes.is_empty(), "audit sent {writes:?}");
 }
 
 #[test]

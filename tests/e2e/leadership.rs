@@ -13,7 +13,7 @@ fn only_the_leader_writes_and_a_stopped_one_hands_over() {
     let first = install.leader();
     let standby = install.spawn(&slow).ready();
     space.await_group(&space.submit(REPLICA_SET, "web", 10, json!({})), 10);
-    assert_eq!(standby.metric("api_requests_total"), standby.metric("api_requests_total{method=\"GET\""));
+    assert_eq!(standby.metric("api_requests_total"), standby.metric_where("api_requests_total", &[("method", "GET")]));
     assert_eq!((leader.metric("leader"), standby.metric("leader")), (1.0, 0.0));
 
     assert_eq!(leader.terminate(), Some(0));
@@ -35,7 +35,9 @@ fn a_cut_off_leader_stops_writing_stays_alive_and_rejoins() {
     proxy.set(|request| if request.contains("/leases") { Action::Hang } else { Action::Pass });
     until("the other leads", || install.leader() != identity);
     space.await_group(&space.create(space.pod("during", json!({}))), 1);
-    assert_eq!((first.metric("leader"), first.metric("groups_created"), first.probe("/readyz")), (0.0, 0.0, Some(200)));
+    assert_eq!(first.metric("leader"), 0.0);
+    assert_eq!(first.metric("groups_created_total"), 0.0);
+    assert_eq!(first.probe("/readyz"), Some(200));
 
     proxy.heal();
     drop(second);

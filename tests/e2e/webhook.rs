@@ -63,9 +63,11 @@ fn a_renewed_certificate_is_served_without_a_restart() {
     let (space, webhook) = (Space::volcano(), Webhook::default());
     let (_, install) = (webhook.renew(2100), Install::prepare(&space, json!({})));
     let controller = serving(&install, &webhook);
-    assert_eq!(controller.metric("webhook_certificate_expiry"), 4_102_444_800.0);
+    assert_eq!(controller.metric("webhook_certificate_expiry_timestamp_seconds"), 4_102_444_800.0);
     let client = webhook.client(&webhook.renew(2101));
-    until("it has the new one", || controller.metric("webhook_certificate_expiry") == 4_133_980_800.0);
+    until("it has the new one", || {
+        controller.metric("webhook_certificate_expiry_timestamp_seconds") == 4_133_980_800.0
+    });
     assert!(space.mark(&admit(&client, &space.name, space.pod("pod", owned_by(&owner())))).is_some());
 }
 

@@ -8,6 +8,7 @@
 pub mod admission;
 mod cluster;
 mod install;
+mod metrics;
 pub mod objects;
 pub mod operators;
 mod process;

@@ -75,11 +75,17 @@ impl Process {
         fetch(&self.health, path)?.split(' ').nth(1)?.parse().ok()
     }
 
-    /// The sum of the samples whose line starts with `podgroup_controller_` and this.
-    pub fn metric(&self, start: &str) -> f64 {
-        let (text, start) = (fetch(&self.metrics, "/metrics").unwrap(), format!("podgroup_controller_{start}"));
-        let samples = text.lines().filter(|line| line.starts_with(&start));
-        samples.map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap()).sum()
+    /// Returns the sum of a metric's samples. `name` omits the prefix `podgroup_controller_`.
+    #[track_caller]
+    pub fn metric(&self, name: &str) -> f64 {
+        self.metric_where(name, &[])
+    }
+
+    /// Returns the sum of the samples that have these labels.
+    #[track_caller]
+    pub fn metric_where(&self, name: &str, labels: &[(&str, &str)]) -> f64 {
+        let page = fetch(&self.metrics, "/metrics").unwrap();
+        crate::metrics::sum(&page, &format!("podgroup_controller_{name}"), labels)
     }
 
     pub fn log(&self) -> String {

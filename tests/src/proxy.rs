@@ -25,6 +25,7 @@ pub struct Proxy {
     url: String,
     rule: Arc<Mutex<Rule>>,
     connections: Arc<Mutex<JoinSet<()>>>,
+    requests: Arc<Mutex<Vec<String>>>,
     accepting: AbortHandle,
 }
 
@@ -35,21 +36,29 @@ impl Proxy {
         let url = format!("http://{}", listener.local_addr().unwrap());
         let rule: Arc<Mutex<Rule>> = Arc::new(Mutex::new(Box::new(|_| Action::Pass)));
         let connections = Arc::new(Mutex::new(JoinSet::new()));
-        let (client, its_rule, its_connections) = (upstream.api.client().clone(), rule.clone(), connections.clone());
+        let requests = Arc::new(Mutex::new(Vec::new()));
+        let client = upstream.api.client().clone();
+        let shared_rule = rule.clone();
+        let shared_connections = connections.clone();
+        let shared_requests = requests.clone();
         let accepting = runtime().spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
                 stream.set_nodelay(true).unwrap();
-                let (client, rule) = (client.clone(), its_rule.clone());
+                let client = client.clone();
+                let rule = shared_rule.clone();
+                let requests = shared_requests.clone();
                 let service = hyper::service::service_fn(move |request| {
-                    let action = rule.lock()(&format!("{} {}", request.method(), request.uri()));
+                    let request_line = format!("{} {}", request.method(), request.uri());
+                    let action = rule.lock()(&request_line);
+                    requests.lock().push(request_line);
                     forward(client.clone(), request, action)
                 });
                 let connection = hyper::server::conn::http1::Builder::new()
                     .serve_connection(hyper_util::rt::TokioIo::new(stream), service);
-                its_connections.lock().spawn(async move { _ = connection.await });
+                shared_connections.lock().spawn(async move { _ = connection.await });
             }
         });
-        Self { url, rule, connections, accepting: accepting.abort_handle() }
+        Self { url, rule, connections, requests, accepting: accepting.abort_handle() }
     }
 
     pub fn client(&self) -> Client {
@@ -58,6 +67,13 @@ impl Proxy {
 
     pub fn set(&self, rule: impl FnMut(&str) -> Action + Send + 'static) {
         *self.rule.lock() = Box::new(rule);
+    }
+
+    /// Returns every request so far, as `METHOD /path?query`.
+    ///
+    /// A test must assert on these. A panic in a rule would end only a connection's task, and go unnoticed.
+    pub fn requests(&self) -> Vec<String> {
+        self.requests.lock().clone()
     }
 
     pub fn heal(&self) {

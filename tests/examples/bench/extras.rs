@@ -49,7 +49,10 @@ pub fn webhook(command: &str, pods: usize) -> Figures {
 
     let registration = register(&webhook, &certificate, &trial.space.name);
     std::thread::sleep(Duration::from_secs(2));
-    let counts = || ["groups_created", "api_requests_total{method=\"PATCH\""].map(|metric| controller.metric(metric));
+    let counts = || {
+        let patches = controller.metric_where("api_requests_total", &[("method", "PATCH")]);
+        [controller.metric("groups_created_total"), patches]
+    };
     let before = counts();
     let mut figures = burst_under(&trial, &controller, pods);
     cluster().delete(&registration, json!({}));
