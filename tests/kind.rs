@@ -7,7 +7,10 @@ use podgroup_e2e::{Install, Space, cluster, eventually, stays, until};
 use serde_json::{Value, json};
 
 fn install(space: &Space, values: Value) -> Install {
-    assert!(std::env::var_os("PODGROUP_TEST_IMAGE").is_some(), "run hack/e2e-kind");
+    assert!(
+        std::env::var_os("PODGROUP_TEST_IMAGE").is_some(),
+        "run hack/e2e-kind"
+    );
     Install::start(space, with(json!({"replicas": 2}), values))
 }
 
@@ -22,7 +25,9 @@ fn burst_during(space: &Space, disruption: impl FnOnce() + Send) -> Vec<Value> {
             std::thread::sleep(std::time::Duration::from_millis(250));
         }
     });
-    eventually("every gang is full", || Some(space.placeable_pods()).filter(|pods| pods.len() == gangs * 3))
+    eventually("every gang is full", || {
+        Some(space.placeable_pods()).filter(|pods| pods.len() == gangs * 3)
+    })
 }
 
 #[test]
@@ -32,16 +37,24 @@ fn a_job_s_group_lasts_while_its_pods_really_run() {
     let controller = install(&space, json!({"config": {"idleGroupTTL": "1h"}}));
     // The one image that every node has. It prints its version and ends.
     let image = std::env::var("PODGROUP_TEST_IMAGE").unwrap();
-    let pods = json!({"spec": {"containers": [{"name": "main", "image": image, "args": ["--version"]}]}});
+    let pods =
+        json!({"spec": {"containers": [{"name": "main", "image": image, "args": ["--version"]}]}});
     let job = space.submit(JOB, "train", 2, with(gang(2), template(pods)));
     space.await_group(&job, 2);
     let node = cluster().list(Kind("v1", "Node"), None).unwrap().remove(0);
     for pod in space.placeable_pods() {
-        let binding = Kind("v1", "Binding").named(name(&pod), json!({"target": {"name": name(&node)}}));
-        cluster().send(http::Method::POST, &(url(&pod) + "/binding"), &binding).unwrap();
+        let binding =
+            Kind("v1", "Binding").named(name(&pod), json!({"target": {"name": name(&node)}}));
+        cluster()
+            .send(http::Method::POST, &(url(&pod) + "/binding"), &binding)
+            .unwrap();
     }
-    until("the Job completes", || space.get(JOB, "train").unwrap()["status"]["completionTime"].is_string());
-    stays("its group is kept", || space.list(space.groups()).len() == 1);
+    until("the Job completes", || {
+        space.get(JOB, "train").unwrap()["status"]["completionTime"].is_string()
+    });
+    stays("its group is kept", || {
+        space.list(space.groups()).len() == 1
+    });
     controller.configure(json!({"idleGroupTTL": "1s"}));
     space.await_release(&group_of(&job));
 }
@@ -53,7 +66,12 @@ fn a_killed_leader_an_upgrade_and_an_uninstall_cost_no_group() {
     let mut controller = install(&space, json!({}));
     let first = controller.leader();
     burst_during(&space, || {
-        controller.home.delete(&controller.home.get(POD, first.split('_').next().unwrap()).unwrap());
+        controller.home.delete(
+            &controller
+                .home
+                .get(POD, first.split('_').next().unwrap())
+                .unwrap(),
+        );
         until("another replica leads", || controller.leader() != first);
         controller.upgrade(json!({"logFormat": "json"}));
     });
@@ -65,23 +83,41 @@ fn a_killed_leader_an_upgrade_and_an_uninstall_cost_no_group() {
 #[test]
 #[ignore = "needs kind: run hack/e2e-kind"]
 fn the_webhook_lasts_through_an_upgrade_and_fails_as_each_format_needs() {
-    let (space, volcano) = (Space::new(&podgroup_formats::COSCHEDULING), Space::volcano());
+    let (space, volcano) = (
+        Space::new(&podgroup_formats::COSCHEDULING),
+        Space::volcano(),
+    );
     let config = json!({"schedulerNames": ["scheduler-plugins-scheduler", "volcano"]});
     let mut controller = install(
         &space,
         json!({"namespaces": [space.name, volcano.name], "webhook": {"enabled": true}, "config": config}),
     );
     controller.await_webhook(&space);
-    let certificate =
-        |install: &Install| install.home.get(Kind("v1", "Secret"), "podgroup-controller").unwrap()["data"].clone();
+    let certificate = |install: &Install| {
+        install
+            .home
+            .get(Kind("v1", "Secret"), "podgroup-controller")
+            .unwrap()["data"]
+            .clone()
+    };
     let before = certificate(&controller);
     let pods = burst_during(&space, || controller.upgrade(json!({"logFormat": "json"})));
-    let was_patched = |pod: &Value| pod["metadata"]["managedFields"].to_string().contains("\"podgroup-controller\"");
+    let was_patched = |pod: &Value| {
+        pod["metadata"]["managedFields"]
+            .to_string()
+            .contains("\"podgroup-controller\"")
+    };
     assert!(!pods.iter().any(was_patched) && certificate(&controller) == before);
 
     controller.upgrade(json!({"replicas": 0}));
-    until("every replica is down", || controller.home.list(POD).is_empty());
-    assert!(cluster().try_create(&space.put_in(space.pod("refused", json!({})))).is_err());
+    until("every replica is down", || {
+        controller.home.list(POD).is_empty()
+    });
+    assert!(
+        cluster()
+            .try_create(&space.put_in(space.pod("refused", json!({}))))
+            .is_err()
+    );
     space.create(space.pod("unserved", json!({"spec": {"schedulerName": "other"}})));
     let late = volcano.submit(REPLICA_SET, "late", 1, json!({}));
     assert_eq!(volcano.mark(&volcano.await_pods(1)[0]), None);

@@ -27,8 +27,10 @@ fn manifests_as_people_write_them_give_the_clean_result() {
     let expected = groups(&plan(JOB));
     assert_eq!(expected[0]["spec"]["minResources"]["nvidia.com/gpu"], "4");
     let as_json = &podgroup_e2e::parse_yaml(JOB.as_bytes())[0];
-    let merged =
-        JOB.replace("  parallelism: 4\n  completions: 4\n", "  <<: {parallelism: &four 4}\n  completions: *four\n");
+    let merged = JOB.replace(
+        "  parallelism: 4\n  completions: 4\n",
+        "  <<: {parallelism: &four 4}\n  completions: *four\n",
+    );
     for variant in [
         format!("\u{feff}{}", JOB.replace('\n', "\r\n")),
         format!(
@@ -38,7 +40,11 @@ fn manifests_as_people_write_them_give_the_clean_result() {
         merged,
     ] {
         let ran = plan(&variant);
-        assert_eq!((ran.status, groups(&ran)), (0, expected.clone()), "{variant}");
+        assert_eq!(
+            (ran.status, groups(&ran)),
+            (0, expected.clone()),
+            "{variant}"
+        );
     }
 }
 
@@ -76,7 +82,10 @@ fn warnings_exit_1_and_unreadable_files_2_with_their_line() {
 
 #[test]
 fn check_config_prints_the_settings_in_effect_or_the_mistake() {
-    let good = run(&["check-config", "-", "--scheduler-name=koord-scheduler"], b"idleGroupTTL: 90s");
+    let good = run(
+        &["check-config", "-", "--scheduler-name=koord-scheduler"],
+        b"idleGroupTTL: 90s",
+    );
     assert!(
         good.status == 0
             && good.out.contains("idleGroupTTL: 1m30s")
@@ -84,7 +93,10 @@ fn check_config_prints_the_settings_in_effect_or_the_mistake() {
         "{good:?}"
     );
     let bad = run(&["check-config", "-"], b"\nidleGroupTtl: 90s");
-    assert!(bad.status == 1 && bad.err.contains("line 2") && bad.err.contains("\"idleGroupTTL\""), "{bad:?}");
+    assert!(
+        bad.status == 1 && bad.err.contains("line 2") && bad.err.contains("\"idleGroupTTL\""),
+        "{bad:?}"
+    );
     assert_eq!(run(&["check-config", "/dev/zero"], b"").status, 1);
     assert_eq!(run(&["check-config", "absent.yaml"], b"").status, 2);
 }
@@ -94,9 +106,17 @@ fn as_a_kubectl_plugin_it_starts_no_controller() {
     let folder = tempfile::tempdir().unwrap();
     let plugin = folder.path().join("kubectl-podgroup");
     std::os::unix::fs::symlink(binary(), &plugin).unwrap();
-    let output = std::process::Command::new(&plugin).env_clear().output().unwrap();
+    let output = std::process::Command::new(&plugin)
+        .env_clear()
+        .output()
+        .unwrap();
     assert!(
-        output.status.code() == Some(2) && String::from_utf8_lossy(&output.stderr).contains("Usage: kubectl podgroup")
+        output.status.code() == Some(2)
+            && String::from_utf8_lossy(&output.stderr).contains("Usage: kubectl podgroup")
     );
-    assert!(run(&["completion", "bash"], b"").out.contains("--all-namespaces"));
+    assert!(
+        run(&["completion", "bash"], b"")
+            .out
+            .contains("--all-namespaces")
+    );
 }

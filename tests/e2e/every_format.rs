@@ -40,16 +40,28 @@ fn a_group_follows_its_workload_s_life(space: &Space) {
         "kai" => Value::Null,
         _ => json!({"cpu": "200m"}),
     };
-    assert_eq!((&group["spec"]["minMember"], &group["spec"]["minResources"]), (&json!(2), &reserved));
-    assert_eq!(group["metadata"]["ownerReferences"], owned_by(&early)["metadata"]["ownerReferences"]);
+    assert_eq!(
+        (&group["spec"]["minMember"], &group["spec"]["minResources"]),
+        (&json!(2), &reserved)
+    );
+    assert_eq!(
+        group["metadata"]["ownerReferences"],
+        owned_by(&early)["metadata"]["ownerReferences"]
+    );
 
     space.patch(&early, gang(3));
     space.await_size(name(&group), 3);
     space.delete(&group);
-    assert_ne!(space.await_group(&early, 3)["metadata"]["uid"], group["metadata"]["uid"]);
+    assert_ne!(
+        space.await_group(&early, 3)["metadata"]["uid"],
+        group["metadata"]["uid"]
+    );
     space.patch(&early, replicas(0));
     space.await_release(name(&group));
-    assert_eq!((space.list(POD), space.list(space.groups())), (vec![own, skipped], vec![]));
+    assert_eq!(
+        (space.list(POD), space.list(space.groups())),
+        (vec![own, skipped], vec![])
+    );
 }
 
 fn a_gang_deployment_rolls(space: &Space) {
@@ -58,22 +70,42 @@ fn a_gang_deployment_rolls(space: &Space) {
     for request in ["100m", "200m"] {
         space.patch(&deployment, template(cpu(request)));
         until("only the new revision runs", || {
-            space.placeable_pods().iter().for_each(|pod| space.set_phase(pod, "Running"));
-            let is_new = |pod: &Value| pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] == request;
+            space
+                .placeable_pods()
+                .iter()
+                .for_each(|pod| space.set_phase(pod, "Running"));
+            let is_new = |pod: &Value| {
+                pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] == request
+            };
             let pods = space.list(POD);
-            pods.len() == 3 && pods.iter().all(|pod| is_new(pod) && pod["status"]["phase"] == "Running")
+            pods.len() == 3
+                && pods
+                    .iter()
+                    .all(|pod| is_new(pod) && pod["status"]["phase"] == "Running")
         });
         until("one whole gang is left", || {
-            space.list(space.groups()).iter().map(|group| &group["spec"]["minMember"]).eq([&json!(3)])
+            space
+                .list(space.groups())
+                .iter()
+                .map(|group| &group["spec"]["minMember"])
+                .eq([&json!(3)])
         });
     }
 }
 
 fn a_job_s_last_wave_can_form(space: &Space) {
     let _controller = Install::start(space, json!({}));
-    let job = space.submit(JOB, "waves", 3, with(gang(3), json!({"spec": {"completions": 5}})));
+    let job = space.submit(
+        JOB,
+        "waves",
+        3,
+        with(gang(3), json!({"spec": {"completions": 5}})),
+    );
     space.await_group(&job, 3);
-    space.live_pods().iter().for_each(|pod| space.set_phase(pod, "Succeeded"));
+    space
+        .live_pods()
+        .iter()
+        .for_each(|pod| space.set_phase(pod, "Succeeded"));
     space.await_group(&job, 2);
     space.await_size(&group_of(&job), 2);
 }
@@ -83,7 +115,10 @@ fn a_running_gang_is_never_left_to_be_evicted(space: &Space) {
     let evicts = space.format.contract().evicts_small_gangs;
     let owner = space.submit(REPLICA_SET, "web", 3, gang(2));
     space.await_group(&owner, 3);
-    space.live_pods().iter().for_each(|pod| space.set_phase(pod, "Running"));
+    space
+        .live_pods()
+        .iter()
+        .for_each(|pod| space.set_phase(pod, "Running"));
     // A later pod's group shows that the controller has seen them run.
     space.await_group(&space.create(space.pod("later", json!({}))), 1);
     space.patch(&owner, with(gang(5), replicas(5)));
@@ -96,51 +131,90 @@ fn a_running_gang_is_never_left_to_be_evicted(space: &Space) {
 
 fn orphans_keep_a_group_and_count_towards_the_gang(space: &Space) {
     let _controller = Install::start(space, json!({}));
-    let workload =
-        space.workload(STATEFUL_SET, "db", 3, with(gang(3), json!({"spec": {"podManagementPolicy": "Parallel"}})));
+    let workload = space.workload(
+        STATEFUL_SET,
+        "db",
+        3,
+        with(
+            gang(3),
+            json!({"spec": {"podManagementPolicy": "Parallel"}}),
+        ),
+    );
     let first = space.create(workload.clone());
     let group = space.await_group(&first, 3);
     cluster().delete(&first, json!({"propagationPolicy": "Orphan"}));
-    until("the StatefulSet is gone", || space.get(STATEFUL_SET, "db").is_none());
+    until("the StatefulSet is gone", || {
+        space.get(STATEFUL_SET, "db").is_none()
+    });
     space.delete(&group);
     assert!(space.await_group(&first, 3)["metadata"]["ownerReferences"].is_null());
 
     let second = space.create(workload);
-    until("its pods are adopted", || space.list(POD).iter().all(|pod| pod["metadata"]["ownerReferences"].is_array()));
+    until("its pods are adopted", || {
+        space
+            .list(POD)
+            .iter()
+            .all(|pod| pod["metadata"]["ownerReferences"].is_array())
+    });
     space.delete(&space.get(POD, "db-2").unwrap());
     space.await_group(&second, 1);
     space.await_size(&group_of(&second), 1);
 }
 
 fn gangs_span_owners(space: &Space) {
-    let _controller = Install::start(space, with(operators::all_rules(), json!({"config": {"idleGroupTTL": "1s"}})));
-    let member = |size: &str| annotations(json!({keys::GANG: "a name/with anything", keys::MIN_MEMBER: size}));
+    let _controller = Install::start(
+        space,
+        with(
+            operators::all_rules(),
+            json!({"config": {"idleGroupTTL": "1s"}}),
+        ),
+    );
+    let member = |size: &str| {
+        annotations(json!({keys::GANG: "a name/with anything", keys::MIN_MEMBER: size}))
+    };
     let loose = space.create(space.pod("loose", member("2")));
     let owner = space.submit(REPLICA_SET, "more", 2, template(member("3")));
     let group = space.await_size(name(&space.await_group_of_pod(&loose)), 3);
     assert!(group["metadata"]["ownerReferences"].is_null());
-    assert!(space.await_pods(3).iter().all(|pod| name(&space.await_group_of_pod(pod)) == name(&group)));
+    assert!(
+        space
+            .await_pods(3)
+            .iter()
+            .all(|pod| name(&space.await_group_of_pod(pod)) == name(&group))
+    );
     space.delete(&loose);
-    stays("it outlives one member", || space.get(space.groups(), name(&group)).is_some());
+    stays("it outlives one member", || {
+        space.get(space.groups(), name(&group)).is_some()
+    });
     space.patch(&owner, replicas(0));
     space.await_release(name(&group));
 
     operators::operate(space, &space.create(operators::example(space, "jobset")));
     let group = space.await_group_of_pod(&space.await_pods(5)[0]);
     assert_eq!(
-        (&group["spec"]["minMember"], &group["metadata"]["ownerReferences"][0]["kind"]),
+        (
+            &group["spec"]["minMember"],
+            &group["metadata"]["ownerReferences"][0]["kind"]
+        ),
         (&json!(5), &json!("JobSet"))
     );
-    until("all of its pods are in it", || space.placeable_pods().len() == 5);
+    until("all of its pods are in it", || {
+        space.placeable_pods().len() == 5
+    });
 }
 
 fn the_webhook_marks_pods_at_birth(space: &Space) {
     let controller = Install::start(space, json!({"webhook": {"enabled": true}}));
     controller.await_webhook(space);
     let owner = space.submit(REPLICA_SET, "idle", 0, json!({}));
-    let unmarked = space.put_in(space.pod("born", with(owned_by(&owner), json!({"metadata": {"labels": null}}))));
+    let unmarked = space.put_in(space.pod(
+        "born",
+        with(owned_by(&owner), json!({"metadata": {"labels": null}})),
+    ));
     let url = POD.target(Some(&space.name)).path + "?dryRun=All";
-    let born = eventually("it is admitted", || cluster().send(http::Method::POST, &url, &unmarked).ok());
+    let born = eventually("it is admitted", || {
+        cluster().send(http::Method::POST, &url, &unmarked).ok()
+    });
     assert_eq!(space.mark(&born), Some(&*group_of(&owner)));
     space.patch(&owner, with(replicas(2), gang(2)));
     space.await_group(&owner, 2);

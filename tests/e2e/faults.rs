@@ -17,12 +17,21 @@ fn behind_proxy(
 }
 
 fn failing(part: &'static str, code: u16) -> impl FnMut(&str) -> Action {
-    move |request| if request.contains(part) { Action::Fail(code) } else { Action::Pass }
+    move |request| {
+        if request.contains(part) {
+            Action::Fail(code)
+        } else {
+            Action::Pass
+        }
+    }
 }
 
 #[test]
 fn what_is_missing_is_named_once_and_waited_for() {
-    for (part, code, fix) in [("/podgroups", 404, "install its CRD"), ("/jobs", 403, "grant get, list and watch")] {
+    for (part, code, fix) in [
+        ("/podgroups", 404, "install its CRD"),
+        ("/jobs", 403, "grant get, list and watch"),
+    ] {
         let space = Space::volcano();
         let pod = space.create(space.pod("early", json!({})));
         let (controller, proxy, _install) = behind_proxy(&space, json!({}), failing(part, code));
@@ -30,7 +39,11 @@ fn what_is_missing_is_named_once_and_waited_for() {
         stays("it is unready, and writes nothing", || {
             controller.probe("/readyz") == Some(503) && space.list(space.groups()).is_empty()
         });
-        let said = controller.log().lines().filter(|line| line.contains(fix) && line.contains(&part[1..])).count();
+        let said = controller
+            .log()
+            .lines()
+            .filter(|line| line.contains(fix) && line.contains(&part[1..]))
+            .count();
         assert_eq!(said, 1);
         proxy.heal();
         space.await_group(&pod, 1);
@@ -41,7 +54,9 @@ fn what_is_missing_is_named_once_and_waited_for() {
 fn sigterm_ends_a_wait_with_status_0() {
     let space = Space::volcano();
     let (mut controller, ..) = behind_proxy(&space, json!({}), |_| Action::Hang);
-    until("it has started", || controller.probe("/healthz") == Some(200));
+    until("it has started", || {
+        controller.probe("/healthz") == Some(200)
+    });
     assert_eq!(controller.terminate(), Some(0));
 }
 
@@ -49,7 +64,11 @@ fn sigterm_ends_a_wait_with_status_0() {
 fn a_hung_list_is_given_up() {
     let (space, mut is_first) = (Space::volcano(), true);
     let hang_once = move |request: &str| {
-        if request.contains("/pods?") && std::mem::take(&mut is_first) { Action::Hang } else { Action::Pass }
+        if request.contains("/pods?") && std::mem::take(&mut is_first) {
+            Action::Hang
+        } else {
+            Action::Pass
+        }
     };
     let _running = behind_proxy(&space, json!({}), hang_once);
     space.await_group(&space.create(space.pod("solo", json!({}))), 1);
@@ -58,17 +77,24 @@ fn a_hung_list_is_given_up() {
 #[test]
 fn a_missing_format_or_rule_holds_up_no_other() {
     let space = Space::volcano();
-    let values =
-        json!({"config": {"schedulerNames": ["volcano", "kai-scheduler", "koord-scheduler"], "workloads": "ray"}});
+    let values = json!({"config": {"schedulerNames": ["volcano", "kai-scheduler", "koord-scheduler"], "workloads": "ray"}});
     let is_missing = |request: &str| request.contains("run.ai") || request.contains("ray.io");
-    let (controller, _proxy, _install) =
-        behind_proxy(&space, values, move |request| if is_missing(request) { Action::Fail(404) } else { Action::Pass });
-    let of_kai = space.create(space.pod("kai", json!({"spec": {"schedulerName": "kai-scheduler"}})));
+    let (controller, _proxy, _install) = behind_proxy(&space, values, move |request| {
+        if is_missing(request) {
+            Action::Fail(404)
+        } else {
+            Action::Pass
+        }
+    });
+    let of_kai =
+        space.create(space.pod("kai", json!({"spec": {"schedulerName": "kai-scheduler"}})));
     space.await_group(&space.create(space.pod("solo", json!({}))), 1);
     assert_eq!(space.get(POD, "kai"), Some(of_kai));
     let controller = controller.ready();
     controller.await_log("gangs will be split");
-    until("both are counted", || controller.metric("watches_failing") == 2.0);
+    until("both are counted", || {
+        controller.metric("watches_failing") == 2.0
+    });
 }
 
 #[test]
@@ -88,19 +114,24 @@ fn a_relist_finds_what_went_and_came_meanwhile() {
 fn an_unreadable_object_stalls_no_watch_and_no_size_is_guessed() {
     let space = Space::volcano();
     let owner = space.submit(REPLICA_SET, "broken", 2, gang(2));
-    let items = json!([{"metadata": 7}, with(owner.clone(), json!({"spec": {"replicas": "many"}}))]);
+    let items =
+        json!([{"metadata": 7}, with(owner.clone(), json!({"spec": {"replicas": "many"}}))]);
     let list =
         json!({"metadata": {"resourceVersion": owner["metadata"]["resourceVersion"]}, "items": items}).to_string();
-    let (controller, _proxy, _install) =
-        behind_proxy(&space, json!({}), move |request| match request.contains("/replicasets?") {
+    let (controller, _proxy, _install) = behind_proxy(&space, json!({}), move |request| {
+        match request.contains("/replicasets?") {
             true if request.contains("watch=true") => Action::Hang,
             true => Action::Answer(list.clone()),
             false => Action::Pass,
-        });
+        }
+    });
     space.await_warning("cannot be read");
     space.await_group(&space.submit(REPLICA_SET, "fine", 1, json!({})), 1);
     assert_eq!(
-        (space.get(space.groups(), &group_of(&owner)), controller.metric("unreadable_objects_total")),
+        (
+            space.get(space.groups(), &group_of(&owner)),
+            controller.metric("unreadable_objects_total")
+        ),
         (None, 1.0)
     );
 }
@@ -110,15 +141,20 @@ fn with_no_watch_event_for_its_writes_a_workload_still_costs_one_create_and_a_pa
     let space = Space::volcano();
     let owner = space.submit(REPLICA_SET, "web", 20, gang(20));
     space.await_pods(20);
-    let (controller, proxy, _install) =
-        behind_proxy(
-            &space,
-            json!({}),
-            |request| if request.contains("watch=true") { Action::Hang } else { Action::Pass },
-        );
+    let (controller, proxy, _install) = behind_proxy(&space, json!({}), |request| {
+        if request.contains("watch=true") {
+            Action::Hang
+        } else {
+            Action::Pass
+        }
+    });
     space.await_group(&owner, 20);
-    until("it has had the answers", || controller.metric("pod_grouping_seconds_count") == 20.0);
-    stays("it writes no more", || controller.metric_where("api_requests_total", &[("method", "PATCH")]) == 20.0);
+    until("it has had the answers", || {
+        controller.metric("pod_grouping_seconds_count") == 20.0
+    });
+    stays("it writes no more", || {
+        controller.metric_where("api_requests_total", &[("method", "PATCH")]) == 20.0
+    });
     assert_eq!(controller.metric("groups_created_total"), 1.0);
     let is_create = |line: &&String| line.starts_with("POST ") && line.contains("/podgroups");
     assert_eq!(proxy.requests().iter().filter(is_create).count(), 1);
@@ -128,11 +164,12 @@ fn with_no_watch_event_for_its_writes_a_workload_still_costs_one_create_and_a_pa
 fn an_overloaded_server_costs_neither_work_nor_the_lease() {
     let space = Space::volcano();
     let mut refusals = 0..40;
-    let (controller, _proxy, install) = behind_proxy(&space, json!({}), move |request| match request {
-        _ if request.starts_with("GET") || request.contains("/leases") => Action::Pass,
-        _ if refusals.next().is_some() => Action::Fail(429),
-        _ => Action::Delay(Duration::from_millis(500)),
-    });
+    let (controller, _proxy, install) =
+        behind_proxy(&space, json!({}), move |request| match request {
+            _ if request.starts_with("GET") || request.contains("/leases") => Action::Pass,
+            _ if refusals.next().is_some() => Action::Fail(429),
+            _ => Action::Delay(Duration::from_millis(500)),
+        });
     let leader = install.leader();
     (0..30).for_each(|number| drop(space.create(space.pod(&format!("pod-{number}"), json!({})))));
     until("all are grouped", || space.placeable_pods().len() == 30);

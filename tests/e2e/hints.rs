@@ -9,8 +9,10 @@ use serde_json::{Value, json};
 fn min_resources_count_sidecars_overhead_huge_pages_and_extended_resources() {
     let space = Space::volcano();
     let _controller = Install::start(&space, json!({}));
-    let overhead = json!({"handler": "vm", "overhead": {"podFixed": {"cpu": "250m", "memory": "120Mi"}}});
-    let class = cluster().create(&Kind("node.k8s.io/v1", "RuntimeClass").named(&space.name, overhead));
+    let overhead =
+        json!({"handler": "vm", "overhead": {"podFixed": {"cpu": "250m", "memory": "120Mi"}}});
+    let class =
+        cluster().create(&Kind("node.k8s.io/v1", "RuntimeClass").named(&space.name, overhead));
     let init = |name: &str, cpu: &str| json!({"name": name, "image": "idle", "resources": {"requests": {"cpu": cpu}}});
     let limits = json!({"memory": "1Gi", "hugepages-2Mi": "64Mi", "nvidia.com/gpu": "1"});
     let pods = with(
@@ -20,7 +22,10 @@ fn min_resources_count_sidecars_overhead_huge_pages_and_extended_resources() {
             "initContainers": [with(init("mesh", "500m"), json!({"restartPolicy": "Always"})), init("fetch", "2")],
         }}),
     );
-    let group = space.await_group(&space.submit(REPLICA_SET, "all", 2, with(gang(2), template(pods))), 2);
+    let group = space.await_group(
+        &space.submit(REPLICA_SET, "all", 2, with(gang(2), template(pods))),
+        2,
+    );
     cluster().delete(&class, json!({}));
     assert_eq!(
         group["spec"]["minResources"],
@@ -35,15 +40,24 @@ fn min_resources_count_sidecars_overhead_huge_pages_and_extended_resources() {
 #[test]
 fn copied_keys_come_and_go_with_their_source_and_others_stay() {
     let space = Space::volcano();
-    let _controller =
-        Install::start(&space, json!({"config": {"copyLabelPrefixes": "team/", "copyAnnotationPrefixes": ["cost/"]}}));
+    let _controller = Install::start(
+        &space,
+        json!({"config": {"copyLabelPrefixes": "team/", "copyAnnotationPrefixes": ["cost/"]}}),
+    );
     let hints = json!({"volcano.sh/network-topology-mode": "Soft", "volcano.sh/network-topology-highest-tier": "-1", "cost/pod": "1"});
-    let metadata =
-        json!({"labels": {"team/name": "a", "other": "b"}, "annotations": {"volcano.sh/sla-waiting-time": "1h"}});
-    let owner = space.submit(REPLICA_SET, "web", 1, with(json!({"metadata": metadata}), template(annotations(hints))));
+    let metadata = json!({"labels": {"team/name": "a", "other": "b"}, "annotations": {"volcano.sh/sla-waiting-time": "1h"}});
+    let owner = space.submit(
+        REPLICA_SET,
+        "web",
+        1,
+        with(json!({"metadata": metadata}), template(annotations(hints))),
+    );
     let group = space.await_group(&owner, 1);
     assert_eq!(
-        (&group["metadata"]["labels"], &group["spec"]["networkTopology"]),
+        (
+            &group["metadata"]["labels"],
+            &group["spec"]["networkTopology"]
+        ),
         (&json!({"team/name": "a"}), &json!({"mode": "soft"}))
     );
     space.await_warning("highest-tier");
@@ -51,9 +65,15 @@ fn copied_keys_come_and_go_with_their_source_and_others_stay() {
     let theirs = json!({"volcano.sh/job-allocated-hypernode": "rack", "cost/theirs": "2"});
     space.patch(
         &group,
-        with(annotations(theirs.clone()), json!({"spec": {"queue": "moved"}, "status": {"phase": "Running"}})),
+        with(
+            annotations(theirs.clone()),
+            json!({"spec": {"queue": "moved"}, "status": {"phase": "Running"}}),
+        ),
     );
-    space.patch(&owner, json!({"metadata": {"labels": {"team/name": null}, "annotations": null}}));
+    space.patch(
+        &owner,
+        json!({"metadata": {"labels": {"team/name": null}, "annotations": null}}),
+    );
     space.patch(
         &space.await_pods(1)[0],
         annotations(
@@ -62,9 +82,13 @@ fn copied_keys_come_and_go_with_their_source_and_others_stay() {
     );
     space.await_field(name(&group), "/spec/networkTopology", Value::Null);
     let group = space.await_field(name(&group), "/metadata/labels", Value::Null);
-    let ours = json!({"cost/pod": "1", keys::COPIED_ANNOTATIONS: "cost/pod", keys::SCHEDULER: "volcano"});
+    let ours =
+        json!({"cost/pod": "1", keys::COPIED_ANNOTATIONS: "cost/pod", keys::SCHEDULER: "volcano"});
     assert_eq!(group["metadata"]["annotations"], with(theirs, ours));
-    assert_eq!((&group["spec"]["queue"], &group["status"]["phase"]), (&json!("moved"), &json!("Running")));
+    assert_eq!(
+        (&group["spec"]["queue"], &group["status"]["phase"]),
+        (&json!("moved"), &json!("Running"))
+    );
 }
 
 #[test]
@@ -73,16 +97,27 @@ fn volcano_s_healthy_group_and_a_paused_one_get_no_write() {
     let owner = space.submit(REPLICA_SET, "web", 1, json!({}));
     let resources = json!({"cpu": "0.1", "requests.cpu": "100m", "pods": 1, "count/pods": "1"});
     let spec = json!({"spec": {"minMember": 1, "minResources": resources}});
-    let adopted = space.create(space.groups().named(&group_of(&owner), with(owned_by(&owner), spec)));
+    let adopted = space.create(
+        space
+            .groups()
+            .named(&group_of(&owner), with(owned_by(&owner), spec)),
+    );
     let _controller = Install::start(&space, json!({}));
     assert_eq!(space.await_group(&owner, 1), adopted);
 
-    let paused =
-        space.patch(&adopted, with(annotations(json!({keys::PAUSED: "true"})), json!({"spec": {"minMember": 9}})));
+    let paused = space.patch(
+        &adopted,
+        with(
+            annotations(json!({keys::PAUSED: "true"})),
+            json!({"spec": {"minMember": 9}}),
+        ),
+    );
     space.patch(&owner, replicas(2));
     space.await_group(&owner, 2);
     space.patch(&owner, replicas(0));
-    stays("it is untouched", || space.list(space.groups()) == [paused.clone()]);
+    stays("it is untouched", || {
+        space.list(space.groups()) == [paused.clone()]
+    });
     space.patch(&paused, annotations(Value::Null));
     space.await_release(name(&paused));
 }
@@ -91,11 +126,27 @@ fn volcano_s_healthy_group_and_a_paused_one_get_no_write() {
 fn bad_input_is_named_and_holds_up_nobody() {
     let space = Space::volcano();
     let _controller = Install::start(&space, json!({}));
-    let refused = space.create(space.pod("refused", annotations(json!({keys::QUEUE: "Not A Queue"}))));
-    space.submit(STATEFUL_SET, "ordered", 3, with(gang(3), annotations(json!({keys::QUEUE: "ignored"}))));
-    let unreadable = space.submit(REPLICA_SET, "two", 2, annotations(json!({keys::MIN_MEMBER: "two\u{1b}[31m"})));
+    let refused =
+        space.create(space.pod("refused", annotations(json!({keys::QUEUE: "Not A Queue"}))));
+    space.submit(
+        STATEFUL_SET,
+        "ordered",
+        3,
+        with(gang(3), annotations(json!({keys::QUEUE: "ignored"}))),
+    );
+    let unreadable = space.submit(
+        REPLICA_SET,
+        "two",
+        2,
+        annotations(json!({keys::MIN_MEMBER: "two\u{1b}[31m"})),
+    );
     assert_eq!(space.await_group(&unreadable, 2)["spec"]["minMember"], 1);
-    for mention in ["spec.queue", "podManagementPolicy", "queueFrom", r"two\u{1b}"] {
+    for mention in [
+        "spec.queue",
+        "podManagementPolicy",
+        "queueFrom",
+        r"two\u{1b}",
+    ] {
         space.await_warning(mention);
     }
     space.patch(&refused, annotations(json!({keys::QUEUE: "fixed"})));
@@ -107,9 +158,21 @@ fn kai_takes_its_queue_and_priority_as_its_own_grouper_does() {
     let space = Space::new(&podgroup_formats::Kai);
     let _controller = Install::start(&space, json!({}));
     let job = space.await_group(&space.submit(JOB, "train", 1, json!({})), 1);
-    assert_eq!(job["spec"], json!({"minMember": 1, "queue": "default-queue", "priorityClassName": "train"}));
-    space.submit(DEPLOYMENT, "serve", 1, json!({"metadata": {"labels": {"kai.scheduler/queue": "team"}}}));
-    let pod = space.await_pods(2).into_iter().find(|pod| name(pod).starts_with("serve")).unwrap();
+    assert_eq!(
+        job["spec"],
+        json!({"minMember": 1, "queue": "default-queue", "priorityClassName": "train"})
+    );
+    space.submit(
+        DEPLOYMENT,
+        "serve",
+        1,
+        json!({"metadata": {"labels": {"kai.scheduler/queue": "team"}}}),
+    );
+    let pod = space
+        .await_pods(2)
+        .into_iter()
+        .find(|pod| name(pod).starts_with("serve"))
+        .unwrap();
     assert_eq!(
         space.await_group_of_pod(&pod)["spec"],
         json!({"minMember": 1, "queue": "team", "priorityClassName": "inference"})
@@ -118,7 +181,10 @@ fn kai_takes_its_queue_and_priority_as_its_own_grouper_does() {
 
 #[test]
 fn kai_gets_no_two_groups_of_one_name() {
-    let (first, second) = (Space::new(&podgroup_formats::Kai), Space::new(&podgroup_formats::Kai));
+    let (first, second) = (
+        Space::new(&podgroup_formats::Kai),
+        Space::new(&podgroup_formats::Kai),
+    );
     let _controller = Install::start(&first, json!({"namespaces": [first.name, second.name]}));
     let group = first.await_group(&first.create(first.pod("original", json!({}))), 1);
     second.create(second.pod("copy", second.marked(name(&group))));
@@ -132,8 +198,14 @@ fn a_writer_that_keeps_deleting_a_group_is_not_raced() {
     let _controller = Install::start(&space, json!({}));
     let pod = space.create(space.pod("solo", json!({})));
     until("it says that the group is contested", || {
-        space.list(space.groups()).iter().for_each(|group| space.delete(group));
-        space.list(EVENT).iter().any(|event| event["reason"] == "GroupContested")
+        space
+            .list(space.groups())
+            .iter()
+            .for_each(|group| space.delete(group));
+        space
+            .list(EVENT)
+            .iter()
+            .any(|event| event["reason"] == "GroupContested")
     });
     space.await_group(&pod, 1);
 }

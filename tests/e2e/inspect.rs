@@ -10,23 +10,45 @@ const QUEUE: Kind<'_> = Kind("scheduling.volcano.sh/v1beta1", "Queue");
 /// With the defaults, since other tests have controllers installed.
 fn ask(client: &Client, space: &Space, words: &[&str]) -> Ran {
     run(
-        &[words, &["--kubeconfig", client.kubeconfig.to_str().unwrap(), "-n", &space.name, "--config=/dev/null"]]
-            .concat(),
+        &[
+            words,
+            &[
+                "--kubeconfig",
+                client.kubeconfig.to_str().unwrap(),
+                "-n",
+                &space.name,
+                "--config=/dev/null",
+            ],
+        ]
+        .concat(),
         b"",
     )
 }
 
 fn findings(ran: &Ran) -> Vec<String> {
-    let describe =
-        |each: &Value| format!("{} {}", each["problem"].as_str().unwrap(), each["workload"].as_str().unwrap_or("-"));
-    let mut found: Vec<_> = ran.json()["findings"].as_array().unwrap().iter().map(describe).collect();
+    let describe = |each: &Value| {
+        format!(
+            "{} {}",
+            each["problem"].as_str().unwrap(),
+            each["workload"].as_str().unwrap_or("-")
+        )
+    };
+    let mut found: Vec<_> = ran.json()["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(describe)
+        .collect();
     found.sort();
     found
 }
 
 fn stored(space: &Space, name: &str, rest: Value) -> Value {
     space.create(with(
-        space.groups().named(name, json!({"spec": {"minMember": 2, "minResources": {"nvidia.com/gpu": "2"}}})),
+        space.groups().named(
+            name,
+            json!({"spec": {"minMember": 2, "minResources": {"nvidia.com/gpu": "2"}}}),
+        ),
         rest,
     ))
 }
@@ -42,7 +64,13 @@ fn audit_only_reads_and_finds_what_the_controller_then_repairs() {
     stored(&space, &group_of(&stale), json!({}));
     space.patch(&stale, space.marked(&group_of(&stale)));
     let theirs = stored(&space, "ray-pg", json!({"status": {"phase": "Inqueue"}}));
-    space.create(space.pod("unserved", with(space.marked("in-use"), json!({"spec": {"schedulerName": "batch"}}))));
+    space.create(space.pod(
+        "unserved",
+        with(
+            space.marked("in-use"),
+            json!({"spec": {"schedulerName": "batch"}}),
+        ),
+    ));
     stored(&space, "in-use", json!({}));
 
     let reader = Proxy::new(cluster());
@@ -54,14 +82,27 @@ fn audit_only_reads_and_finds_what_the_controller_then_repairs() {
         "StrandedPods Pod/stranded",
         "WrongSize Pod/stale",
     ];
-    assert_eq!((before.status, findings(&before)), (1, expected.map(String::from).into()));
-    assert_eq!(before.json()["quotaHeldWithoutPods"], json!({"default": {"nvidia.com/gpu": "4"}}));
-    assert!(ask(cluster(), &space, &["audit"]).out.contains("not ours to change"));
+    assert_eq!(
+        (before.status, findings(&before)),
+        (1, expected.map(String::from).into())
+    );
+    assert_eq!(
+        before.json()["quotaHeldWithoutPods"],
+        json!({"default": {"nvidia.com/gpu": "4"}})
+    );
+    assert!(
+        ask(cluster(), &space, &["audit"])
+            .out
+            .contains("not ours to change")
+    );
 
     space.delete(&theirs);
     let _controller = Install::start(&space, json!({}));
     eventually("the audit is clean", || (audit().status == 0).then_some(()));
-    let (reads, writes): (Vec<_>, Vec<_>) = reader.requests().into_iter().partition(|line| line.starts_with("GET "));
+    let (reads, writes): (Vec<_>, Vec<_>) = reader
+        .requests()
+        .into_iter()
+        .partition(|line| line.starts_with("GET "));
     assert!(!reads.is_empty(), "audit did not go through the proxy");
     assert!(writes.is_empty(), "audit sent {writes:?}");
 }
@@ -72,15 +113,32 @@ fn with_some_permissions_they_report_what_they_can_and_name_the_rest() {
     space.submit(REPLICA_SET, "web", 1, json!({}));
     space.await_pods(1);
     let limited = Proxy::new(cluster());
-    limited.set(|request| if request.contains("/replicasets") { Action::Fail(403) } else { Action::Pass });
+    limited.set(|request| {
+        if request.contains("/replicasets") {
+            Action::Fail(403)
+        } else {
+            Action::Pass
+        }
+    });
     let partial = ask(&limited.client(), &space, &["audit"]);
     assert!(
-        partial.status == 1 && partial.out.contains("Stranded") && partial.out.contains("cannot list replicasets.apps"),
+        partial.status == 1
+            && partial.out.contains("Stranded")
+            && partial.out.contains("cannot list replicasets.apps"),
         "{partial:?}"
     );
-    limited.set(|request| if request.contains("/pods") { Action::Fail(403) } else { Action::Pass });
+    limited.set(|request| {
+        if request.contains("/pods") {
+            Action::Fail(403)
+        } else {
+            Action::Pass
+        }
+    });
     let blind = ask(&limited.client(), &space, &["audit"]);
-    assert!(blind.status == 2 && blind.err.contains("cannot list pods"), "{blind:?}");
+    assert!(
+        blind.status == 2 && blind.err.contains("cannot list pods"),
+        "{blind:?}"
+    );
     assert_eq!(ask(cluster(), &space, &["explain", "job/absent"]).status, 2);
 }
 
@@ -91,16 +149,44 @@ fn they_say_what_is_out_of_the_controller_s_scope() {
     space.await_pods(1);
     let ask_under = |name: &str, data: Value, words: &[&str]| {
         served.create(Kind("v1", "ConfigMap").named(name, json!({"data": data})));
-        let (kubeconfig, settings) = (cluster().kubeconfig.to_str().unwrap(), format!("{}/{name}", served.name));
-        run(&[words, &["--kubeconfig", kubeconfig, "--config-map", &settings, "-o", "json"]].concat(), b"").json()
+        let (kubeconfig, settings) = (
+            cluster().kubeconfig.to_str().unwrap(),
+            format!("{}/{name}", served.name),
+        );
+        run(
+            &[
+                words,
+                &[
+                    "--kubeconfig",
+                    kubeconfig,
+                    "--config-map",
+                    &settings,
+                    "-o",
+                    "json",
+                ],
+            ]
+            .concat(),
+            b"",
+        )
+        .json()
     };
     let limited = json!({"config.yaml": "", "namespaces": served.name});
     let excluding = json!({"config.yaml": format!("excludeNamespaces: {}", space.name)});
-    let explained = ask_under("a", limited.clone(), &["explain", "deploy/web", "-n", &space.name]);
+    let explained = ask_under(
+        "a",
+        limited.clone(),
+        &["explain", "deploy/web", "-n", &space.name],
+    );
     assert_eq!(explained["verdict"]["reason"], "NotServed");
     let scope = |name, data| ask_under(name, data, &["audit", "-A"])["scope"].take();
-    assert_eq!(scope("b", limited), format!("the namespaces that the controller serves: {}", served.name));
-    assert_eq!(scope("c", excluding), format!("all namespaces but {}", space.name));
+    assert_eq!(
+        scope("b", limited),
+        format!("the namespaces that the controller serves: {}", served.name)
+    );
+    assert_eq!(
+        scope("c", excluding),
+        format!("all namespaces but {}", space.name)
+    );
 }
 
 #[test]
@@ -113,7 +199,9 @@ fn explain_ends_with_the_first_obstacle() {
     };
     let (open, closed) = (queue("open", "Open"), queue("closed", "Closed"));
     let in_queue = |queue: &str| annotations(json!({keys::QUEUE: queue}));
-    let pod = |name: &str, rest: Value| space.create(with(space.pod(name, in_queue(self::name(&open))), rest));
+    let pod = |name: &str, rest: Value| {
+        space.create(with(space.pod(name, in_queue(self::name(&open))), rest))
+    };
     let explains = |object: &str, reason: &str, status: i32| {
         let ran = eventually(&format!("{object} is {reason}"), || {
             Some(ask(cluster(), &space, &["explain", object, "-o", "json"]))
@@ -126,34 +214,71 @@ fn explain_ends_with_the_first_obstacle() {
     explains("pod/early", "GroupMissing", 1);
     let _controller = Install::start(&space, json!({"config": {"idleGroupTTL": "1h"}}));
     let group = space.await_group(&early, 1);
-    assert_eq!(explains(&format!("pg/{}", name(&group)), "Grouped", 0)["gangs"][0]["group"]["spec"], group["spec"]);
+    assert_eq!(
+        explains(&format!("pg/{}", name(&group)), "Grouped", 0)["gangs"][0]["group"]["spec"],
+        group["spec"]
+    );
 
     for (name, rest, reason) in [
-        ("other", json!({"spec": {"schedulerName": "other"}}), "NotServed"),
-        ("skipped", annotations(json!({keys::SKIP: "true"})), "OptedOut"),
-        ("gated", json!({"spec": {"schedulingGates": [{"name": "example.com/gate"}]}}), "SchedulingGate"),
+        (
+            "other",
+            json!({"spec": {"schedulerName": "other"}}),
+            "NotServed",
+        ),
+        (
+            "skipped",
+            annotations(json!({keys::SKIP: "true"})),
+            "OptedOut",
+        ),
+        (
+            "gated",
+            json!({"spec": {"schedulingGates": [{"name": "example.com/gate"}]}}),
+            "SchedulingGate",
+        ),
         ("lost", in_queue("absent"), "QueueMissing"),
         ("shut", in_queue(name(&closed)), "QueueClosed"),
-        ("lonely", annotations(json!({keys::GANG: "pair", keys::MIN_MEMBER: "2"})), "WaitingForMembers"),
+        (
+            "lonely",
+            annotations(json!({keys::GANG: "pair", keys::MIN_MEMBER: "2"})),
+            "WaitingForMembers",
+        ),
     ] {
         pod(name, rest);
         explains(&format!("po/{name}"), reason, 1);
     }
-    space.submit(DEPLOYMENT, "small", 1, with(gang(2), template(in_queue(name(&open)))));
+    space.submit(
+        DEPLOYMENT,
+        "small",
+        1,
+        with(gang(2), template(in_queue(name(&open)))),
+    );
     let chain = explains("deploy/small", "GangCannotForm", 1);
     assert_eq!(chain["gangs"][0]["workload"][0], "Deployment/small");
 
     space.patch(&group, json!({"status": {"phase": "Running"}}));
     pod("large", cpu("1"));
-    assert!(explains("pod/large", "WaitingForQuota", 1)["verdict"]["fix"].as_str().unwrap().contains("Pod/early"));
-    let condition = json!({"type": "PodScheduled", "status": "False", "message": "no GPU \u{1b}[2J\u{9b}"});
+    assert!(
+        explains("pod/large", "WaitingForQuota", 1)["verdict"]["fix"]
+            .as_str()
+            .unwrap()
+            .contains("Pod/early")
+    );
+    let condition =
+        json!({"type": "PodScheduled", "status": "False", "message": "no GPU \u{1b}[2J\u{9b}"});
     cluster()
-        .send(http::Method::PATCH, &(url(&early) + "/status"), &json!({"status": {"conditions": [condition]}}))
+        .send(
+            http::Method::PATCH,
+            &(url(&early) + "/status"),
+            &json!({"status": {"conditions": [condition]}}),
+        )
         .unwrap();
     explains("pod/early", "SchedulerReason", 1);
     for form in ["text", "json"] {
         let out = ask(cluster(), &space, &["explain", "pod", "early", "-o", form]).out;
-        assert!(out.contains("no GPU") && !out.contains(['\u{1b}', '\u{9b}']), "{out}");
+        assert!(
+            out.contains("no GPU") && !out.contains(['\u{1b}', '\u{9b}']),
+            "{out}"
+        );
     }
     space.patch(&group, annotations(json!({keys::PAUSED: "true"})));
     explains("pod/early", "GroupPaused", 1);
@@ -169,9 +294,17 @@ fn explain_ends_with_the_first_obstacle() {
         .unwrap();
     let dry_run = space.groups().target(Some(&space.name)).path + "?dryRun=All";
     eventually("the quota is enforced", || {
-        cluster().send(http::Method::POST, &dry_run, &space.groups().named("probe", json!({}))).err()
+        cluster()
+            .send(
+                http::Method::POST,
+                &dry_run,
+                &space.groups().named("probe", json!({})),
+            )
+            .err()
     });
     pod("refused", json!({}));
     explains("pod/refused", "GroupRefused", 1);
-    [open, closed].iter().for_each(|queue| cluster().delete(queue, json!({})));
+    [open, closed]
+        .iter()
+        .for_each(|queue| cluster().delete(queue, json!({})));
 }

@@ -6,15 +6,24 @@ use serde_json::json;
 fn only_the_leader_writes_and_a_stopped_one_hands_over() {
     let space = Space::volcano();
     // So long that only a release, seen through the watch, can explain a takeover.
-    let slow =
-        ["--leader-elect-lease-duration=1h", "--leader-elect-renew-deadline=50m", "--leader-elect-retry-period=10m"];
+    let slow = [
+        "--leader-elect-lease-duration=1h",
+        "--leader-elect-renew-deadline=50m",
+        "--leader-elect-retry-period=10m",
+    ];
     let install = Install::prepare(&space, json!({}));
     let mut leader = install.spawn(&slow).ready();
     let first = install.leader();
     let standby = install.spawn(&slow).ready();
     space.await_group(&space.submit(REPLICA_SET, "web", 10, json!({})), 10);
-    assert_eq!(standby.metric("api_requests_total"), standby.metric_where("api_requests_total", &[("method", "GET")]));
-    assert_eq!((leader.metric("leader"), standby.metric("leader")), (1.0, 0.0));
+    assert_eq!(
+        standby.metric("api_requests_total"),
+        standby.metric_where("api_requests_total", &[("method", "GET")])
+    );
+    assert_eq!(
+        (leader.metric("leader"), standby.metric("leader")),
+        (1.0, 0.0)
+    );
 
     assert_eq!(leader.terminate(), Some(0));
     space.await_group(&space.create(space.pod("next", json!({}))), 1);
@@ -24,15 +33,24 @@ fn only_the_leader_writes_and_a_stopped_one_hands_over() {
 #[test]
 fn a_cut_off_leader_stops_writing_stays_alive_and_rejoins() {
     let space = Space::volcano();
-    let quick =
-        ["--leader-elect-lease-duration=4s", "--leader-elect-renew-deadline=3s", "--leader-elect-retry-period=500ms"];
+    let quick = [
+        "--leader-elect-lease-duration=4s",
+        "--leader-elect-renew-deadline=3s",
+        "--leader-elect-retry-period=500ms",
+    ];
     let install = Install::prepare(&space, json!({}));
     let proxy = Proxy::new(&install.account());
     let first = install.spawn_through(proxy.client(), &quick).ready();
     let identity = install.leader();
     let second = install.spawn(&quick).ready();
 
-    proxy.set(|request| if request.contains("/leases") { Action::Hang } else { Action::Pass });
+    proxy.set(|request| {
+        if request.contains("/leases") {
+            Action::Hang
+        } else {
+            Action::Pass
+        }
+    });
     until("the other leads", || install.leader() != identity);
     space.await_group(&space.create(space.pod("during", json!({}))), 1);
     assert_eq!(first.metric("leader"), 0.0);

@@ -8,33 +8,59 @@ use serde_json::{Value, json};
 use std::net::TcpStream;
 
 fn serving(install: &Install, webhook: &Webhook) -> Process {
-    install.spawn(&webhook.flags().iter().map(String::as_str).collect::<Vec<_>>()).ready()
+    install
+        .spawn(
+            &webhook
+                .flags()
+                .iter()
+                .map(String::as_str)
+                .collect::<Vec<_>>(),
+        )
+        .ready()
 }
 
 fn owner() -> Value {
-    REPLICA_SET.named("web", json!({"metadata": {"uid": "00000000-0000-0000-0000-000000000001"}}))
+    REPLICA_SET.named(
+        "web",
+        json!({"metadata": {"uid": "00000000-0000-0000-0000-000000000001"}}),
+    )
 }
 
 #[test]
 fn it_marks_only_pods_whose_group_is_settled_and_denies_none() {
     let (space, webhook) = (Space::volcano(), Webhook::default());
-    let (client, install) = (webhook.client(&webhook.renew(2100)), Install::prepare(&space, operators::all_rules()));
+    let (client, install) = (
+        webhook.client(&webhook.renew(2100)),
+        Install::prepare(&space, operators::all_rules()),
+    );
     let _controller = serving(&install, &webhook);
     let owned = |rest: Value| space.pod("pod", with(owned_by(&owner()), rest));
-    let marked = admit(&client, &space.name, owned(annotations(json!({"kept": "yes"}))));
+    let marked = admit(
+        &client,
+        &space.name,
+        owned(annotations(json!({"kept": "yes"}))),
+    );
     assert_eq!(
-        (space.mark(&marked), &marked["metadata"]["annotations"]["kept"]),
+        (
+            space.mark(&marked),
+            &marked["metadata"]["annotations"]["kept"]
+        ),
         (Some(&*group_of(&owner())), &json!("yes"))
     );
     for (namespace, pod) in [
         ("out-of-scope", owned(json!({}))),
         (&space.name, space.pod("bare", json!({}))),
-        (&space.name, owned(json!({"spec": {"schedulerName": "other"}}))),
+        (
+            &space.name,
+            owned(json!({"spec": {"schedulerName": "other"}})),
+        ),
         (&space.name, owned(annotations(json!({keys::SKIP: "true"})))),
         (&space.name, owned(space.marked("hand-made"))),
         (
             &space.name,
-            owned(json!({"metadata": {"labels": {"leaderworkerset.sigs.k8s.io/name": "its index comes later"}}})),
+            owned(
+                json!({"metadata": {"labels": {"leaderworkerset.sigs.k8s.io/name": "its index comes later"}}}),
+            ),
         ),
         (&space.name, owned(json!({"kind": "Job"}))),
         (&space.name, json!({"metadata": 7})),
@@ -46,16 +72,36 @@ fn it_marks_only_pods_whose_group_is_settled_and_denies_none() {
 #[test]
 fn bad_bodies_and_idle_clients_harm_no_other_request() {
     let (space, webhook) = (Space::volcano(), Webhook::default());
-    let (client, install) = (webhook.client(&webhook.renew(2100)), Install::prepare(&space, json!({})));
+    let (client, install) = (
+        webhook.client(&webhook.renew(2100)),
+        Install::prepare(&space, json!({})),
+    );
     let _controller = serving(&install, &webhook);
-    let refusal = |body: &Value| client.send(http::Method::POST, "/mutate-pods", body).unwrap_err().code;
+    let refusal = |body: &Value| {
+        client
+            .send(http::Method::POST, "/mutate-pods", body)
+            .unwrap_err()
+            .code
+    };
     assert_eq!(refusal(&json!(["no review"])), 400);
     // The server may hang up before the client has finished sending.
-    assert!(matches!(refusal(&review(&space.name, &json!("x".repeat(5 << 20)))), 413 | 0));
-    let _idle: Vec<_> = (0..600).map(|_| TcpStream::connect(&webhook.address).unwrap()).collect();
-    let large = with(owned_by(&owner()), annotations(json!({"large": "x".repeat(1 << 20)})));
+    assert!(matches!(
+        refusal(&review(&space.name, &json!("x".repeat(5 << 20)))),
+        413 | 0
+    ));
+    let _idle: Vec<_> = (0..600)
+        .map(|_| TcpStream::connect(&webhook.address).unwrap())
+        .collect();
+    let large = with(
+        owned_by(&owner()),
+        annotations(json!({"large": "x".repeat(1 << 20)})),
+    );
     let newcomer = webhook.client(&webhook.certificate());
-    assert!(space.mark(&admit(&newcomer, &space.name, space.pod("pod", large))).is_some());
+    assert!(
+        space
+            .mark(&admit(&newcomer, &space.name, space.pod("pod", large)))
+            .is_some()
+    );
 }
 
 #[test]
@@ -63,33 +109,71 @@ fn a_renewed_certificate_is_served_without_a_restart() {
     let (space, webhook) = (Space::volcano(), Webhook::default());
     let (_, install) = (webhook.renew(2100), Install::prepare(&space, json!({})));
     let controller = serving(&install, &webhook);
-    assert_eq!(controller.metric("webhook_certificate_expiry_timestamp_seconds"), 4_102_444_800.0);
+    assert_eq!(
+        controller.metric("webhook_certificate_expiry_timestamp_seconds"),
+        4_102_444_800.0
+    );
     let client = webhook.client(&webhook.renew(2101));
     until("it has the new one", || {
         controller.metric("webhook_certificate_expiry_timestamp_seconds") == 4_133_980_800.0
     });
-    assert!(space.mark(&admit(&client, &space.name, space.pod("pod", owned_by(&owner())))).is_some());
+    assert!(
+        space
+            .mark(&admit(
+                &client,
+                &space.name,
+                space.pod("pod", owned_by(&owner()))
+            ))
+            .is_some()
+    );
 }
 
 #[test]
 fn its_own_certificate_is_kept_and_replaced_when_it_is_lost() {
     let space = Space::volcano();
     let install = Install::prepare(&space, json!({"webhook": {"enabled": true}}));
-    let certificate =
-        || install.home.get(Kind("v1", "Secret"), "podgroup-controller").unwrap()["data"]["tls.crt"].clone();
-    let hooks = Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration").target(None);
+    let certificate = || {
+        install
+            .home
+            .get(Kind("v1", "Secret"), "podgroup-controller")
+            .unwrap()["data"]["tls.crt"]
+            .clone()
+    };
+    let hooks = Kind(
+        "admissionregistration.k8s.io/v1",
+        "MutatingWebhookConfiguration",
+    )
+    .target(None);
     let bundle = || {
-        cluster().get(&hooks.object(&format!("podgroup-controller.{}", install.home.name))).unwrap()["webhooks"][0]["clientConfig"]["caBundle"].clone()
+        cluster()
+            .get(&hooks.object(&format!("podgroup-controller.{}", install.home.name)))
+            .unwrap()["webhooks"][0]["clientConfig"]["caBundle"]
+            .clone()
     };
     drop(install.spawn(&[]).ready());
     let first = certificate();
     let _second_run = install.spawn(&[]).ready();
     assert!(first.is_string() && (certificate(), bundle()) == (first.clone(), first.clone()));
 
-    install.home.patch(&install.home.get(Kind("v1", "Secret"), "podgroup-controller").unwrap(), json!({"data": null}));
-    let both = eventually("a new one is trusted", || Some(bundle()).filter(|bundle| *bundle != first));
+    install.home.patch(
+        &install
+            .home
+            .get(Kind("v1", "Secret"), "podgroup-controller")
+            .unwrap(),
+        json!({"data": null}),
+    );
+    let both = eventually("a new one is trusted", || {
+        Some(bundle()).filter(|bundle| *bundle != first)
+    });
     let decoded = |text: &Value| {
-        base64::Engine::decode(&base64::engine::general_purpose::STANDARD, text.as_str().unwrap()).unwrap()
+        base64::Engine::decode(
+            &base64::engine::general_purpose::STANDARD,
+            text.as_str().unwrap(),
+        )
+        .unwrap()
     };
-    assert_eq!(decoded(&both), [decoded(&certificate()), decoded(&first)].concat());
+    assert_eq!(
+        decoded(&both),
+        [decoded(&certificate()), decoded(&first)].concat()
+    );
 }

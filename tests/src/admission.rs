@@ -12,15 +12,20 @@ pub struct Webhook {
 
 impl Default for Webhook {
     fn default() -> Self {
-        Self { address: free_address(), folder: tempfile::tempdir().unwrap() }
+        Self {
+            address: free_address(),
+            folder: tempfile::tempdir().unwrap(),
+        }
     }
 }
 
 impl Webhook {
     /// Writes a new certificate that ends with this year, and returns it.
     pub fn renew(&self, year: i32) -> String {
-        let (mut parameters, key) =
-            (rcgen::CertificateParams::new(["127.0.0.1".into()]).unwrap(), rcgen::KeyPair::generate().unwrap());
+        let (mut parameters, key) = (
+            rcgen::CertificateParams::new(["127.0.0.1".into()]).unwrap(),
+            rcgen::KeyPair::generate().unwrap(),
+        );
         parameters.not_after = rcgen::date_time_ymd(year, 1, 1);
         let certificate = parameters.self_signed(&key).unwrap().pem();
         std::fs::write(self.folder.path().join("tls.crt"), &certificate).unwrap();
@@ -33,7 +38,9 @@ impl Webhook {
     }
 
     pub fn flags(&self) -> Vec<String> {
-        let file = |flag: &str, name: &str| format!("--{flag}={}", self.folder.path().join(name).display());
+        let file = |flag: &str, name: &str| {
+            format!("--{flag}={}", self.folder.path().join(name).display())
+        };
         vec![
             format!("--webhook-address={}", self.address),
             file("tls-cert-file", "tls.crt"),
@@ -54,11 +61,17 @@ pub fn review(namespace: &str, pod: &Value) -> Value {
 
 /// The pod after admission.
 pub fn admit(client: &Client, namespace: &str, mut pod: Value) -> Value {
-    let response =
-        client.send(http::Method::POST, "/mutate-pods", &review(namespace, &pod)).unwrap()["response"].take();
-    assert_eq!((&response["uid"], &response["allowed"]), (&json!("1"), &json!(true)));
+    let response = client
+        .send(http::Method::POST, "/mutate-pods", &review(namespace, &pod))
+        .unwrap()["response"]
+        .take();
+    assert_eq!(
+        (&response["uid"], &response["allowed"]),
+        (&json!("1"), &json!(true))
+    );
     if let Some(patch) = response["patch"].as_str() {
-        let patch: json_patch::Patch = serde_json::from_slice(&STANDARD.decode(patch).unwrap()).unwrap();
+        let patch: json_patch::Patch =
+            serde_json::from_slice(&STANDARD.decode(patch).unwrap()).unwrap();
         json_patch::patch(&mut pod, &patch).unwrap();
     }
     pod

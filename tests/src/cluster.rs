@@ -26,7 +26,10 @@ pub fn cluster() -> &'static Client {
     static CLUSTER: LazyLock<Client> = LazyLock::new(|| {
         let path = std::env::var_os("PODGROUP_TEST_KUBECONFIG");
         Client::at(
-            path.expect("this test needs a cluster: run hack/test, or set PODGROUP_TEST_KUBECONFIG").into(),
+            path.expect(
+                "this test needs a cluster: run hack/test, or set PODGROUP_TEST_KUBECONFIG",
+            )
+            .into(),
             None,
         )
     });
@@ -41,8 +44,15 @@ pub struct Client {
 
 impl Client {
     fn at(kubeconfig: PathBuf, file: Option<NamedTempFile>) -> Self {
-        let connection = Connection { kubeconfig: Some(kubeconfig.clone()), ..Connection::default() };
-        Self { api: block_on(Api::new(&connection, |_, _| {})).unwrap(), kubeconfig, _file: file }
+        let connection = Connection {
+            kubeconfig: Some(kubeconfig.clone()),
+            ..Connection::default()
+        };
+        Self {
+            api: block_on(Api::new(&connection, |_, _| {})).unwrap(),
+            kubeconfig,
+            _file: file,
+        }
     }
 
     /// Takes a kubeconfig's `cluster` and `user`.
@@ -58,13 +68,26 @@ impl Client {
 
     pub fn as_service_account(&self, namespace: &str, account: &str) -> Self {
         let url = Target::new("v1", "serviceaccounts", Some(namespace)).object(account) + "/token";
-        let token = self.send(Method::POST, &url, &json!({"spec": {"expirationSeconds": 86400}})).unwrap();
+        let token = self
+            .send(
+                Method::POST,
+                &url,
+                &json!({"spec": {"expirationSeconds": 86400}}),
+            )
+            .unwrap();
         let config = crate::parse_yaml(&std::fs::read(&self.kubeconfig).unwrap()).remove(0);
         let named = |list: &str, name: &Value| {
-            config[list].as_array().unwrap().iter().find(|each| each["name"] == *name).unwrap()
+            config[list]
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|each| each["name"] == *name)
+                .unwrap()
         };
-        let server =
-            &named("clusters", &named("contexts", &config["current-context"])["context"]["cluster"])["cluster"];
+        let server = &named(
+            "clusters",
+            &named("contexts", &config["current-context"])["context"]["cluster"],
+        )["cluster"];
         Self::new(server.clone(), json!({"token": token["status"]["token"]}))
     }
 
@@ -91,7 +114,13 @@ impl Client {
     }
 
     pub fn try_create(&self, object: &Value) -> Result<Value, Failure> {
-        self.send(Method::POST, &Kind::of(object).target(object["metadata"]["namespace"].as_str()).path, object)
+        self.send(
+            Method::POST,
+            &Kind::of(object)
+                .target(object["metadata"]["namespace"].as_str())
+                .path,
+            object,
+        )
     }
 
     #[track_caller]
@@ -101,14 +130,23 @@ impl Client {
 
     pub fn delete(&self, object: &Value, options: Value) {
         let result = self.send(Method::DELETE, &crate::objects::url(object), &options);
-        assert!(matches!(result, Ok(_) | Err(Failure { code: 404, .. })), "{}: {result:?}", name(object));
+        assert!(
+            matches!(result, Ok(_) | Err(Failure { code: 404, .. })),
+            "{}: {result:?}",
+            name(object)
+        );
     }
 
     /// Installs a CRD that takes any content, unless the cluster has one for this kind.
     pub fn define(&self, kind: Kind<'_>, scope: &str, other_versions: &[&str]) {
         let (group, version) = kind.0.split_once('/').unwrap();
         let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-        let versions = std::iter::once(version).chain(other_versions.iter().copied().filter(|other| *other != version));
+        let versions = std::iter::once(version).chain(
+            other_versions
+                .iter()
+                .copied()
+                .filter(|other| *other != version),
+        );
         let versions: Vec<_> = versions
             .map(|name| json!({"name": name, "served": true, "storage": name == version, "schema": schema}))
             .collect();
@@ -117,7 +155,10 @@ impl Client {
             "metadata": {"name": format!("{}.{group}", kind.plural()), "annotations": {"api-approved.kubernetes.io": "unapproved"}},
             "spec": {"group": group, "scope": scope, "names": {"kind": kind.1, "plural": kind.plural()}, "versions": versions},
         }));
-        assert!(matches!(created, Ok(_) | Err(Failure { code: 409, .. })), "{created:?}");
+        assert!(
+            matches!(created, Ok(_) | Err(Failure { code: 409, .. })),
+            "{created:?}"
+        );
         until("the CRD is served", || self.list(kind, None).is_ok());
     }
 }

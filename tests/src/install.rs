@@ -1,7 +1,9 @@
 //! The controller as the chart installs it: its arguments, its ConfigMap, and exactly its permissions.
 
 use crate::objects::{Kind, LEASE, with};
-use crate::{Client, Process, Space, binary, cluster, free_address, in_repository, parse_yaml, until};
+use crate::{
+    Client, Process, Space, binary, cluster, free_address, in_repository, parse_yaml, until,
+};
 use serde_json::{Value, json};
 use std::process::Command;
 
@@ -12,17 +14,31 @@ pub fn helm(command: &[&str], namespace: &str, values: &Value) -> Result<String,
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, values.to_string()).unwrap();
     let mut helm = Command::new("helm");
-    helm.args(command).arg(RELEASE).args(["--namespace", namespace]);
+    helm.args(command)
+        .arg(RELEASE)
+        .args(["--namespace", namespace]);
     if command[0] != "uninstall" {
-        helm.arg(in_repository("config/chart")).arg("--values").arg(file.path());
+        helm.arg(in_repository("config/chart"))
+            .arg("--values")
+            .arg(file.path());
     }
     helm.env(
         "KUBECONFIG",
-        if command[0] == "template" { "/dev/null".as_ref() } else { cluster().kubeconfig.as_os_str() },
+        if command[0] == "template" {
+            "/dev/null".as_ref()
+        } else {
+            cluster().kubeconfig.as_os_str()
+        },
     );
-    let output = helm.output().expect("this test needs helm on PATH; hack/test fetches it");
+    let output = helm
+        .output()
+        .expect("this test needs helm on PATH; hack/test fetches it");
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+    if output.status.success() {
+        Ok(text(&output.stdout))
+    } else {
+        Err(text(&output.stderr))
+    }
 }
 
 pub fn render(namespace: &str, values: &Value) -> Vec<Value> {
@@ -61,10 +77,19 @@ impl Install {
             return install;
         };
         let (repository, tag) = image.rsplit_once(':').unwrap();
-        let mut install =
-            Self::new(space, with(json!({"replicas": 1, "image": {"repository": repository, "tag": tag}}), values));
-        let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
-        install.home.patch(&Kind("v1", "Namespace").named(&install.home.name, json!({})), restricted);
+        let mut install = Self::new(
+            space,
+            with(
+                json!({"replicas": 1, "image": {"repository": repository, "tag": tag}}),
+                values,
+            ),
+        );
+        let restricted =
+            json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
+        install.home.patch(
+            &Kind("v1", "Namespace").named(&install.home.name, json!({})),
+            restricted,
+        );
         install.by_helm = true;
         install.upgrade(json!({}));
         install
@@ -72,7 +97,12 @@ impl Install {
 
     pub fn upgrade(&mut self, values: Value) {
         self.values = with(self.values.take(), values);
-        helm(&["upgrade", "--install", "--wait", "--timeout=3m"], &self.home.name, &self.values).unwrap();
+        helm(
+            &["upgrade", "--install", "--wait", "--timeout=3m"],
+            &self.home.name,
+            &self.values,
+        )
+        .unwrap();
     }
 
     /// Creates the chart's objects except the Deployment, whose part [`Install::spawn`] plays.
@@ -82,20 +112,33 @@ impl Install {
             match object["kind"].as_str().unwrap() {
                 "Service" | "PodDisruptionBudget" => continue,
                 "Deployment" => {
-                    let arguments = object["spec"]["template"]["spec"]["containers"][0]["args"].as_array().unwrap();
+                    let arguments = object["spec"]["template"]["spec"]["containers"][0]["args"]
+                        .as_array()
+                        .unwrap();
                     install.arguments = arguments
                         .iter()
-                        .map(|each| each.as_str().unwrap().replace("=:9443", &format!("={webhook}")))
+                        .map(|each| {
+                            each.as_str()
+                                .unwrap()
+                                .replace("=:9443", &format!("={webhook}"))
+                        })
                         .collect();
                     continue;
                 }
                 _ => {}
             }
-            for hook in object.get_mut("webhooks").and_then(Value::as_array_mut).into_iter().flatten() {
+            for hook in object
+                .get_mut("webhooks")
+                .and_then(Value::as_array_mut)
+                .into_iter()
+                .flatten()
+            {
                 hook["clientConfig"] = json!({"url": format!("https://{webhook}/mutate-pods")});
             }
             let created = cluster().create(&object);
-            install.cluster_scoped.extend(Some(created).filter(|object| object["metadata"]["namespace"].is_null()));
+            install
+                .cluster_scoped
+                .extend(Some(created).filter(|object| object["metadata"]["namespace"].is_null()));
         }
         install
     }
@@ -109,7 +152,11 @@ impl Install {
     }
 
     pub fn spawn_through(&self, client: Client, flags: &[&str]) -> Process {
-        let arguments = self.arguments.iter().map(String::as_str).chain(flags.iter().copied());
+        let arguments = self
+            .arguments
+            .iter()
+            .map(String::as_str)
+            .chain(flags.iter().copied());
         Process::spawn(Command::new(binary()).args(arguments), client)
     }
 
@@ -122,7 +169,8 @@ impl Install {
     }
 
     pub fn write_config(&self, text: &str) {
-        self.home.patch(&self.config_map(), json!({"data": {"config.yaml": text}}));
+        self.home
+            .patch(&self.config_map(), json!({"data": {"config.yaml": text}}));
     }
 
     /// Changes some keys of the settings that it was installed with.
@@ -132,16 +180,31 @@ impl Install {
 
     /// The Lease's holder, once it has one.
     pub fn leader(&self) -> String {
-        let holder = || Some(self.home.get(LEASE, RELEASE)?["spec"]["holderIdentity"].as_str()?.to_owned());
-        crate::eventually("the Lease is held", || holder().filter(|holder| !holder.is_empty()))
+        let holder = || {
+            Some(
+                self.home.get(LEASE, RELEASE)?["spec"]["holderIdentity"]
+                    .as_str()?
+                    .to_owned(),
+            )
+        };
+        crate::eventually("the Lease is held", || {
+            holder().filter(|holder| !holder.is_empty())
+        })
     }
 
     /// Waits until the API server calls the webhook.
     pub fn await_webhook(&self, space: &Space) {
         let url = crate::objects::POD.target(Some(&space.name)).path + "?dryRun=All";
-        let probe = space.pod("probe", crate::objects::annotations(json!({podgroup_rules::keys::GANG: "probe"})));
+        let probe = space.pod(
+            "probe",
+            crate::objects::annotations(json!({podgroup_rules::keys::GANG: "probe"})),
+        );
         let is_marked = |pod: Value| space.mark(&pod).is_some();
-        until("pods are marked at birth", || cluster().send(http::Method::POST, &url, &probe).is_ok_and(is_marked));
+        until("pods are marked at birth", || {
+            cluster()
+                .send(http::Method::POST, &url, &probe)
+                .is_ok_and(is_marked)
+        });
     }
 }
 
@@ -151,7 +214,11 @@ impl Drop for Install {
             let _ = helm(&["uninstall"], &self.home.name, &Value::Null);
         }
         for object in &self.cluster_scoped {
-            let _ = cluster().send(http::Method::DELETE, &crate::objects::url(object), &json!({}));
+            let _ = cluster().send(
+                http::Method::DELETE,
+                &crate::objects::url(object),
+                &json!({}),
+            );
         }
     }
 }

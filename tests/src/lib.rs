@@ -29,7 +29,11 @@ pub fn in_repository(path: &str) -> PathBuf {
 }
 
 pub fn parse_yaml(text: &[u8]) -> Vec<serde_json::Value> {
-    podgroup_config::yaml::documents(text, 16).unwrap().into_iter().map(|(_, document)| document).collect()
+    podgroup_config::yaml::documents(text, 16)
+        .unwrap()
+        .into_iter()
+        .map(|(_, document)| document)
+        .collect()
 }
 
 pub fn read_yaml(path: &str) -> Vec<serde_json::Value> {

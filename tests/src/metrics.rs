@@ -6,11 +6,16 @@
 /// Otherwise a misspelt name would read as 0, and a check for 0 could never fail.
 #[track_caller]
 pub fn sum(page: &str, name: &str, labels: &[(&str, &str)]) -> f64 {
-    let is_sample = |line: &&str| line.strip_prefix(name).is_some_and(|rest| rest.starts_with([' ', '{']));
+    let is_sample = |line: &&str| {
+        line.strip_prefix(name)
+            .is_some_and(|rest| rest.starts_with([' ', '{']))
+    };
     let mut samples: Vec<_> = page.lines().filter(is_sample).collect();
     assert!(!samples.is_empty(), "there is no metric {name}");
     for (label, _) in labels {
-        let has_label = ['{', ','].iter().any(|before| samples[0].contains(&format!("{before}{label}=")));
+        let has_label = ['{', ',']
+            .iter()
+            .any(|before| samples[0].contains(&format!("{before}{label}=")));
         assert!(has_label, "{name} has no label {label}");
     }
     for (label, value) in labels {
@@ -24,7 +29,8 @@ pub fn sum(page: &str, name: &str, labels: &[(&str, &str)]) -> f64 {
 mod tests {
     use super::sum;
 
-    const PAGE: &str = "calls_total{method=\"GET\"} 2\ncalls_total{method=\"PUT\"} 3\ncalls_total_more 7\n";
+    const PAGE: &str =
+        "calls_total{method=\"GET\"} 2\ncalls_total{method=\"PUT\"} 3\ncalls_total_more 7\n";
 
     #[test]
     fn only_samples_of_the_exact_name_and_labels_count() {

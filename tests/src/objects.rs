@@ -18,7 +18,10 @@ pub const LEASE: Kind<'_> = Kind("coordination.k8s.io/v1", "Lease");
 
 impl<'a> Kind<'a> {
     pub fn of(object: &'a Value) -> Self {
-        Self(object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap())
+        Self(
+            object["apiVersion"].as_str().unwrap(),
+            object["kind"].as_str().unwrap(),
+        )
     }
 
     pub fn plural(self) -> String {
@@ -31,7 +34,10 @@ impl<'a> Kind<'a> {
 
     /// An object of this kind, with `rest` merged in.
     pub fn named(self, name: &str, rest: Value) -> Value {
-        with(json!({"apiVersion": self.0, "kind": self.1, "metadata": {"name": name}}), rest)
+        with(
+            json!({"apiVersion": self.0, "kind": self.1, "metadata": {"name": name}}),
+            rest,
+        )
     }
 }
 
@@ -46,7 +52,9 @@ pub fn name(object: &Value) -> &str {
 }
 
 pub fn url(object: &Value) -> String {
-    Kind::of(object).target(object["metadata"]["namespace"].as_str()).object(name(object))
+    Kind::of(object)
+        .target(object["metadata"]["namespace"].as_str())
+        .object(name(object))
 }
 
 pub fn group_of(owner: &Value) -> String {
@@ -55,7 +63,10 @@ pub fn group_of(owner: &Value) -> String {
 
 pub fn is_live(pod: &Value) -> bool {
     pod["metadata"]["deletionTimestamp"].is_null()
-        && !matches!(pod["status"]["phase"].as_str(), Some("Succeeded" | "Failed"))
+        && !matches!(
+            pod["status"]["phase"].as_str(),
+            Some("Succeeded" | "Failed")
+        )
 }
 
 pub fn annotations(annotations: Value) -> Value {

@@ -22,7 +22,15 @@ pub const KINDS: [Kind<'_>; 12] = [
 /// Installs a CRD for each of [`KINDS`], and returns Helm values that switch all their rules on.
 pub fn all_rules() -> Value {
     KINDS.iter().for_each(|kind| {
-        cluster().define(*kind, "Namespaced", if kind.1 == "MPIJob" { &["v1", "v2beta1"] } else { &[] })
+        cluster().define(
+            *kind,
+            "Namespaced",
+            if kind.1 == "MPIJob" {
+                &["v1", "v2beta1"]
+            } else {
+                &[]
+            },
+        )
     });
     json!({"config": read_yaml("config/workloads.yaml")[0]})
 }
@@ -30,8 +38,11 @@ pub fn all_rules() -> Value {
 /// The first object of `config/examples/NAME.yaml`, for the space's scheduler.
 pub fn example(space: &Space, name: &str) -> Value {
     let text = read_yaml(&format!("config/examples/{name}.yaml"))[0].to_string();
-    serde_json::from_str(&text.replace("\"volcano\"", &format!("\"{}\"", space.format.contract().usual_scheduler)))
-        .unwrap()
+    serde_json::from_str(&text.replace(
+        "\"volcano\"",
+        &format!("\"{}\"", space.format.contract().usual_scheduler),
+    ))
+    .unwrap()
 }
 
 /// Creates the pods that exist before any is placed. Kinds with a real controller here need none.
@@ -41,40 +52,71 @@ pub fn operate(space: &Space, workload: &Value) {
     let pods = |role: &str, count: u64, template: &Value, labels: Value, owner: &Value| {
         for number in 0..count {
             let pod = with(
-                POD.named(&format!("{own_name}-{role}-{number}").to_lowercase(), template.clone()),
+                POD.named(
+                    &format!("{own_name}-{role}-{number}").to_lowercase(),
+                    template.clone(),
+                ),
                 owned_by(owner),
             );
             space.create(with(pod, json!({"metadata": {"labels": labels}})));
         }
     };
     let job = |role: &str, job: &Value, labels: Value| {
-        let labelled =
-            json!({"spec": {"template": {"metadata": {"labels": labels}, "spec": {"restartPolicy": "Never"}}}});
-        space.create(with(with(JOB.named(&format!("{own_name}-{role}"), job.clone()), owned_by(workload)), labelled));
+        let labelled = json!({"spec": {"template": {"metadata": {"labels": labels}, "spec": {"restartPolicy": "Never"}}}});
+        space.create(with(
+            with(
+                JOB.named(&format!("{own_name}-{role}"), job.clone()),
+                owned_by(workload),
+            ),
+            labelled,
+        ));
     };
     match Kind::of(workload) {
         Kind(_, "JobSet") => {
             let is_staged = spec["startupPolicy"]["startupPolicyOrder"] == "InOrder";
-            for each in spec["replicatedJobs"].as_array().unwrap().iter().take(if is_staged { 1 } else { usize::MAX }) {
+            for each in spec["replicatedJobs"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .take(if is_staged { 1 } else { usize::MAX })
+            {
                 let labels = json!({"jobset.sigs.k8s.io/jobset-name": own_name, "jobset.sigs.k8s.io/replicatedjob-name": each["name"]});
                 for number in 0..count(&each["replicas"]) {
-                    job(&format!("{}-{number}", each["name"].as_str().unwrap()), &each["template"], labels.clone());
+                    job(
+                        &format!("{}-{number}", each["name"].as_str().unwrap()),
+                        &each["template"],
+                        labels.clone(),
+                    );
                 }
             }
         }
         Kind(_, "LeaderWorkerSet") => {
             let group = &spec["leaderWorkerTemplate"];
-            let size = if spec["startupPolicy"] == "LeaderReady" { 1 } else { count(&group["size"]) };
-            for (replica, worker) in
-                (0..count(&spec["replicas"])).flat_map(|replica| (0..size).map(move |worker| (replica, worker)))
+            let size = if spec["startupPolicy"] == "LeaderReady" {
+                1
+            } else {
+                count(&group["size"])
+            };
+            for (replica, worker) in (0..count(&spec["replicas"]))
+                .flat_map(|replica| (0..size).map(move |worker| (replica, worker)))
             {
                 let labels = json!({
                     "leaderworkerset.sigs.k8s.io/name": own_name, "leaderworkerset.sigs.k8s.io/template-revision-hash": "a",
                     "leaderworkerset.sigs.k8s.io/group-index": replica.to_string(),
                     "leaderworkerset.sigs.k8s.io/worker-index": worker.to_string(),
                 });
-                let template = &group[if worker == 0 { "leaderTemplate" } else { "workerTemplate" }];
-                pods(&format!("{replica}-{worker}"), 1, template, labels, workload);
+                let template = &group[if worker == 0 {
+                    "leaderTemplate"
+                } else {
+                    "workerTemplate"
+                }];
+                pods(
+                    &format!("{replica}-{worker}"),
+                    1,
+                    template,
+                    labels,
+                    workload,
+                );
             }
         }
         Kind("kubeflow.org/v2beta1", _) => {
@@ -84,25 +126,55 @@ pub fn operate(space: &Space, workload: &Value) {
                     "training.kubeflow.org/job-role": role,
                 })
             };
-            let (launcher, workers) = (&spec["mpiReplicaSpecs"]["Launcher"], &spec["mpiReplicaSpecs"]["Worker"]);
-            pods("worker", count(&workers["replicas"]), &workers["template"], labels("worker"), workload);
+            let (launcher, workers) = (
+                &spec["mpiReplicaSpecs"]["Launcher"],
+                &spec["mpiReplicaSpecs"]["Worker"],
+            );
+            pods(
+                "worker",
+                count(&workers["replicas"]),
+                &workers["template"],
+                labels("worker"),
+                workload,
+            );
             if spec["launcherCreationPolicy"] != "WaitForWorkersReady" {
-                job("launcher", &json!({"spec": {"template": launcher["template"]}}), labels("launcher"));
+                job(
+                    "launcher",
+                    &json!({"spec": {"template": launcher["template"]}}),
+                    labels("launcher"),
+                );
             }
         }
         Kind("kubeflow.org/v1", kind) => {
-            let (_, roles) = spec.as_object().unwrap().iter().find(|(key, _)| key.ends_with("ReplicaSpecs")).unwrap();
+            let (_, roles) = spec
+                .as_object()
+                .unwrap()
+                .iter()
+                .find(|(key, _)| key.ends_with("ReplicaSpecs"))
+                .unwrap();
             for (role, each) in roles.as_object().unwrap() {
                 let labels = json!({
                     "training.kubeflow.org/operator-name": format!("{}-controller", kind.to_lowercase()),
                     "training.kubeflow.org/job-name": own_name, "training.kubeflow.org/replica-type": role.to_lowercase(),
                 });
-                pods(role, count(&each["replicas"]), &each["template"], labels, workload);
+                pods(
+                    role,
+                    count(&each["replicas"]),
+                    &each["template"],
+                    labels,
+                    workload,
+                );
             }
         }
         Kind(_, "RayCluster") => {
             let labels = |group: &Value| json!({"ray.io/cluster": own_name, "ray.io/group": group});
-            pods("head", 1, &spec["headGroupSpec"]["template"], labels(&json!("headgroup")), workload);
+            pods(
+                "head",
+                1,
+                &spec["headGroupSpec"]["template"],
+                labels(&json!("headgroup")),
+                workload,
+            );
             for group in spec["workerGroupSpecs"].as_array().unwrap() {
                 pods(
                     group["groupName"].as_str().unwrap(),
@@ -115,7 +187,13 @@ pub fn operate(space: &Space, workload: &Value) {
         }
         Kind(_, "Simulation") => {
             for (role, count) in [("coordinator", 1), ("solver", count(&spec["solvers"]))] {
-                pods(role, count, &spec[role], json!({"example.com/role": role}), workload);
+                pods(
+                    role,
+                    count,
+                    &spec[role],
+                    json!({"example.com/role": role}),
+                    workload,
+                );
             }
         }
         _ => {}

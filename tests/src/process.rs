@@ -8,16 +8,29 @@ use std::process::{Child, Command, Stdio};
 use tempfile::NamedTempFile;
 
 pub fn binary() -> PathBuf {
-    let beside_tests = || std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("podgroup-controller");
+    let beside_tests = || {
+        std::env::current_exe()
+            .unwrap()
+            .ancestors()
+            .nth(2)
+            .unwrap()
+            .join("podgroup-controller")
+    };
     let path = std::env::var_os("PODGROUP_TEST_BINARY").map_or_else(beside_tests, PathBuf::from);
-    assert!(path.exists(), "{path:?} is missing; run hack/test, or cargo build first");
+    assert!(
+        path.exists(),
+        "{path:?} is missing; run hack/test, or cargo build first"
+    );
     path
 }
 
 /// Below the ports that the kernel hands to outgoing connections, so that it stays free.
 pub fn free_address() -> String {
-    let mut candidates = std::iter::repeat_with(|| format!("127.0.0.1:{}", fastrand::u16(10000..20000)));
-    candidates.find(|address| TcpListener::bind(address).is_ok()).unwrap()
+    let mut candidates =
+        std::iter::repeat_with(|| format!("127.0.0.1:{}", fastrand::u16(10000..20000)));
+    candidates
+        .find(|address| TcpListener::bind(address).is_ok())
+        .unwrap()
 }
 
 /// A command that has ended.
@@ -40,10 +53,18 @@ pub fn run(arguments: &[&str], input: &[u8]) -> Ran {
     let file = NamedTempFile::new().unwrap();
     std::fs::write(&file, input).unwrap();
     let mut command = Command::new(binary());
-    command.args(arguments).env_clear().env("KUBECONFIG", "/dev/null").current_dir(crate::in_repository("."));
+    command
+        .args(arguments)
+        .env_clear()
+        .env("KUBECONFIG", "/dev/null")
+        .current_dir(crate::in_repository("."));
     let output = command.stdin(file.reopen().unwrap()).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ran { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+    Ran {
+        status: output.status.code().unwrap(),
+        out: text(output.stdout),
+        err: text(output.stderr),
+    }
 }
 
 /// Killed when it is dropped. A failing test prints its log.
@@ -58,16 +79,36 @@ pub struct Process {
 impl Process {
     /// Adds only flags that Volcano's controller has too.
     pub fn spawn(command: &mut Command, client: Client) -> Self {
-        let (log, health, metrics) = (NamedTempFile::new().unwrap(), free_address(), free_address());
-        command.arg("--kubeconfig").arg(&client.kubeconfig).args(["--enable-healthz=true", "--enable-metrics=true"]);
+        let (log, health, metrics) = (
+            NamedTempFile::new().unwrap(),
+            free_address(),
+            free_address(),
+        );
+        command
+            .arg("--kubeconfig")
+            .arg(&client.kubeconfig)
+            .args(["--enable-healthz=true", "--enable-metrics=true"]);
         command.args(["--healthz-address", &health, "--listen-address", &metrics]);
-        let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.reopen().unwrap()).spawn().unwrap();
-        Self { child, log, health, metrics, _client: client }
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(log.reopen().unwrap())
+            .spawn()
+            .unwrap();
+        Self {
+            child,
+            log,
+            health,
+            metrics,
+            _client: client,
+        }
     }
 
     #[track_caller]
     pub fn ready(self) -> Self {
-        until("the controller is ready", || self.probe("/readyz") == Some(200));
+        until("the controller is ready", || {
+            self.probe("/readyz") == Some(200)
+        });
         self
     }
 
@@ -94,7 +135,9 @@ impl Process {
 
     #[track_caller]
     pub fn await_log(&self, words: &str) {
-        until(&format!("the log has {words}"), || self.log().contains(words));
+        until(&format!("the log has {words}"), || {
+            self.log().contains(words)
+        });
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -103,7 +146,10 @@ impl Process {
 
     /// Sends SIGTERM, and returns the exit status.
     pub fn terminate(&mut self) -> Option<i32> {
-        Command::new("sh").args(["-c", &format!("kill {}", self.child.id())]).status().unwrap();
+        Command::new("sh")
+            .args(["-c", &format!("kill {}", self.child.id())])
+            .status()
+            .unwrap();
         crate::eventually("it exits", || self.child.try_wait().unwrap()).code()
     }
 
@@ -127,7 +173,10 @@ impl Process {
 /// `VmRSS` is the memory in use and `VmHWM` its peak. It is 0 once the process has ended.
 pub fn memory_mib(process: u32, field: &str) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
-    let kib = status.lines().find(|line| line.starts_with(field)).and_then(|line| line.split_whitespace().nth(1));
+    let kib = status
+        .lines()
+        .find(|line| line.starts_with(field))
+        .and_then(|line| line.split_whitespace().nth(1));
     kib.map_or(0.0, |kib| kib.parse::<f64>().unwrap() / 1024.0)
 }
 

@@ -55,10 +55,18 @@ impl Proxy {
                 });
                 let connection = hyper::server::conn::http1::Builder::new()
                     .serve_connection(hyper_util::rt::TokioIo::new(stream), service);
-                shared_connections.lock().spawn(async move { _ = connection.await });
+                shared_connections
+                    .lock()
+                    .spawn(async move { _ = connection.await });
             }
         });
-        Self { url, rule, connections, requests, accepting: accepting.abort_handle() }
+        Self {
+            url,
+            rule,
+            connections,
+            requests,
+            accepting: accepting.abort_handle(),
+        }
     }
 
     pub fn client(&self) -> Client {
@@ -97,19 +105,31 @@ async fn forward(
     request: http::Request<Incoming>,
     action: Action,
 ) -> Result<http::Response<Body>, kube::Error> {
-    let answer =
-        |code: u16, body: String| Ok(http::Response::builder().status(code).body(body.into_bytes().into()).unwrap());
+    let answer = |code: u16, body: String| {
+        Ok(http::Response::builder()
+            .status(code)
+            .body(body.into_bytes().into())
+            .unwrap())
+    };
     match action {
         Action::Pass => {}
         Action::Delay(time) => tokio::time::sleep(time).await,
         Action::Hang => std::future::pending().await,
         Action::Fail(code) => {
-            return answer(code, json!({"kind": "Status", "code": code, "message": "injected"}).to_string());
+            return answer(
+                code,
+                json!({"kind": "Status", "code": code, "message": "injected"}).to_string(),
+            );
         }
         Action::Answer(body) => return answer(200, body),
     }
     let (mut head, body) = request.into_parts();
     head.headers.remove(http::header::HOST);
-    let body = http_body_util::BodyExt::collect(body).await.map_err(kube::Error::HyperError)?.to_bytes();
-    client.send(http::Request::from_parts(head, body.into())).await
+    let body = http_body_util::BodyExt::collect(body)
+        .await
+        .map_err(kube::Error::HyperError)?
+        .to_bytes();
+    client
+        .send(http::Request::from_parts(head, body.into()))
+        .await
 }

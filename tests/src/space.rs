@@ -13,10 +13,14 @@ pub struct Space {
 
 impl Space {
     pub fn new(format: &'static dyn Format) -> Self {
-        let space = Self { name: format!("test-{:08x}", fastrand::u32(..)), format };
+        let space = Self {
+            name: format!("test-{:08x}", fastrand::u32(..)),
+            format,
+        };
         cluster().create(&Kind("v1", "Namespace").named(&space.name, json!({})));
         // On a whole cluster, a controller may have been quicker.
-        let _ = cluster().try_create(&space.put_in(Kind("v1", "ServiceAccount").named("default", json!({}))));
+        let _ = cluster()
+            .try_create(&space.put_in(Kind("v1", "ServiceAccount").named("default", json!({}))));
         space
     }
 
@@ -30,7 +34,10 @@ impl Space {
 
     pub fn template(&self, app: &str) -> Value {
         let scheduler = self.format.contract().usual_scheduler;
-        with(cpu("100m"), json!({"metadata": {"labels": {"app": app}}, "spec": {"schedulerName": scheduler}}))
+        with(
+            cpu("100m"),
+            json!({"metadata": {"labels": {"app": app}}, "spec": {"schedulerName": scheduler}}),
+        )
     }
 
     pub fn pod(&self, name: &str, rest: Value) -> Value {
@@ -45,7 +52,13 @@ impl Space {
             }
             false => json!({"replicas": count, "selector": {"matchLabels": {"app": name}}}),
         };
-        with(kind.named(name, json!({"spec": with(spec, json!({"template": self.template(name)}))})), rest)
+        with(
+            kind.named(
+                name,
+                json!({"spec": with(spec, json!({"template": self.template(name)}))}),
+            ),
+            rest,
+        )
     }
 
     pub fn put_in(&self, object: Value) -> Value {
@@ -76,12 +89,16 @@ impl Space {
     }
 
     pub fn delete(&self, object: &Value) {
-        cluster().delete(object, json!({"propagationPolicy": "Background", "gracePeriodSeconds": 0}));
+        cluster().delete(
+            object,
+            json!({"propagationPolicy": "Background", "gracePeriodSeconds": 0}),
+        );
     }
 
     /// Does a kubelet's part. The pod may have gone.
     pub fn set_phase(&self, pod: &Value, phase: &str) {
-        let ready = json!({"type": "Ready", "status": if phase == "Running" { "True" } else { "False" }});
+        let ready =
+            json!({"type": "Ready", "status": if phase == "Running" { "True" } else { "False" }});
         let _ = cluster().send(
             Method::PATCH,
             &(url(pod) + "/status"),
@@ -93,11 +110,16 @@ impl Space {
     pub fn placeable_pods(&self) -> Vec<Value> {
         let (pods, groups) = (self.live_pods(), self.list(self.groups()));
         let is_full = |group: &&Value| {
-            pods.iter().filter(|pod| self.mark(pod) == Some(name(group))).count() as u64
+            pods.iter()
+                .filter(|pod| self.mark(pod) == Some(name(group)))
+                .count() as u64
                 >= group["spec"]["minMember"].as_u64().unwrap()
         };
         let full: Vec<_> = groups.iter().filter(is_full).map(name).collect();
-        pods.iter().filter(|pod| self.mark(pod).is_some_and(|mark| full.contains(&mark))).cloned().collect()
+        pods.iter()
+            .filter(|pod| self.mark(pod).is_some_and(|mark| full.contains(&mark)))
+            .cloned()
+            .collect()
     }
 
     pub fn mark<'a>(&self, pod: &'a Value) -> Option<&'a str> {
@@ -117,17 +139,26 @@ impl Space {
 
     #[track_caller]
     pub fn await_pods(&self, count: usize) -> Vec<Value> {
-        eventually(&format!("{count} pods are live"), || Some(self.live_pods()).filter(|pods| pods.len() == count))
+        eventually(&format!("{count} pods are live"), || {
+            Some(self.live_pods()).filter(|pods| pods.len() == count)
+        })
     }
 
     /// Waits until `count` live pods name the owner's group, and it exists.
     #[track_caller]
     pub fn await_group(&self, owner: &Value, count: usize) -> Value {
         let group = group_of(owner);
-        eventually(&format!("{count} pods name the group of {}", name(owner)), || {
-            let members = self.live_pods().iter().filter(|pod| self.mark(pod) == Some(&group)).count();
-            self.get(self.groups(), &group).filter(|_| members == count)
-        })
+        eventually(
+            &format!("{count} pods name the group of {}", name(owner)),
+            || {
+                let members = self
+                    .live_pods()
+                    .iter()
+                    .filter(|pod| self.mark(pod) == Some(&group))
+                    .count();
+                self.get(self.groups(), &group).filter(|_| members == count)
+            },
+        )
     }
 
     /// Waits until the pod names a group that exists.
@@ -142,7 +173,9 @@ impl Space {
     #[track_caller]
     pub fn await_field(&self, group: &str, pointer: &str, value: Value) -> Value {
         let has_it = |group: &Value| *group.pointer(pointer).unwrap_or(&Value::Null) == value;
-        eventually(&format!("{pointer} is {value}"), || self.get(self.groups(), group).filter(has_it))
+        eventually(&format!("{pointer} is {value}"), || {
+            self.get(self.groups(), group).filter(has_it)
+        })
     }
 
     #[track_caller]
@@ -152,20 +185,31 @@ impl Space {
 
     #[track_caller]
     pub fn await_release(&self, group: &str) {
-        until("the group is deleted", || self.get(self.groups(), group).is_none());
+        until("the group is deleted", || {
+            self.get(self.groups(), group).is_none()
+        });
     }
 
     #[track_caller]
     pub fn await_warning(&self, mention: &str) {
         let is_it = |event: &Value| {
-            event["type"] == "Warning" && event["message"].as_str().is_some_and(|text| text.contains(mention))
+            event["type"] == "Warning"
+                && event["message"]
+                    .as_str()
+                    .is_some_and(|text| text.contains(mention))
         };
-        until(&format!("a Warning mentions {mention}"), || self.list(EVENT).iter().any(is_it));
+        until(&format!("a Warning mentions {mention}"), || {
+            self.list(EVENT).iter().any(is_it)
+        });
     }
 }
 
 impl Drop for Space {
     fn drop(&mut self) {
-        let _ = cluster().send(Method::DELETE, &format!("/api/v1/namespaces/{}", self.name), &json!({}));
+        let _ = cluster().send(
+            Method::DELETE,
+            &format!("/api/v1/namespaces/{}", self.name),
+            &json!({}),
+        );
     }
 }

@@ -11,8 +11,9 @@ const MAX_BYTES: usize = 4096;
 const MAX_DEPTH: u16 = 48;
 const MAX_NESTED_LOOPS: u16 = 4;
 /// The object, and the names of CEL's own types and libraries.
-const NAMES: [&str; 11] =
-    ["object", "math", "lists", "optional", "int", "uint", "double", "string", "bool", "list", "map"];
+const NAMES: [&str; 11] = [
+    "object", "math", "lists", "optional", "int", "uint", "double", "string", "bool", "list", "map",
+];
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib().with_optional_support(true);
@@ -49,23 +50,45 @@ impl FromStr for Expression {
         }
         // The parser recurses deeply, more so than a small thread's stack allows.
         let parse = || {
-            let tree = ENV.parser().max_recursion_depth(MAX_DEPTH).parse(source).map_err(|errors| {
-                let first = errors.errors.first().map(|error| format!("{} (at character {})", error.msg, error.pos.1));
-                format!("this is not valid CEL: {}", first.unwrap_or_default())
-            })?;
+            let tree = ENV
+                .parser()
+                .max_recursion_depth(MAX_DEPTH)
+                .parse(source)
+                .map_err(|errors| {
+                    let first = errors
+                        .errors
+                        .first()
+                        .map(|error| format!("{} (at character {})", error.msg, error.pos.1));
+                    format!("this is not valid CEL: {}", first.unwrap_or_default())
+                })?;
             check(&tree, &mut NAMES.to_vec(), 0, 0).map(|()| tree)
         };
         let tree = std::thread::scope(|scope| {
-            let parser = std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, parse);
-            parser.map_err(|error| error.to_string())?.join().map_err(|_| "this is not valid CEL".to_owned())?
+            let parser = std::thread::Builder::new()
+                .stack_size(64 << 20)
+                .spawn_scoped(scope, parse);
+            parser
+                .map_err(|error| error.to_string())?
+                .join()
+                .map_err(|_| "this is not valid CEL".to_owned())?
         })?;
-        Ok(Self { source: source.into(), tree: Arc::new(tree) })
+        Ok(Self {
+            source: source.into(),
+            tree: Arc::new(tree),
+        })
     }
 }
 
-fn check<'a>(node: &'a IdedExpr, bound: &mut Vec<&'a str>, depth: u16, loops: u16) -> Result<(), String> {
+fn check<'a>(
+    node: &'a IdedExpr,
+    bound: &mut Vec<&'a str>,
+    depth: u16,
+    loops: u16,
+) -> Result<(), String> {
     if depth > MAX_DEPTH || loops > MAX_NESTED_LOOPS {
-        return Err(format!("the expression nests deeper than {MAX_DEPTH} levels or {MAX_NESTED_LOOPS} loops"));
+        return Err(format!(
+            "the expression nests deeper than {MAX_DEPTH} levels or {MAX_NESTED_LOOPS} loops"
+        ));
     }
     let children: Vec<&IdedExpr> = match &node.expr {
         Expr::Ident(name) if !bound.contains(&name.as_str()) => {
@@ -73,7 +96,12 @@ fn check<'a>(node: &'a IdedExpr, bound: &mut Vec<&'a str>, depth: u16, loops: u1
                 "the name {name} is not defined; start a path with object, as in object.spec.replicas"
             ));
         }
-        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
+        Expr::Call(call) => call
+            .target
+            .as_deref()
+            .into_iter()
+            .chain(&call.args)
+            .collect(),
         Expr::List(list) => list.elements.iter().collect(),
         Expr::Select(select) => vec![&select.operand],
         Expr::Map(map) => {
@@ -85,7 +113,12 @@ fn check<'a>(node: &'a IdedExpr, bound: &mut Vec<&'a str>, depth: u16, loops: u1
         }
         Expr::Comprehension(each) => {
             let outer = bound.len();
-            bound.extend([&each.iter_var, &each.accu_var].into_iter().chain(&each.iter_var2).map(String::as_str));
+            bound.extend(
+                [&each.iter_var, &each.accu_var]
+                    .into_iter()
+                    .chain(&each.iter_var2)
+                    .map(String::as_str),
+            );
             for inner in [&each.loop_cond, &each.loop_step, &each.result] {
                 check(inner, bound, depth + 1, loops + 1)?;
             }
@@ -94,7 +127,9 @@ fn check<'a>(node: &'a IdedExpr, bound: &mut Vec<&'a str>, depth: u16, loops: u1
         }
         _ => Vec::new(),
     };
-    children.into_iter().try_for_each(|child| check(child, bound, depth + 1, loops))
+    children
+        .into_iter()
+        .try_for_each(|child| check(child, bound, depth + 1, loops))
 }
 
 impl Expression {
@@ -102,7 +137,10 @@ impl Expression {
         let run = || {
             let mut context = Context::with_env(ENV.clone());
             context.add_variable_from_value("object", to_cel(object));
-            context.resolve(&self.tree).map(|value| to_json(&value)).map_err(|error| error.to_string())
+            context
+                .resolve(&self.tree)
+                .map(|value| to_json(&value))
+                .map_err(|error| error.to_string())
         };
         // One workload's data must not be able to stop the controller through a fault in the interpreter.
         let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run));
@@ -115,12 +153,19 @@ fn to_cel(json: &Json) -> Value {
     match json {
         Json::Null => Value::Null,
         Json::Bool(value) => Value::Bool(*value),
-        Json::Number(number) => number.as_i64().map_or(Value::Float(number.as_f64().unwrap_or_default()), Value::Int),
+        Json::Number(number) => number.as_i64().map_or(
+            Value::Float(number.as_f64().unwrap_or_default()),
+            Value::Int,
+        ),
         Json::String(text) => text.as_str().into(),
         Json::Array(items) => Value::List(Arc::new(items.iter().map(to_cel).collect())),
         Json::Object(fields) => {
-            let present = fields.iter().filter(|(key, value)| !value.is_null() && *key != "managedFields");
-            let map = present.map(|(key, value)| (Key::from(key.clone()), to_cel(value))).collect();
+            let present = fields
+                .iter()
+                .filter(|(key, value)| !value.is_null() && *key != "managedFields");
+            let map = present
+                .map(|(key, value)| (Key::from(key.clone()), to_cel(value)))
+                .collect();
             Value::Map(cel::objects::Map { map: Arc::new(map) })
         }
     }
@@ -135,7 +180,11 @@ fn to_json(value: &Value) -> Json {
         Value::Float(number) => (*number).into(),
         Value::String(text) => text.as_str().into(),
         Value::List(items) => items.iter().map(to_json).collect(),
-        Value::Map(fields) => fields.map.iter().map(|(key, value)| (key.to_string(), to_json(value))).collect(),
+        Value::Map(fields) => fields
+            .map
+            .iter()
+            .map(|(key, value)| (key.to_string(), to_json(value)))
+            .collect(),
         _ => "a value that JSON cannot hold, such as an optional without orValue()".into(),
     }
 }

@@ -28,13 +28,25 @@ impl Kind {
         let kinds = [
             ("apps/v1", "ReplicaSet", "replicasets", Reader::Replicas),
             ("apps/v1", "Deployment", "deployments", Reader::Replicas),
-            ("apps/v1", "StatefulSet", "statefulsets", Reader::StatefulSet),
+            (
+                "apps/v1",
+                "StatefulSet",
+                "statefulsets",
+                Reader::StatefulSet,
+            ),
             ("apps/v1", "DaemonSet", "daemonsets", Reader::DaemonSet),
             ("batch/v1", "Job", "jobs", Reader::Job),
         ];
-        kinds.into_iter().map(|(api_version, kind, resource, reader)| {
-            Arc::new(Self { api_version: api_version.into(), kind: kind.into(), resource: resource.into(), reader })
-        })
+        kinds
+            .into_iter()
+            .map(|(api_version, kind, resource, reader)| {
+                Arc::new(Self {
+                    api_version: api_version.into(),
+                    kind: kind.into(),
+                    resource: resource.into(),
+                    reader,
+                })
+            })
     }
 
     pub fn rule(&self) -> Option<&Rule> {

@@ -55,12 +55,21 @@ impl Settings {
 
     /// `None` for a scheduler that is not served.
     pub fn format_of(&self, scheduler: &str) -> Option<&'static dyn Format> {
-        let format = || self.formats.get(scheduler).copied().unwrap_or_else(|| podgroup_formats::usual_for(scheduler));
+        let format = || {
+            self.formats
+                .get(scheduler)
+                .copied()
+                .unwrap_or_else(|| podgroup_formats::usual_for(scheduler))
+        };
         self.policy.serves(scheduler).then(format)
     }
 
     pub fn served_formats(&self) -> BTreeSet<&'static dyn Format> {
-        self.policy.scheduler_names.iter().filter_map(|name| self.format_of(name)).collect()
+        self.policy
+            .scheduler_names
+            .iter()
+            .filter_map(|name| self.format_of(name))
+            .collect()
     }
 
     pub fn covers(&self, namespace: &str) -> bool {
@@ -74,8 +83,14 @@ impl Settings {
 
     /// The watched kind that a reference points to. Another version of the same API group will do.
     pub fn kind_of(&self, reference: &Reference) -> Option<&Arc<Kind>> {
-        let mut kinds = self.kinds.iter().filter(|kind| kind.matches(&reference.api_version, &reference.kind));
-        kinds.clone().find(|kind| kind.api_version == reference.api_version).or_else(|| kinds.next())
+        let mut kinds = self
+            .kinds
+            .iter()
+            .filter(|kind| kind.matches(&reference.api_version, &reference.kind));
+        kinds
+            .clone()
+            .find(|kind| kind.api_version == reference.api_version)
+            .or_else(|| kinds.next())
     }
 
     /// Whether records made under `other` are right under these settings too.
@@ -85,7 +100,8 @@ impl Settings {
             && ours.copy_label_prefixes == theirs.copy_label_prefixes
             && ours.copy_annotation_prefixes == theirs.copy_annotation_prefixes
             && self.reads_namespaces() == other.reads_namespaces()
-            && (&self.namespaces, &self.exclude_namespaces) == (&other.namespaces, &other.exclude_namespaces)
+            && (&self.namespaces, &self.exclude_namespaces)
+                == (&other.namespaces, &other.exclude_namespaces)
             && (&self.formats, &self.rules) == (&other.formats, &other.rules)
     }
 }

@@ -10,7 +10,9 @@ use std::time::Duration;
 use std::{fmt, ops};
 
 /// Reads a scalar through `FromStr`. The check runs inside the visitor, where the parser still knows the line.
-pub(crate) fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err = String>>(deserializer: D) -> Result<T, D::Error> {
+pub(crate) fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err = String>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     struct Parsed<T>(PhantomData<T>);
 
     impl<T: FromStr<Err = String>> de::Visitor<'_> for Parsed<T> {
@@ -38,7 +40,15 @@ macro_rules! read_by_parsing {
     )*};
 }
 
-read_by_parsing!(Name, OptionalName, Key, Span, FormatName, crate::expression::Expression, crate::rule::BuiltIn);
+read_by_parsing!(
+    Name,
+    OptionalName,
+    Key,
+    Span,
+    FormatName,
+    crate::expression::Expression,
+    crate::rule::BuiltIn
+);
 
 /// A Kubernetes name. It is safe in a URL and in a selector.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -54,7 +64,11 @@ impl FromStr for Name {
             && text.ends_with(is_edge)
             && text.chars().all(|c| is_edge(c) || c == '-' || c == '.');
         let fix = "use lower-case letters, digits, '-' and '.', and give each name on its own";
-        if is_valid { Ok(Self(text.into())) } else { Err(format!("{} is not a Kubernetes name; {fix}", quoted(text))) }
+        if is_valid {
+            Ok(Self(text.into()))
+        } else {
+            Err(format!("{} is not a Kubernetes name; {fix}", quoted(text)))
+        }
     }
 }
 
@@ -66,7 +80,10 @@ impl FromStr for OptionalName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        (!text.is_empty()).then(|| text.parse()).transpose().map(Self)
+        (!text.is_empty())
+            .then(|| text.parse())
+            .transpose()
+            .map(Self)
     }
 }
 
@@ -80,9 +97,15 @@ impl FromStr for Key {
     fn from_str(text: &str) -> Result<Self, String> {
         let is_valid = text.len() <= 317
             && text.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+            && text
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
         let fix = "use letters, digits, '-', '_', '.' and '/', without wildcards";
-        if is_valid { Ok(Self(text.into())) } else { Err(format!("{} cannot be used here; {fix}", quoted(text))) }
+        if is_valid {
+            Ok(Self(text.into()))
+        } else {
+            Err(format!("{} cannot be used here; {fix}", quoted(text)))
+        }
     }
 }
 
@@ -106,14 +129,21 @@ impl FromStr for Span {
         // A capital M would be months, which nobody means here.
         match humantime::parse_duration(text) {
             Ok(duration) if duration <= YEAR && !text.contains('M') => Ok(Self(duration)),
-            _ => Err(format!("{} is not a duration of at most a year; write one such as 90s or 1m30s", quoted(text))),
+            _ => Err(format!(
+                "{} is not a duration of at most a year; write one such as 90s or 1m30s",
+                quoted(text)
+            )),
         }
     }
 }
 
 impl Serialize for Span {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&humantime::format_duration(self.0).to_string().replace(' ', ""))
+        serializer.serialize_str(
+            &humantime::format_duration(self.0)
+                .to_string()
+                .replace(' ', ""),
+        )
     }
 }
 
@@ -124,8 +154,12 @@ impl FromStr for FormatName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let names: Vec<_> = podgroup_formats::all().map(|format| format.contract().name).collect();
-        podgroup_formats::by_name(text).map(Self).ok_or_else(|| unknown("format", text, &names))
+        let names: Vec<_> = podgroup_formats::all()
+            .map(|format| format.contract().name)
+            .collect();
+        podgroup_formats::by_name(text)
+            .map(Self)
+            .ok_or_else(|| unknown("format", text, &names))
     }
 }
 
@@ -171,6 +205,8 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
             }
         }
 
-        deserializer.deserialize_any(OneOrMany(PhantomData)).map(Self)
+        deserializer
+            .deserialize_any(OneOrMany(PhantomData))
+            .map(Self)
     }
 }

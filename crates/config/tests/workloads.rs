@@ -5,46 +5,83 @@ use podgroup_rules::record::Demand;
 use serde_json::{Value, json};
 
 fn evaluate(rule: &str, object: &Value) -> Evaluation {
-    let settings = Settings::default().with_file(b"workloads: [jobset, leaderworkerset, kubeflow, mpi, ray, spark]");
-    settings.unwrap().rules.iter().find(|each| *each.name.0 == *rule).unwrap().evaluate(object)
+    let settings = Settings::default()
+        .with_file(b"workloads: [jobset, leaderworkerset, kubeflow, mpi, ray, spark]");
+    settings
+        .unwrap()
+        .rules
+        .iter()
+        .find(|each| *each.name.0 == *rule)
+        .unwrap()
+        .evaluate(object)
 }
 
 /// Such as `leader 1, workers 2-4, size 3`.
 fn stage(rule: &str, annotations: Value, spec: Value, status: Value) -> String {
-    let demand =
-        evaluate(rule, &json!({"metadata": {"annotations": annotations}, "spec": spec, "status": status})).demand;
-    let Demand::Roles { roles, size } = demand else { panic!("{demand:?}") };
+    let demand = evaluate(
+        rule,
+        &json!({"metadata": {"annotations": annotations}, "spec": spec, "status": status}),
+    )
+    .demand;
+    let Demand::Roles { roles, size } = demand else {
+        panic!("{demand:?}")
+    };
     let roles = roles.iter().map(|role| match role.min == role.count {
         true => format!("{} {}", role.name, role.count),
         false => format!("{} {}-{}", role.name, role.min, role.count),
     });
-    roles.chain(size.map(|size| format!("size {size}"))).collect::<Vec<_>>().join(", ")
+    roles
+        .chain(size.map(|size| format!("size {size}")))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 fn merged(mut base: Value, more: Value) -> Value {
-    base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    base.as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
     base
 }
 
 #[test]
 fn a_jobset_s_gang_is_the_stage_that_can_start() {
     let jobs = |workers: Value| {
-        let many =
-            json!({"name": "workers", "replicas": 2, "template": {"spec": {"parallelism": 4, "completions": 3}}});
+        let many = json!({"name": "workers", "replicas": 2, "template": {"spec": {"parallelism": 4, "completions": 3}}});
         json!({"replicatedJobs": [{"name": "leader", "template": {"spec": {}}}, merged(many, workers)]})
     };
-    let in_order = merged(jobs(json!({})), json!({"startupPolicy": {"startupPolicyOrder": "InOrder"}}));
+    let in_order = merged(
+        jobs(json!({})),
+        json!({"startupPolicy": {"startupPolicyOrder": "InOrder"}}),
+    );
     let depends = jobs(json!({"dependsOn": [{"name": "leader", "status": "Complete"}]}));
     let exclusive = json!({"alpha.jobset.sigs.k8s.io/exclusive-topology": "rack"});
-    let by_selector = merged(exclusive.clone(), json!({"alpha.jobset.sigs.k8s.io/node-selector": "true"}));
+    let by_selector = merged(
+        exclusive.clone(),
+        json!({"alpha.jobset.sigs.k8s.io/node-selector": "true"}),
+    );
     let leader_done = json!({"replicatedJobsStatus": [{"name": "leader", "succeeded": 1}]});
     for (annotations, spec, status, expected) in [
-        (Value::Null, jobs(json!({})), Value::Null, "leader 1, workers 6"),
+        (
+            Value::Null,
+            jobs(json!({})),
+            Value::Null,
+            "leader 1, workers 6",
+        ),
         (Value::Null, in_order, Value::Null, "leader 1"),
         (Value::Null, depends.clone(), Value::Null, "leader 1"),
         (Value::Null, depends, leader_done, "workers 6"),
-        (exclusive, jobs(json!({})), Value::Null, "leader 1, workers 2"),
-        (by_selector, jobs(json!({})), Value::Null, "leader 1, workers 6"),
+        (
+            exclusive,
+            jobs(json!({})),
+            Value::Null,
+            "leader 1, workers 2",
+        ),
+        (
+            by_selector,
+            jobs(json!({})),
+            Value::Null,
+            "leader 1, workers 6",
+        ),
     ] {
         assert_eq!(stage("jobset", annotations, spec, status), expected);
     }
@@ -53,8 +90,18 @@ fn a_jobset_s_gang_is_the_stage_that_can_start() {
 #[test]
 fn the_other_workloads_count_only_pods_that_start_together() {
     let lws = |more| merged(json!({"leaderWorkerTemplate": {"size": 4}}), more);
-    let torch = |more| merged(json!({"pytorchReplicaSpecs": {"Worker": {"replicas": 3}, "Master": {}}}), more);
-    let mpi = |more| merged(json!({"mpiReplicaSpecs": {"Launcher": {}, "Worker": {"replicas": 2}}}), more);
+    let torch = |more| {
+        merged(
+            json!({"pytorchReplicaSpecs": {"Worker": {"replicas": 3}, "Master": {}}}),
+            more,
+        )
+    };
+    let mpi = |more| {
+        merged(
+            json!({"mpiReplicaSpecs": {"Launcher": {}, "Worker": {"replicas": 2}}}),
+            more,
+        )
+    };
     let groups = json!({"workerGroupSpecs": [
         {"groupName": "gpu", "replicas": 9, "minReplicas": 1, "maxReplicas": 3, "numOfHosts": 2},
         {"groupName": "off", "replicas": 5, "suspend": true},
@@ -62,36 +109,91 @@ fn the_other_workloads_count_only_pods_that_start_together() {
     let stated = json!({"runPolicy": {"schedulingPolicy": {"minAvailable": 3}}, "elasticPolicy": {"minReplicas": 2}});
     for (rule, spec, expected) in [
         ("leaderworkerset", lws(json!({})), "0 1, * 3"),
-        ("leaderworkerset", lws(json!({"startupPolicy": "LeaderReady"})), "0 1, * 0"),
+        (
+            "leaderworkerset",
+            lws(json!({"startupPolicy": "LeaderReady"})),
+            "0 1, * 0",
+        ),
         ("pytorchjob", torch(json!({})), "Master 1, Worker 3"),
-        ("pytorchjob", torch(json!({"elasticPolicy": {"minReplicas": 2}})), "Master 1, Worker 3, size 2"),
+        (
+            "pytorchjob",
+            torch(json!({"elasticPolicy": {"minReplicas": 2}})),
+            "Master 1, Worker 3, size 2",
+        ),
         ("pytorchjob", torch(stated), "Master 1, Worker 3, size 3"),
-        ("tfjob", json!({"tfReplicaSpecs": {"PS": {"replicas": 2}, "Chief": {}}}), "Chief 1, PS 2"),
+        (
+            "tfjob",
+            json!({"tfReplicaSpecs": {"PS": {"replicas": 2}, "Chief": {}}}),
+            "Chief 1, PS 2",
+        ),
         ("mpijob", mpi(json!({})), "Launcher 1, Worker 2"),
-        ("mpijob", mpi(json!({"launcherCreationPolicy": "WaitForWorkersReady"})), "Worker 2"),
+        (
+            "mpijob",
+            mpi(json!({"launcherCreationPolicy": "WaitForWorkersReady"})),
+            "Worker 2",
+        ),
         ("raycluster", groups.clone(), "headgroup 1, gpu 6"),
-        ("raycluster", merged(groups, json!({"enableInTreeAutoscaling": true})), "headgroup 1, gpu 2-6"),
-        ("sparkapplication", json!({"executor": {"instances": 5}}), "driver 1"),
+        (
+            "raycluster",
+            merged(groups, json!({"enableInTreeAutoscaling": true})),
+            "headgroup 1, gpu 2-6",
+        ),
+        (
+            "sparkapplication",
+            json!({"executor": {"instances": 5}}),
+            "driver 1",
+        ),
     ] {
         assert_eq!(stage(rule, Value::Null, spec, Value::Null), expected);
     }
     let exclusive = json!({"leaderworkerset.sigs.k8s.io/exclusive-topology": "rack"});
-    assert_eq!(stage("leaderworkerset", exclusive, lws(json!({})), Value::Null), "0 1, * 0");
+    assert_eq!(
+        stage("leaderworkerset", exclusive, lws(json!({})), Value::Null),
+        "0 1, * 0"
+    );
 }
 
 #[test]
 fn suspended_and_finished_workloads_are_idle() {
     let ended = |kind: &str| json!({"conditions": [{"type": kind, "status": "True"}]});
     for (rule, spec, suspend, status) in [
-        ("jobset", json!({"replicatedJobs": []}), json!({"suspend": true}), ended("Completed")),
-        ("tfjob", json!({"tfReplicaSpecs": {}}), json!({"runPolicy": {"suspend": true}}), ended("Failed")),
-        ("mpijob", json!({"mpiReplicaSpecs": {}}), json!({"runPolicy": {"suspend": true}}), ended("Succeeded")),
-        ("sparkapplication", json!({}), json!({"suspend": true}), json!({"applicationState": {"state": "FAILED"}})),
+        (
+            "jobset",
+            json!({"replicatedJobs": []}),
+            json!({"suspend": true}),
+            ended("Completed"),
+        ),
+        (
+            "tfjob",
+            json!({"tfReplicaSpecs": {}}),
+            json!({"runPolicy": {"suspend": true}}),
+            ended("Failed"),
+        ),
+        (
+            "mpijob",
+            json!({"mpiReplicaSpecs": {}}),
+            json!({"runPolicy": {"suspend": true}}),
+            ended("Succeeded"),
+        ),
+        (
+            "sparkapplication",
+            json!({}),
+            json!({"suspend": true}),
+            json!({"applicationState": {"state": "FAILED"}}),
+        ),
     ] {
         let idle = |spec: &Value, status: &Value| {
-            evaluate(rule, &json!({"metadata": {}, "spec": spec, "status": status})).idle
+            evaluate(
+                rule,
+                &json!({"metadata": {}, "spec": spec, "status": status}),
+            )
+            .idle
         };
-        let results = [idle(&spec, &json!({})), idle(&spec, &status), idle(&merged(spec, suspend), &json!({}))];
+        let results = [
+            idle(&spec, &json!({})),
+            idle(&spec, &status),
+            idle(&merged(spec, suspend), &json!({})),
+        ];
         assert_eq!(results, [false, true, true], "{rule}");
     }
 }

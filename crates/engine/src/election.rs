@@ -37,7 +37,13 @@ pub struct Election {
 impl Election {
     /// `identity` must be unique to this process.
     pub fn new(identity: String, timing: Timing) -> Self {
-        Self { identity, timing, seen: None, taken_until: Duration::ZERO, leads_until: Duration::ZERO }
+        Self {
+            identity,
+            timing,
+            seen: None,
+            taken_until: Duration::ZERO,
+            leads_until: Duration::ZERO,
+        }
     }
 
     /// Takes in the Lease as the server has just returned it. `None` means that it does not exist.
@@ -46,10 +52,16 @@ impl Election {
             return;
         }
         match (&lease, &self.seen) {
-            (Some(lease), _) if lease.holder.is_empty() || lease.holder == self.identity => self.taken_until = now,
-            (Some(lease), _) => (self.taken_until, self.leads_until) = (now + lease.duration, Duration::ZERO),
+            (Some(lease), _) if lease.holder.is_empty() || lease.holder == self.identity => {
+                self.taken_until = now
+            }
+            (Some(lease), _) => {
+                (self.taken_until, self.leads_until) = (now + lease.duration, Duration::ZERO)
+            }
             // Its holder may have renewed it just before it was deleted.
-            (None, Some(last)) if last.holder != self.identity => self.taken_until = now + self.timing.lease_duration,
+            (None, Some(last)) if last.holder != self.identity => {
+                self.taken_until = now + self.timing.lease_duration
+            }
             (None, _) => {}
         }
         self.seen = lease;
@@ -76,8 +88,15 @@ impl Election {
     /// Stops leading, and gives the Lease to write so that a standby need not wait. No write may be in flight.
     pub fn release(&mut self) -> Option<Lease> {
         self.leads_until = Duration::ZERO;
-        let held = self.seen.clone().filter(|lease| lease.holder == self.identity)?;
-        Some(Lease { holder: String::new(), duration: Duration::from_secs(1), ..held })
+        let held = self
+            .seen
+            .clone()
+            .filter(|lease| lease.holder == self.identity)?;
+        Some(Lease {
+            holder: String::new(),
+            duration: Duration::from_secs(1),
+            ..held
+        })
     }
 
     /// Writing is allowed before this time only.
@@ -88,6 +107,10 @@ impl Election {
     /// When to read or renew the Lease next.
     pub fn next_attempt(&self, now: Duration) -> Duration {
         let regular = now + self.timing.retry_period;
-        if self.taken_until > now { regular.min(self.taken_until) } else { regular }
+        if self.taken_until > now {
+            regular.min(self.taken_until)
+        } else {
+            regular
+        }
     }
 }

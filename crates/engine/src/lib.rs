@@ -23,7 +23,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-const RETRY: Backoff = Backoff { first: Duration::from_millis(25), longest: Duration::from_secs(15) };
+const RETRY: Backoff = Backoff {
+    first: Duration::from_millis(25),
+    longest: Duration::from_secs(15),
+};
 /// How many keys one call plans, so that a sweep never holds up the watches or the Lease.
 const KEYS_PER_CALL: usize = 256;
 
@@ -39,7 +42,11 @@ pub struct Options {
 
 impl Options {
     pub fn new(workers: usize) -> Self {
-        Self { workers, dry_run: false, planner: podgroup_rules::plan }
+        Self {
+            workers,
+            dry_run: false,
+            planner: podgroup_rules::plan,
+        }
     }
 }
 
@@ -106,9 +113,18 @@ impl Engine {
     }
 
     /// See [`Index::observe`].
-    pub fn observe(&mut self, source: usize, event: &Event, now: Duration) -> Result<Option<u64>, Unreadable> {
-        let is_first_fill =
-            matches!(event, Event::ListEnded(_)) && self.index.sources().nth(source).is_some_and(|(_, synced)| !synced);
+    pub fn observe(
+        &mut self,
+        source: usize,
+        event: &Event,
+        now: Duration,
+    ) -> Result<Option<u64>, Unreadable> {
+        let is_first_fill = matches!(event, Event::ListEnded(_))
+            && self
+                .index
+                .sources()
+                .nth(source)
+                .is_some_and(|(_, synced)| !synced);
         let version = self.index.observe(source, event);
         self.queue_touched(now);
         if is_first_fill {
@@ -140,8 +156,11 @@ impl Engine {
                 break;
             }
             let (in_flight, share) = (&self.in_flight, self.namespace_share());
-            let has_room = |namespace: &Text| in_flight.get(namespace).is_none_or(|count| *count < share);
-            let Some((Queued(key), waited)) = self.queue.pop(now, has_room) else { break };
+            let has_room =
+                |namespace: &Text| in_flight.get(namespace).is_none_or(|count| *count < share);
+            let Some((Queued(key), waited)) = self.queue.pop(now, has_room) else {
+                break;
+            };
             self.reports.push(Report::Dequeued { waited });
             let (ops, outcome) = self.decide(&key, now);
             if ops.is_empty() {
@@ -149,8 +168,17 @@ impl Engine {
                 continue;
             }
             *self.in_flight.entry(key.namespace.clone()).or_default() += ops.len();
-            self.runs.insert(key.clone(), Run { pending: ops.len(), outcome });
-            requests.extend(ops.into_iter().map(|op| Request { key: key.clone(), op }));
+            self.runs.insert(
+                key.clone(),
+                Run {
+                    pending: ops.len(),
+                    outcome,
+                },
+            );
+            requests.extend(ops.into_iter().map(|op| Request {
+                key: key.clone(),
+                op,
+            }));
         }
         requests
     }
@@ -158,9 +186,16 @@ impl Engine {
     /// When to call [`Engine::next_requests`] again if no event or reply comes first.
     pub fn next_wake(&self) -> Option<Duration> {
         let (in_flight, share) = (&self.in_flight, self.namespace_share());
-        let has_ready = self.queue.has_ready(|namespace| in_flight.get(namespace).is_none_or(|count| *count < share));
-        let due = if has_ready { Some(Duration::ZERO) } else { self.queue.next_timer() };
-        due.filter(|_| self.may_start()).map(|due| due.max(self.paused_until))
+        let has_ready = self
+            .queue
+            .has_ready(|namespace| in_flight.get(namespace).is_none_or(|count| *count < share));
+        let due = if has_ready {
+            Some(Duration::ZERO)
+        } else {
+            self.queue.next_timer()
+        };
+        due.filter(|_| self.may_start())
+            .map(|due| due.max(self.paused_until))
     }
 
     pub fn take_reports(&mut self) -> Vec<Report> {
@@ -176,7 +211,10 @@ impl Engine {
     }
 
     pub fn gangs_that_cannot_form(&self) -> usize {
-        self.memories.values().filter(|memory| memory.cannot_form()).count()
+        self.memories
+            .values()
+            .filter(|memory| memory.cannot_form())
+            .count()
     }
 
     fn may_start(&self) -> bool {
@@ -190,8 +228,14 @@ impl Engine {
 
     /// How many more requests a namespace may have in flight.
     fn room_for(&self, namespace: &Text) -> usize {
-        let own = self.namespace_share().saturating_sub(self.in_flight.get(namespace).copied().unwrap_or(0));
-        own.min(self.options.workers.saturating_sub(self.requests_in_flight()))
+        let own = self
+            .namespace_share()
+            .saturating_sub(self.in_flight.get(namespace).copied().unwrap_or(0));
+        own.min(
+            self.options
+                .workers
+                .saturating_sub(self.requests_in_flight()),
+        )
     }
 
     fn queue_touched(&mut self, now: Duration) {
@@ -203,8 +247,20 @@ impl Engine {
     }
 
     fn sweep(&mut self, now: Duration) {
-        for (key, entry) in self.index.entries().filter(|(key, _)| self.active && self.index.is_synced_for(key)) {
-            self.queue.add(Queued(key.clone()), if entry.waiting_pods() > 0 { Lane::Live } else { Lane::Sweep }, now);
+        for (key, entry) in self
+            .index
+            .entries()
+            .filter(|(key, _)| self.active && self.index.is_synced_for(key))
+        {
+            self.queue.add(
+                Queued(key.clone()),
+                if entry.waiting_pods() > 0 {
+                    Lane::Live
+                } else {
+                    Lane::Sweep
+                },
+                now,
+            );
         }
         // Planning a key that has no entry is what frees its memory.
         for key in self.memories.keys() {

@@ -9,7 +9,10 @@ use std::time::Duration;
 
 /// A write is repeated this often at once; after that someone is undoing it.
 const FREE_REPEATS: u32 = 3;
-const CONTESTED: Backoff = Backoff { first: Duration::from_millis(250), longest: Duration::from_secs(30) };
+const CONTESTED: Backoff = Backoff {
+    first: Duration::from_millis(250),
+    longest: Duration::from_secs(30),
+};
 /// A write that stood this long was not contested.
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(120);
 
@@ -53,27 +56,48 @@ pub(crate) struct LastWrite {
 
 impl Memory {
     pub fn cannot_form(&self) -> bool {
-        self.notices.iter().any(|notice| notice.reason == Reason::GangCannotForm)
+        self.notices
+            .iter()
+            .any(|notice| notice.reason == Reason::GangCannotForm)
     }
 
     fn same_write(&self, change: Option<&Change>, now: Duration) -> Option<&LastWrite> {
-        self.last_write.as_deref().filter(|last| last.change.as_ref() == change && now < last.at + FORGOTTEN_AFTER)
+        self.last_write
+            .as_deref()
+            .filter(|last| last.change.as_ref() == change && now < last.at + FORGOTTEN_AFTER)
     }
 
-    pub fn note_write(&mut self, change: Option<Change>, result: Option<Arc<Content>>, now: Duration) {
-        let repeats = self.same_write(change.as_ref(), now).map_or(1, |last| last.repeats.saturating_add(1));
-        self.last_write = Some(Box::new(LastWrite { change, result, at: now, repeats }));
+    pub fn note_write(
+        &mut self,
+        change: Option<Change>,
+        result: Option<Arc<Content>>,
+        now: Duration,
+    ) {
+        let repeats = self
+            .same_write(change.as_ref(), now)
+            .map_or(1, |last| last.repeats.saturating_add(1));
+        self.last_write = Some(Box::new(LastWrite {
+            change,
+            result,
+            at: now,
+            repeats,
+        }));
     }
 
     /// When a write that keeps being undone may be sent again, if that is later than now.
     pub fn contested_until(&self, change: Option<&Change>, now: Duration) -> Option<Duration> {
-        let last = self.same_write(change, now).filter(|last| last.repeats >= FREE_REPEATS)?;
-        Some(last.at + CONTESTED.delay(last.repeats - FREE_REPEATS + 1)).filter(|until| *until > now)
+        let last = self
+            .same_write(change, now)
+            .filter(|last| last.repeats >= FREE_REPEATS)?;
+        Some(last.at + CONTESTED.delay(last.repeats - FREE_REPEATS + 1))
+            .filter(|until| *until > now)
     }
 
     /// The server took this very change and stored something else, as a webhook or an older CRD makes it do.
     pub fn is_futile(&self, change: &Change, stored: &Arc<Content>) -> bool {
         let last = self.last_write.as_deref();
-        last.is_some_and(|last| last.change.as_ref() == Some(change) && last.result.as_ref() == Some(stored))
+        last.is_some_and(|last| {
+            last.change.as_ref() == Some(change) && last.result.as_ref() == Some(stored)
+        })
     }
 }

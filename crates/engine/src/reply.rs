@@ -21,7 +21,11 @@ impl Engine {
             _ => drop(self.in_flight.remove(&key.namespace)),
         }
         if request.op == Op::Look {
-            let named = if let Ok(Reply::Named(named)) = &result { Some(named) } else { None };
+            let named = if let Ok(Reply::Named(named)) = &result {
+                Some(named)
+            } else {
+                None
+            };
             self.end_look(&key, named, now);
         }
         let learned = self.learn(&request, result, now);
@@ -37,7 +41,9 @@ impl Engine {
             Err(failure) => self.fail(request, failure, now),
         };
         self.queue_touched(now);
-        let Some(run) = self.runs.get_mut(&key) else { return };
+        let Some(run) = self.runs.get_mut(&key) else {
+            return;
+        };
         if run.outcome != Outcome::Failed && outcome != Outcome::Again {
             run.outcome = outcome;
         }
@@ -55,15 +61,23 @@ impl Engine {
         result: Result<Reply, Failure>,
         now: Duration,
     ) -> Result<(), Failure> {
-        let unreadable = |cause: Unreadable| Failure::new(0, format!("the reply cannot be read: {cause}"));
+        let unreadable =
+            |cause: Unreadable| Failure::new(0, format!("the reply cannot be read: {cause}"));
         let object = match (op, result) {
-            (Op::ReadWorkload { .. } | Op::ReadGroup { .. }, Err(Failure { code: 404, .. })) => None,
+            (Op::ReadWorkload { .. } | Op::ReadGroup { .. }, Err(Failure { code: 404, .. })) => {
+                None
+            }
             (_, Err(failure)) => return Err(failure),
             (_, Ok(Reply::Object(object))) => Some(object),
             (_, Ok(Reply::Named(_))) => None,
         };
         match (op, &object) {
-            (Op::ReadWorkload { reference, cached, .. }, _) => {
+            (
+                Op::ReadWorkload {
+                    reference, cached, ..
+                },
+                _,
+            ) => {
                 self.index
                     .learn_workload(key, reference, object.as_ref().ok_or(cached.as_ref()))
                     .map_err(unreadable)?;
@@ -73,23 +87,37 @@ impl Engine {
             }
             (Op::Mark { uid, .. }, Some(object)) => {
                 let version = object.metadata().map_err(unreadable)?.version();
-                self.reports
-                    .extend(self.index.learn_mark(key, uid, version).map(|created| Report::PodGrouped { created }));
+                self.reports.extend(
+                    self.index
+                        .learn_mark(key, uid, version)
+                        .map(|created| Report::PodGrouped { created }),
+                );
             }
             (Op::Create { .. } | Op::Update { .. } | Op::ReadGroup { .. }, Some(object)) => {
                 let waiting_since = self.index.entry(key).and_then(|entry| entry.waiting_since);
-                self.reports.extend(waiting_since.map(|created| Report::PodGrouped { created }));
+                self.reports
+                    .extend(waiting_since.map(|created| Report::PodGrouped { created }));
                 self.index.learn_group(key, object).map_err(unreadable)?;
             }
             _ => {}
         }
-        let Some(memory) = self.memories.get_mut(key) else { return Ok(()) };
+        let Some(memory) = self.memories.get_mut(key) else {
+            return Ok(());
+        };
         match (op, &object) {
             (Op::ReadGroup { .. }, _) => memory.in_doubt = false,
-            (Op::Create { is_repair: true, .. }, _) => memory.note_write(None, None, now),
+            (
+                Op::Create {
+                    is_repair: true, ..
+                },
+                _,
+            ) => memory.note_write(None, None, now),
             (Op::Update { .. }, Some(object)) => {
                 let version = object.metadata().map_err(unreadable)?.version();
-                let stored = self.index.group(key).filter(|(_, current)| *current == version);
+                let stored = self
+                    .index
+                    .group(key)
+                    .filter(|(_, current)| *current == version);
                 let change = memory.sending.take().map(|change| *change);
                 memory.note_write(change, stored.map(|(group, _)| group.content.clone()), now);
             }
@@ -103,16 +131,27 @@ impl Engine {
         let is_stale = matches!(failure.code, 404 | 409);
         let is_refusal = failure.is_refusal();
         if failure.code == 429 {
-            let pause = failure.retry_after.unwrap_or(DEFAULT_PAUSE).min(LONGEST_PAUSE);
+            let pause = failure
+                .retry_after
+                .unwrap_or(DEFAULT_PAUSE)
+                .min(LONGEST_PAUSE);
             self.paused_until = self.paused_until.max(now + pause);
         }
         let memory = self.memories.entry(key.clone()).or_default();
         memory.sending = None;
-        let is_group_write = matches!(request.op, Op::Create { .. } | Op::Update { .. } | Op::Delete { .. });
+        let is_group_write = matches!(
+            request.op,
+            Op::Create { .. } | Op::Update { .. } | Op::Delete { .. }
+        );
         memory.in_doubt |= is_group_write && !is_refusal && failure.code != 429;
         // A refused pod or update must not delay the pods that arrive meanwhile.
-        let others_can_go_on = is_refusal && matches!(request.op, Op::Mark { .. } | Op::Update { .. });
-        let outcome = if is_stale || others_can_go_on { Outcome::Stale } else { Outcome::Failed };
+        let others_can_go_on =
+            is_refusal && matches!(request.op, Op::Mark { .. } | Op::Update { .. });
+        let outcome = if is_stale || others_can_go_on {
+            Outcome::Stale
+        } else {
+            Outcome::Failed
+        };
 
         let this = Some((request.op.describe(), failure.code));
         let is_new = std::mem::replace(&mut memory.last_failure, this) != this;
@@ -132,12 +171,23 @@ impl Engine {
 
     /// Answers the keys that wanted this look, and wakes those that must ask for another.
     fn end_look(&mut self, key: &Key, named: Option<&BTreeSet<GroupName>>, now: Duration) {
-        let Some(sent) = self.looks.remove(&key.namespace) else { return };
-        for (other, memory) in self.memories.iter_mut().filter(|(other, _)| other.namespace == key.namespace) {
-            let Some(LookState::Wanted(since)) = memory.look else { continue };
+        let Some(sent) = self.looks.remove(&key.namespace) else {
+            return;
+        };
+        for (other, memory) in self
+            .memories
+            .iter_mut()
+            .filter(|(other, _)| other.namespace == key.namespace)
+        {
+            let Some(LookState::Wanted(since)) = memory.look else {
+                continue;
+            };
             if let Some(named) = named.filter(|_| since <= sent) {
-                memory.look =
-                    Some(LookState::Answered(if named.contains(&other.name) { Look::Named } else { Look::Unnamed }));
+                memory.look = Some(LookState::Answered(if named.contains(&other.name) {
+                    Look::Named
+                } else {
+                    Look::Unnamed
+                }));
             }
             self.queue.add(Queued(other.clone()), Lane::Sweep, now);
         }

@@ -56,7 +56,10 @@ pub enum Op {
 
 impl Op {
     pub fn is_write(&self) -> bool {
-        !matches!(self, Self::ReadWorkload { .. } | Self::ReadGroup { .. } | Self::Look)
+        !matches!(
+            self,
+            Self::ReadWorkload { .. } | Self::ReadGroup { .. } | Self::Look
+        )
     }
 
     pub fn describe(&self) -> &'static str {
@@ -90,7 +93,11 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(code: u16, message: impl ToString) -> Self {
-        Self { code, message: message.to_string(), retry_after: None }
+        Self {
+            code,
+            message: message.to_string(),
+            retry_after: None,
+        }
     }
 
     /// The server understood, and said no.
@@ -101,8 +108,17 @@ impl Failure {
 
 impl std::fmt::Display for Failure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let message: String = self.message.chars().take(600).map(|c| if c.is_control() { ' ' } else { c }).collect();
-        if self.code == 0 { f.write_str(&message) } else { write!(f, "{message} (HTTP {})", self.code) }
+        let message: String = self
+            .message
+            .chars()
+            .take(600)
+            .map(|c| if c.is_control() { ' ' } else { c })
+            .collect();
+        if self.code == 0 {
+            f.write_str(&message)
+        } else {
+            write!(f, "{message} (HTTP {})", self.code)
+        }
     }
 }
 

@@ -28,7 +28,10 @@ const CONTRACT: Contract = Contract {
     needs_mark_at_birth: true,
 };
 
-pub static COSCHEDULING: Coscheduling = Coscheduling { contract: &CONTRACT, has_status_subresource: true };
+pub static COSCHEDULING: Coscheduling = Coscheduling {
+    contract: &CONTRACT,
+    has_status_subresource: true,
+};
 
 pub static KOORDINATOR: Coscheduling = Coscheduling {
     contract: &Contract {
@@ -54,7 +57,10 @@ impl Format for Coscheduling {
 
 impl crate::Scheduler for Coscheduling {
     fn definition(&self) -> Definition {
-        Definition { has_status_subresource: self.has_status_subresource, ..Definition::of::<Spec>(self.contract) }
+        Definition {
+            has_status_subresource: self.has_status_subresource,
+            ..Definition::of::<Spec>(self.contract)
+        }
     }
 }
 

@@ -7,7 +7,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 use std::borrow::Cow;
 
-const QUANTITY: &str = r"^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$";
+const QUANTITY: &str =
+    r"^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$";
 
 /// Quantities by resource name.
 pub(crate) struct Amounts;
@@ -34,20 +35,31 @@ impl Definition {
             settings.inline_subschemas = true;
             settings.meta_schema = None;
         });
-        let absent_not_null = RecursiveTransform(|schema: &mut Schema| drop(schema.remove("nullable")));
-        let mut spec = settings.with_transform(absent_not_null).into_generator().into_root_schema_for::<Spec>();
+        let absent_not_null =
+            RecursiveTransform(|schema: &mut Schema| drop(schema.remove("nullable")));
+        let mut spec = settings
+            .with_transform(absent_not_null)
+            .into_generator()
+            .into_root_schema_for::<Spec>();
         spec.remove("title");
         // The scheduler has fields that we never write, and must not lose them.
         spec.insert("x-kubernetes-preserve-unknown-fields".into(), true.into());
-        Self { contract, spec, has_status_subresource: false }
+        Self {
+            contract,
+            spec,
+            has_status_subresource: false,
+        }
     }
 
     pub fn to_object(&self) -> Value {
-        let (group, version) = self.contract.api_version.split_once('/').unwrap_or_default();
+        let (group, version) = self
+            .contract
+            .api_version
+            .split_once('/')
+            .unwrap_or_default();
         let mut metadata = json!({"name": format!("podgroups.{group}")});
         if group.ends_with(".k8s.io") {
-            metadata["annotations"] =
-                json!({"api-approved.kubernetes.io": "unapproved, stands in for the scheduler's own"});
+            metadata["annotations"] = json!({"api-approved.kubernetes.io": "unapproved, stands in for the scheduler's own"});
         }
         let mut served = json!({
             "name": version, "served": true, "storage": true,

@@ -2,7 +2,9 @@
 
 use crate::crd::Definition;
 use podgroup_rules::record::{Fields, Metadata, Scalar};
-use podgroup_rules::{Contract, Format, Hints, Mark, Notice, Reason, Resources, Sources, Text, Usage, quoted};
+use podgroup_rules::{
+    Contract, Format, Hints, Mark, Notice, Reason, Resources, Sources, Text, Usage, quoted,
+};
 use schemars::JsonSchema;
 
 const QUEUE: &str = "kai.scheduler/queue";
@@ -14,8 +16,14 @@ const PREEMPTIBILITY_FIELD: &str = "preemptibility";
 /// Owners' annotations, and the fields that they set.
 const TOPOLOGY: [(&str, &str); 3] = [
     ("kai.scheduler/topology", "topologyConstraint.topology"),
-    ("kai.scheduler/topology-required-placement", "topologyConstraint.requiredTopologyLevel"),
-    ("kai.scheduler/topology-preferred-placement", "topologyConstraint.preferredTopologyLevel"),
+    (
+        "kai.scheduler/topology-required-placement",
+        "topologyConstraint.requiredTopologyLevel",
+    ),
+    (
+        "kai.scheduler/topology-preferred-placement",
+        "topologyConstraint.preferredTopologyLevel",
+    ),
 ];
 
 pub struct Kai;
@@ -27,7 +35,13 @@ impl Format for Kai {
             usual_scheduler: "kai-scheduler",
             api_version: "scheduling.run.ai/v2alpha2",
             mark: Mark::Annotation("pod-group-name"),
-            fields: &[PRIORITY, PREEMPTIBILITY_FIELD, TOPOLOGY[0].1, TOPOLOGY[1].1, TOPOLOGY[2].1],
+            fields: &[
+                PRIORITY,
+                PREEMPTIBILITY_FIELD,
+                TOPOLOGY[0].1,
+                TOPOLOGY[1].1,
+                TOPOLOGY[2].1,
+            ],
             pod_keys: &[QUEUE, NODE_POOL, PREEMPTIBILITY, PRIORITY],
             owner_prefixes: &["kai.scheduler/", PRIORITY],
             size_annotation: Some("kai.scheduler/batch-min-member"),
@@ -47,14 +61,29 @@ impl Format for Kai {
     }
 
     fn hints(&self, sources: &Sources<'_>, notices: &mut Vec<Notice>) -> Hints {
-        let top_down =
-            [sources.deployment.map(|(_, metadata)| metadata), Some(sources.owner), Some(&sources.pod.metadata)];
+        let top_down = [
+            sources.deployment.map(|(_, metadata)| metadata),
+            Some(sources.owner),
+            Some(&sources.pod.metadata),
+        ];
         let label = |key: &str| -> Option<Text> {
-            top_down.iter().flatten().filter_map(|each| each.labels.get(key)).find(|value| !value.is_empty()).cloned()
+            top_down
+                .iter()
+                .flatten()
+                .filter_map(|each| each.labels.get(key))
+                .find(|value| !value.is_empty())
+                .cloned()
         };
-        let usual_priority = if sources.deployment.is_some() { "inference" } else { "train" };
+        let usual_priority = if sources.deployment.is_some() {
+            "inference"
+        } else {
+            "train"
+        };
         let priority = label(PRIORITY).or_else(|| sources.pod.priority_class.clone());
-        let mut fields = Fields::from([(PRIORITY, Scalar::Text(priority.unwrap_or_else(|| usual_priority.into())))]);
+        let mut fields = Fields::from([(
+            PRIORITY,
+            Scalar::Text(priority.unwrap_or_else(|| usual_priority.into())),
+        )]);
         match label(PREEMPTIBILITY) {
             Some(value) if matches!(&*value, "preemptible" | "non-preemptible") => {
                 fields.insert(PREEMPTIBILITY_FIELD, Scalar::Text(value));
@@ -66,18 +95,35 @@ impl Format for Kai {
             None => {}
         }
         for (key, field) in TOPOLOGY {
-            let value = sources.owner.annotations.get(key).filter(|value| sources.inherit && !value.is_empty());
+            let value = sources
+                .owner
+                .annotations
+                .get(key)
+                .filter(|value| sources.inherit && !value.is_empty());
             fields.extend(value.map(|value| (field, Scalar::Text(value.clone()))));
         }
-        let labels = label(NODE_POOL).map(|pool| (NODE_POOL.into(), pool)).into_iter().collect();
+        let labels = label(NODE_POOL)
+            .map(|pool| (NODE_POOL.into(), pool))
+            .into_iter()
+            .collect();
         let queue = label(QUEUE).map(|queue| (queue, "the kai.scheduler/queue label"));
-        Hints { fields, copied: Metadata { labels, ..Metadata::default() }, queue }
+        Hints {
+            fields,
+            copied: Metadata {
+                labels,
+                ..Metadata::default()
+            },
+            queue,
+        }
     }
 }
 
 impl crate::Scheduler for Kai {
     fn definition(&self) -> Definition {
-        Definition { has_status_subresource: true, ..Definition::of::<Spec>(self.contract()) }
+        Definition {
+            has_status_subresource: true,
+            ..Definition::of::<Spec>(self.contract())
+        }
     }
 }
 

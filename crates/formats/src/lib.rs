@@ -32,5 +32,7 @@ pub fn by_name(name: &str) -> Option<&'static dyn Format> {
 
 /// The format of a scheduler name that `podGroupFormats` does not list.
 pub fn usual_for(scheduler: &str) -> &'static dyn Format {
-    all().find(|format| format.contract().usual_scheduler == scheduler).unwrap_or(&Volcano)
+    all()
+        .find(|format| format.contract().usual_scheduler == scheduler)
+        .unwrap_or(&Volcano)
 }

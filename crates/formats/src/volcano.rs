@@ -2,7 +2,9 @@
 
 use crate::crd::{Amounts, Definition};
 use podgroup_rules::record::{Fields, Metadata, Scalar};
-use podgroup_rules::{Contract, Format, Hints, Mark, Notice, Reason, Resources, Sources, TextMap, Usage, quoted};
+use podgroup_rules::{
+    Contract, Format, Hints, Mark, Notice, Reason, Resources, Sources, TextMap, Usage, quoted,
+};
 use schemars::JsonSchema;
 
 const PREFIX: &str = "volcano.sh/";
@@ -13,7 +15,10 @@ const MIN_AVAILABLE: &str = "volcano.sh/jdb-min-available";
 const MAX_UNAVAILABLE: &str = "volcano.sh/jdb-max-unavailable";
 const MODE: &str = "volcano.sh/network-topology-mode";
 const TIER: &str = "volcano.sh/network-topology-highest-tier";
-const WRITTEN_BY_SCHEDULER: [&str; 2] = ["volcano.sh/job-allocated-hypernode", "volcano.sh/forward-cluster"];
+const WRITTEN_BY_SCHEDULER: [&str; 2] = [
+    "volcano.sh/job-allocated-hypernode",
+    "volcano.sh/forward-cluster",
+];
 
 const PRIORITY_FIELD: &str = "priorityClassName";
 const MODE_FIELD: &str = "networkTopology.mode";
@@ -29,7 +34,15 @@ impl Format for Volcano {
             api_version: "scheduling.volcano.sh/v1beta1",
             mark: Mark::Annotation("scheduling.k8s.io/group-name"),
             fields: &[PRIORITY_FIELD, MODE_FIELD, TIER_FIELD],
-            pod_keys: &[PREEMPTABLE, COOLDOWN, REVOCABLE_ZONE, MIN_AVAILABLE, MAX_UNAVAILABLE, MODE, TIER],
+            pod_keys: &[
+                PREEMPTABLE,
+                COOLDOWN,
+                REVOCABLE_ZONE,
+                MIN_AVAILABLE,
+                MAX_UNAVAILABLE,
+                MODE,
+                TIER,
+            ],
             owner_prefixes: &[PREFIX],
             size_annotation: None,
             smallest_min_member: 0,
@@ -50,22 +63,42 @@ impl Format for Volcano {
     fn hints(&self, sources: &Sources<'_>, notices: &mut Vec<Notice>) -> Hints {
         let pod = &sources.pod.metadata;
         let mut annotations = sources.owner.annotations.clone();
-        annotations
-            .retain(|key, _| sources.inherit && key.starts_with(PREFIX) && !WRITTEN_BY_SCHEDULER.contains(&&**key));
-        let budget = if pod.annotations.contains_key(MIN_AVAILABLE) { MIN_AVAILABLE } else { MAX_UNAVAILABLE };
-        annotations.extend(pick(&pod.annotations, &[PREEMPTABLE, COOLDOWN, REVOCABLE_ZONE, budget]));
+        annotations.retain(|key, _| {
+            sources.inherit && key.starts_with(PREFIX) && !WRITTEN_BY_SCHEDULER.contains(&&**key)
+        });
+        let budget = if pod.annotations.contains_key(MIN_AVAILABLE) {
+            MIN_AVAILABLE
+        } else {
+            MAX_UNAVAILABLE
+        };
+        annotations.extend(pick(
+            &pod.annotations,
+            &[PREEMPTABLE, COOLDOWN, REVOCABLE_ZONE, budget],
+        ));
         let mut fields = topology(&pod.annotations, notices);
-        fields.extend(sources.pod.priority_class.clone().map(|class| (PRIORITY_FIELD, Scalar::Text(class))));
+        fields.extend(
+            sources
+                .pod
+                .priority_class
+                .clone()
+                .map(|class| (PRIORITY_FIELD, Scalar::Text(class))),
+        );
         Hints {
             fields,
-            copied: Metadata { labels: pick(&pod.labels, &[PREEMPTABLE, COOLDOWN]), annotations },
+            copied: Metadata {
+                labels: pick(&pod.labels, &[PREEMPTABLE, COOLDOWN]),
+                annotations,
+            },
             queue: None,
         }
     }
 }
 
 fn pick(from: &TextMap, keys: &[&str]) -> TextMap {
-    keys.iter().filter_map(|key| from.get_key_value(*key)).map(|(key, value)| (key.clone(), value.clone())).collect()
+    keys.iter()
+        .filter_map(|key| from.get_key_value(*key))
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
 }
 
 fn topology(annotations: &TextMap, notices: &mut Vec<Notice>) -> Fields {
@@ -74,14 +107,19 @@ fn topology(annotations: &TextMap, notices: &mut Vec<Notice>) -> Fields {
         return Fields::new();
     }
     let mut drop_hint = |key: &str, text: &str, fix: &str| {
-        notices
-            .push(Reason::InvalidHint.because(format!("{key} is {}, which is ignored; set it to {fix}", quoted(text))));
+        notices.push(Reason::InvalidHint.because(format!(
+            "{key} is {}, which is ignored; set it to {fix}",
+            quoted(text)
+        )));
     };
     let is_soft = mode.is_some_and(|mode| mode.eq_ignore_ascii_case("soft"));
     if let Some(text) = mode.filter(|mode| !is_soft && !mode.eq_ignore_ascii_case("hard")) {
         drop_hint(MODE, text, "soft, or to hard, which applies now");
     }
-    let mut fields = Fields::from([(MODE_FIELD, Scalar::Text(if is_soft { "soft" } else { "hard" }.into()))]);
+    let mut fields = Fields::from([(
+        MODE_FIELD,
+        Scalar::Text(if is_soft { "soft" } else { "hard" }.into()),
+    )]);
     if let Some(text) = tier {
         match text.parse::<i32>() {
             Ok(tier @ 0..) => drop(fields.insert(TIER_FIELD, Scalar::Number(tier.into()))),
@@ -108,7 +146,9 @@ struct Spec {
     min_resources: Option<Amounts>,
     /// The queue whose quota the group uses.
     #[schemars(length(max = 253), extend("default" = "default"))]
-    #[schemars(regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"))]
+    #[schemars(regex(
+        pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+    ))]
     queue: Option<String>,
     #[schemars(length(max = 253))]
     priority_class_name: Option<String>,

@@ -21,8 +21,9 @@ fn uid(kind: u8, number: usize) -> String {
 /// About 4 KB of JSON, most of which is not read. The protobuf has that part as one field that is skipped.
 fn pod(number: usize) -> Result<[Object; 2], Unreadable> {
     let owner = number / PODS_PER_OWNER;
-    let env: Vec<_> =
-        (0..50).map(|n| json!({"name": format!("SETTING_NUMBER_{n}"), "value": "some-configured-value"})).collect();
+    let env: Vec<_> = (0..50)
+        .map(|n| json!({"name": format!("SETTING_NUMBER_{n}"), "value": "some-configured-value"}))
+        .collect();
     let json = Object::from(&json!({
         "metadata": {
             "name": format!("app-{number}"), "namespace": "team", "uid": uid(1, number), "resourceVersion": "1",
@@ -46,15 +47,24 @@ fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {
 
 fn measure(pods: usize) -> Result<[Duration; 5], Unreadable> {
     let mut index = Index::new(Settings::default().into());
-    let [mut json, mut protobuf, mut indexing, mut unchanged, mut planning] = [Duration::ZERO; 5];
+    let [
+        mut json,
+        mut protobuf,
+        mut indexing,
+        mut unchanged,
+        mut planning,
+    ] = [Duration::ZERO; 5];
     for source in 0..index.sources().count() {
         index.observe(source, &Event::ListEnded(0))?;
     }
     for owner in 0..pods / PODS_PER_OWNER {
-        let metadata = json!({"name": format!("app-{owner}"), "namespace": "team", "uid": uid(2, owner)});
+        let metadata =
+            json!({"name": format!("app-{owner}"), "namespace": "team", "uid": uid(2, owner)});
         index.observe(
             REPLICA_SETS,
-            &Event::Changed((&json!({"metadata": metadata, "spec": {"replicas": PODS_PER_OWNER}})).into()),
+            &Event::Changed(
+                (&json!({"metadata": metadata, "spec": {"replicas": PODS_PER_OWNER}})).into(),
+            ),
         )?;
     }
     for number in 0..pods {
@@ -66,29 +76,46 @@ fn measure(pods: usize) -> Result<[Duration; 5], Unreadable> {
         timed(&mut unchanged, || index.observe(PODS, &event))?;
     }
     let plan = |index: &Index, key| {
-        Some(podgroup_rules::plan(&index.snapshot(key, Duration::ZERO)?, &index.settings().policy))
+        Some(podgroup_rules::plan(
+            &index.snapshot(key, Duration::ZERO)?,
+            &index.settings().policy,
+        ))
     };
     let keys: Vec<_> = index.entries().map(|(key, _)| key.clone()).collect();
     for key in &keys {
         if let Some(desired) = plan(&index, key).and_then(|plan| plan.desired) {
             index.observe(
                 GROUPS,
-                &Event::Changed((&new_group(key.format, &key.namespace, key.name, &desired)).into()),
+                &Event::Changed(
+                    (&new_group(key.format, &key.namespace, key.name, &desired)).into(),
+                ),
             )?;
         }
     }
     let at_rest = timed(&mut planning, || {
-        keys.iter().filter_map(|key| plan(&index, key)).filter(|plan| plan.step == podgroup_rules::Step::Rest).count()
+        keys.iter()
+            .filter_map(|key| plan(&index, key))
+            .filter(|plan| plan.step == podgroup_rules::Step::Rest)
+            .count()
     });
     assert_eq!(at_rest, pods / PODS_PER_OWNER);
     Ok([json, protobuf, indexing, unchanged, planning])
 }
 
 fn main() -> Result<(), Unreadable> {
-    let steps =
-        ["decode as JSON", "decode as protobuf", "decode and index", "the same again, unchanged", "plan every group"];
+    let steps = [
+        "decode as JSON",
+        "decode as protobuf",
+        "decode and index",
+        "the same again, unchanged",
+        "plan every group",
+    ];
     println!("{:28}{:>14}{:>14}", "ms", "15,000 pods", "150,000 pods");
-    for ((step, small), large) in steps.into_iter().zip(measure(15_000)?).zip(measure(150_000)?) {
+    for ((step, small), large) in steps
+        .into_iter()
+        .zip(measure(15_000)?)
+        .zip(measure(150_000)?)
+    {
         println!("{step:28}{:14}{:14}", small.as_millis(), large.as_millis());
     }
     Ok(())

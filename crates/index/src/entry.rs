@@ -39,6 +39,10 @@ pub struct Entry {
 impl Entry {
     /// Live pods that do not name the group yet, or whose group does not exist.
     pub fn waiting_pods(&self) -> usize {
-        if self.has_group { self.unmarked.len() } else { podgroup_rules::Tally::of(&self.members).live as usize }
+        if self.has_group {
+            self.unmarked.len()
+        } else {
+            podgroup_rules::Tally::of(&self.members).live as usize
+        }
     }
 }

@@ -78,12 +78,22 @@ impl Index {
             let records = match source.resource {
                 Resource::Pods(_) => Records::Pods(Store::default()),
                 Resource::Groups(_) => Records::Groups(Store::default()),
-                Resource::Workloads(_) | Resource::Namespaces => Records::Workloads(Store::default()),
+                Resource::Workloads(_) | Resource::Namespaces => {
+                    Records::Workloads(Store::default())
+                }
             };
-            Cache { source, synced: false, records }
+            Cache {
+                source,
+                synced: false,
+                records,
+            }
         };
         let caches = Source::all(&settings).into_iter().map(cache).collect();
-        Self { caches, reader: Reader::new(settings), links: Links::default() }
+        Self {
+            caches,
+            reader: Reader::new(settings),
+            links: Links::default(),
+        }
     }
 
     pub fn settings(&self) -> &Arc<Settings> {
@@ -103,12 +113,16 @@ impl Index {
 
     /// What must be watched, and whether it is synced. [`Index::observe`] takes a position in this list.
     pub fn sources(&self) -> impl Iterator<Item = (&Source, bool)> {
-        self.caches.iter().map(|cache| (&cache.source, cache.synced))
+        self.caches
+            .iter()
+            .map(|cache| (&cache.source, cache.synced))
     }
 
     /// Returns the object's resource version. An object that cannot be read at all changes no record.
     pub fn observe(&mut self, source: usize, event: &Event) -> Result<Option<u64>, Unreadable> {
-        let Some(cache) = self.caches.get_mut(source) else { return Ok(None) };
+        let Some(cache) = self.caches.get_mut(source) else {
+            return Ok(None);
+        };
         match event {
             Event::Listed(object) => return self.apply(source, object, Via::List).map(Some),
             Event::Changed(object) => return self.apply(source, object, Via::Watch).map(Some),
@@ -123,9 +137,13 @@ impl Index {
                 cache.synced = true;
                 let links = &mut self.links;
                 match &mut cache.records {
-                    Records::Pods(store) => store.end_list(version, |update| links.pod(source, update)),
+                    Records::Pods(store) => {
+                        store.end_list(version, |update| links.pod(source, update))
+                    }
                     Records::Groups(store) => store.end_list(version, |update| links.group(update)),
-                    Records::Workloads(store) => store.end_list(version, |update| links.workload(source, update)),
+                    Records::Workloads(store) => {
+                        store.end_list(version, |update| links.workload(source, update))
+                    }
                 }
             }
         }
@@ -133,17 +151,27 @@ impl Index {
     }
 
     fn apply(&mut self, source: usize, object: &Object, via: Via) -> Result<u64, Unreadable> {
-        let Self { caches, reader, links } = self;
+        let Self {
+            caches,
+            reader,
+            links,
+        } = self;
         let cache = &mut caches[source];
         Ok(match (&cache.source.resource, &mut cache.records) {
             (Resource::Groups(format), Records::Groups(store)) => {
-                store.put(reader.group(*format, object)?, via, |update| links.group(update))
+                store.put(reader.group(*format, object)?, via, |update| {
+                    links.group(update)
+                })
             }
             (Resource::Pods(scheduler), Records::Pods(store)) => {
-                store.put(reader.pod(scheduler, object)?, via, |update| links.pod(source, update))
+                store.put(reader.pod(scheduler, object)?, via, |update| {
+                    links.pod(source, update)
+                })
             }
             (resource, Records::Workloads(store)) => {
-                store.put(reader.workload(resource.kind(), object)?, via, |update| links.workload(source, update))
+                store.put(reader.workload(resource.kind(), object)?, via, |update| {
+                    links.workload(source, update)
+                })
             }
             (_, Records::Groups(_) | Records::Pods(_)) => 0,
         })
@@ -151,12 +179,17 @@ impl Index {
 
     /// Takes in a group that the server returned.
     pub fn learn_group(&mut self, key: &Key, object: &Object) -> Result<(), Unreadable> {
-        self.group_source(key).map_or(Ok(()), |source| self.apply(source, object, Via::Reply).map(drop))
+        self.group_source(key).map_or(Ok(()), |source| {
+            self.apply(source, object, Via::Reply).map(drop)
+        })
     }
 
     /// Takes in that the group with this UID no longer exists.
     pub fn learn_group_gone(&mut self, key: &Key, uid: &Uid) {
-        if let Some(Records::Groups(store)) = self.group_source(key).map(|source| &mut self.caches[source].records) {
+        if let Some(Records::Groups(store)) = self
+            .group_source(key)
+            .map(|source| &mut self.caches[source].records)
+        {
             store.hide(key, uid, |update| self.links.group(update));
         }
     }
@@ -168,7 +201,9 @@ impl Index {
         reference: &Reference,
         found: Result<&Object, Option<&Uid>>,
     ) -> Result<(), Unreadable> {
-        let Some(source) = self.workload_source(key, reference) else { return Ok(()) };
+        let Some(source) = self.workload_source(key, reference) else {
+            return Ok(());
+        };
         match (found, &mut self.caches[source].records) {
             (Ok(object), _) => drop(self.apply(source, object, Via::Reply)?),
             (Err(Some(uid)), Records::Workloads(store)) => {
@@ -184,28 +219,59 @@ impl Index {
     /// Takes in that we marked a pod, which gave it this resource version. Returns when the pod was created.
     pub fn learn_mark(&mut self, key: &Key, uid: &Uid, version: u64) -> Option<i64> {
         let source = *self.entry(key)?.unmarked.get(uid)?;
-        let Records::Pods(store) = &mut self.caches[source].records else { return None };
+        let Records::Pods(store) = &mut self.caches[source].records else {
+            return None;
+        };
         let (pod, _) = store.get(uid)?;
-        let class =
-            self.reader.share_class(PodClass { membership: Membership::Ours(key.name), ..(*pod.class).clone() });
-        let (created, marked) = (pod.created, Pod { class, name: None, ..pod.clone() });
-        let update = Update { key: Some(uid.clone()), version, record: Some(marked) };
+        let class = self.reader.share_class(PodClass {
+            membership: Membership::Ours(key.name),
+            ..(*pod.class).clone()
+        });
+        let (created, marked) = (
+            pod.created,
+            Pod {
+                class,
+                name: None,
+                ..pod.clone()
+            },
+        );
+        let update = Update {
+            key: Some(uid.clone()),
+            version,
+            record: Some(marked),
+        };
         store.put(update, Via::Reply, |update| self.links.pod(source, update));
         Some(created)
     }
 
     /// The unmarked members of a group, starting behind `after` and wrapping round.
-    pub fn unmarked<'a>(&'a self, key: &Key, after: Option<Uid>) -> impl Iterator<Item = Unmarked<'a>> + use<'a> {
+    pub fn unmarked<'a>(
+        &'a self,
+        key: &Key,
+        after: Option<Uid>,
+    ) -> impl Iterator<Item = Unmarked<'a>> + use<'a> {
         use std::ops::Bound::{Excluded, Included, Unbounded};
         let members = self.entry(key).into_iter().flat_map(move |entry| {
-            let later = entry.unmarked.range((after.as_ref().map_or(Unbounded, Excluded), Unbounded));
-            later
-                .chain(after.as_ref().map(|last| entry.unmarked.range((Unbounded, Included(last)))).unwrap_or_default())
+            let later = entry
+                .unmarked
+                .range((after.as_ref().map_or(Unbounded, Excluded), Unbounded));
+            later.chain(
+                after
+                    .as_ref()
+                    .map(|last| entry.unmarked.range((Unbounded, Included(last))))
+                    .unwrap_or_default(),
+            )
         });
         members.filter_map(|(uid, source)| {
-            let Records::Pods(store) = &self.caches[*source].records else { return None };
+            let Records::Pods(store) = &self.caches[*source].records else {
+                return None;
+            };
             let (pod, version) = store.get(uid)?;
-            Some(Unmarked { uid, name: pod.name.as_ref()?, version })
+            Some(Unmarked {
+                uid,
+                name: pod.name.as_ref()?,
+                version,
+            })
         })
     }
 
@@ -219,9 +285,16 @@ impl Index {
 
     /// The keys of this format and name in other namespaces.
     pub fn namesakes<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = (&'a Key, &'a Entry)> {
-        let from = self.links.entries.range(Key { namespace: Text::default(), ..key.clone() }..);
-        let same_name = |other: &Key| -> bool { (other.format, other.name) == (key.format, key.name) };
-        from.take_while(move |(other, _)| same_name(other)).filter(|(other, _)| other.namespace != key.namespace)
+        let from = self.links.entries.range(
+            Key {
+                namespace: Text::default(),
+                ..key.clone()
+            }..,
+        );
+        let same_name =
+            |other: &Key| -> bool { (other.format, other.name) == (key.format, key.name) };
+        from.take_while(move |(other, _)| same_name(other))
+            .filter(|(other, _)| other.namespace != key.namespace)
     }
 
     /// The keys whose snapshot may have changed since the last call.

@@ -24,7 +24,8 @@ impl Links {
             self.add_pod(source, uid, pod);
         }
         if let Some(pod) = old {
-            let stays = new.is_some_and(|new| new.name.is_some() && new.class.home == pod.class.home);
+            let stays =
+                new.is_some_and(|new| new.name.is_some() && new.class.home == pod.class.home);
             self.remove_pod(uid, pod, stays);
         }
     }
@@ -44,7 +45,9 @@ impl Links {
                 }
             });
         }
-        pod.class.absent_from().for_each(|name| self.edit(pod.key(name), |entry| entry.elsewhere += 1));
+        pod.class
+            .absent_from()
+            .for_each(|name| self.edit(pod.key(name), |entry| entry.elsewhere += 1));
     }
 
     fn remove_pod(&mut self, uid: &Uid, pod: &Pod, stays_unmarked: bool) {
@@ -63,7 +66,9 @@ impl Links {
                 }
             });
         }
-        pod.class.absent_from().for_each(|name| self.edit(pod.key(name), |entry| entry.elsewhere -= 1));
+        pod.class
+            .absent_from()
+            .for_each(|name| self.edit(pod.key(name), |entry| entry.elsewhere -= 1));
     }
 
     pub fn group(&mut self, Changed { key, old, new }: Changed<'_, Key, Group>) {
@@ -76,7 +81,11 @@ impl Links {
         });
     }
 
-    pub fn workload(&mut self, source: usize, Changed { key, old, new }: Changed<'_, (Text, Text), Workload>) {
+    pub fn workload(
+        &mut self,
+        source: usize,
+        Changed { key, old, new }: Changed<'_, (Text, Text), Workload>,
+    ) {
         let key = (source, key.0.clone(), key.1.clone());
         self.touch_dependents(&key);
         let active_under = |workload: Option<&Workload>| {
@@ -89,10 +98,17 @@ impl Links {
             return;
         }
         for (deployment, is_active) in [(before, false), (after, true)] {
-            let Some(deployment) = deployment else { continue };
-            let mut siblings = self.active_replica_sets.remove(&deployment).unwrap_or_default();
+            let Some(deployment) = deployment else {
+                continue;
+            };
+            let mut siblings = self
+                .active_replica_sets
+                .remove(&deployment)
+                .unwrap_or_default();
             siblings.remove(&key);
-            siblings.iter().for_each(|sibling| self.touch_dependents(sibling));
+            siblings
+                .iter()
+                .for_each(|sibling| self.touch_dependents(sibling));
             siblings.extend(is_active.then(|| key.clone()));
             if !siblings.is_empty() {
                 self.active_replica_sets.insert(deployment, siblings);
@@ -102,8 +118,10 @@ impl Links {
 
     /// Whether another ReplicaSet of this one's Deployment wants pods.
     pub fn is_rolling(&self, replica_set: &Workload) -> bool {
-        let active =
-            replica_set.deployment.as_ref().and_then(|owner| self.active_replica_sets.get(owner.uid.as_ref()?));
+        let active = replica_set
+            .deployment
+            .as_ref()
+            .and_then(|owner| self.active_replica_sets.get(owner.uid.as_ref()?));
         active.is_some_and(|active| active.len() > usize::from(!replica_set.facts.idle))
     }
 
@@ -116,16 +134,30 @@ impl Links {
     }
 
     pub fn depend(&mut self, key: &Key, workloads: Vec<WorkloadKey>) {
-        let Some(entry) = self.entries.get_mut(key).filter(|entry| entry.depends_on != workloads) else { return };
+        let Some(entry) = self
+            .entries
+            .get_mut(key)
+            .filter(|entry| entry.depends_on != workloads)
+        else {
+            return;
+        };
         for workload in std::mem::replace(&mut entry.depends_on, workloads.clone()) {
             self.dependents.remove(&(workload, Some(key.clone())));
         }
-        self.dependents.extend(workloads.into_iter().map(|workload| (workload, Some(key.clone()))));
+        self.dependents.extend(
+            workloads
+                .into_iter()
+                .map(|workload| (workload, Some(key.clone()))),
+        );
     }
 
     fn touch_dependents(&mut self, workload: &WorkloadKey) {
-        let pairs = self.dependents.range((workload.clone(), None)..).take_while(|(other, _)| other == workload);
-        self.touched.extend(pairs.filter_map(|(_, key)| key.clone()));
+        let pairs = self
+            .dependents
+            .range((workload.clone(), None)..)
+            .take_while(|(other, _)| other == workload);
+        self.touched
+            .extend(pairs.filter_map(|(_, key)| key.clone()));
     }
 
     fn edit(&mut self, key: Key, change: impl FnOnce(&mut Entry)) {

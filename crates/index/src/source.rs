@@ -45,7 +45,9 @@ impl Resource {
         match self {
             Self::Pods(_) => Encoding::Protobuf,
             Self::Namespaces => Encoding::Metadata,
-            Self::Workloads(kind) if kind.rule().is_some_and(|rule| rule.reads_only_metadata()) => Encoding::Metadata,
+            Self::Workloads(kind) if kind.rule().is_some_and(|rule| rule.reads_only_metadata()) => {
+                Encoding::Metadata
+            }
             Self::Groups(_) | Self::Workloads(_) => Encoding::Json,
         }
     }
@@ -60,7 +62,8 @@ pub struct Source {
 
 impl Source {
     pub(crate) fn all(settings: &Settings) -> Vec<Self> {
-        let schedulers: std::collections::BTreeSet<_> = settings.policy.scheduler_names.iter().cloned().collect();
+        let schedulers: std::collections::BTreeSet<_> =
+            settings.policy.scheduler_names.iter().cloned().collect();
         let resources: Vec<_> = (schedulers.into_iter().map(Resource::Pods))
             .chain(settings.served_formats().into_iter().map(Resource::Groups))
             .chain(settings.kinds.iter().cloned().map(Resource::Workloads))
@@ -68,11 +71,18 @@ impl Source {
             .collect();
         let scopes: Vec<_> = match settings.namespaces.is_empty() {
             true => vec![None],
-            false => settings.namespaces.difference(&settings.exclude_namespaces).cloned().map(Some).collect(),
+            false => settings
+                .namespaces
+                .difference(&settings.exclude_namespaces)
+                .cloned()
+                .map(Some)
+                .collect(),
         };
         let in_scope = |namespace: &Option<Text>| {
-            let sources =
-                resources.iter().map(|resource| Self { resource: resource.clone(), namespace: namespace.clone() });
+            let sources = resources.iter().map(|resource| Self {
+                resource: resource.clone(),
+                namespace: namespace.clone(),
+            });
             sources.collect::<Vec<_>>()
         };
         scopes.iter().flat_map(in_scope).collect()

@@ -61,7 +61,11 @@ pub(crate) struct Store<K, V> {
 
 impl<K, V> Default for Store<K, V> {
     fn default() -> Self {
-        Self { slots: BTreeMap::new(), epoch: 0, shown: 0 }
+        Self {
+            slots: BTreeMap::new(),
+            epoch: 0,
+            shown: 0,
+        }
     }
 }
 
@@ -73,8 +77,17 @@ impl<K: Ord, V: Record> Store<K, V> {
     }
 
     /// Returns the update's version.
-    pub fn put(&mut self, update: Update<K, V>, via: Via, changed: impl FnOnce(Changed<'_, K, V>)) -> u64 {
-        let Update { key, version, record } = update;
+    pub fn put(
+        &mut self,
+        update: Update<K, V>,
+        via: Via,
+        changed: impl FnOnce(Changed<'_, K, V>),
+    ) -> u64 {
+        let Update {
+            key,
+            version,
+            record,
+        } = update;
         if matches!(via, Via::Watch | Via::Deletion) {
             self.shown = version;
         }
@@ -92,13 +105,28 @@ impl<K: Ord, V: Record> Store<K, V> {
         }
         let new = record.filter(|_| via != Via::Deletion).map(|record| {
             let is_same = |slot: &Slot<V>| slot.record.hideable_uid() == record.hideable_uid();
-            let hidden = via != Via::Reply && current.is_some_and(|slot| slot.hidden && is_same(slot));
-            let ahead = via == Via::Reply && current.is_none_or(|slot| slot.ahead || slot.version < version);
-            Slot { record, version, epoch: self.epoch, ahead, hidden }
+            let hidden =
+                via != Via::Reply && current.is_some_and(|slot| slot.hidden && is_same(slot));
+            let ahead = via == Via::Reply
+                && current.is_none_or(|slot| slot.ahead || slot.version < version);
+            Slot {
+                record,
+                version,
+                epoch: self.epoch,
+                ahead,
+                hidden,
+            }
         });
-        let (before, after) = (old.and_then(Slot::visible), new.as_ref().and_then(Slot::visible));
+        let (before, after) = (
+            old.and_then(Slot::visible),
+            new.as_ref().and_then(Slot::visible),
+        );
         if before != after {
-            changed(Changed { key: &key, old: before, new: after });
+            changed(Changed {
+                key: &key,
+                old: before,
+                new: after,
+            });
         }
         match new {
             Some(slot) => self.slots.insert(key, slot),
@@ -108,13 +136,19 @@ impl<K: Ord, V: Record> Store<K, V> {
     }
 
     pub fn hide(&mut self, key: &K, uid: &Uid, changed: impl FnOnce(Changed<'_, K, V>)) {
-        if let Some(slot) =
-            self.slots.get_mut(key).filter(|slot| !slot.hidden && slot.record.hideable_uid() == Some(uid))
+        if let Some(slot) = self
+            .slots
+            .get_mut(key)
+            .filter(|slot| !slot.hidden && slot.record.hideable_uid() == Some(uid))
         {
             // A list under way may have been taken before the deletion, or after: the record must yield to neither.
             slot.ahead |= slot.epoch != self.epoch;
             (slot.hidden, slot.epoch) = (true, self.epoch);
-            changed(Changed { key, old: Some(&slot.record), new: None });
+            changed(Changed {
+                key,
+                old: Some(&slot.record),
+                new: None,
+            });
         }
     }
 
@@ -128,7 +162,11 @@ impl<K: Ord, V: Record> Store<K, V> {
         self.slots.retain(|key, slot| {
             let exists = slot.epoch == self.epoch && (!slot.ahead || slot.version > version);
             if let Some(old) = slot.visible().filter(|_| !exists) {
-                changed(Changed { key, old: Some(old), new: None });
+                changed(Changed {
+                    key,
+                    old: Some(old),
+                    new: None,
+                });
             }
             exists
         });

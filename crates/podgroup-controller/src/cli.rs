@@ -23,12 +23,19 @@ pub struct Cli {
 
 /// The same commands, without the controller.
 pub fn for_plugin() -> clap::Command {
-    let command = Cli::command().name(crate::PLUGIN_NAME).bin_name("kubectl podgroup");
-    let command = command.about("Says why a pod is Pending, and who holds a queue's quota").long_about(None);
-    command.subcommand_required(true).arg_required_else_help(true).mut_args(|arg| {
-        let is_controller_s = !arg.is_global_set();
-        arg.hide(is_controller_s)
-    })
+    let command = Cli::command()
+        .name(crate::PLUGIN_NAME)
+        .bin_name("kubectl podgroup");
+    let command = command
+        .about("Says why a pod is Pending, and who holds a queue's quota")
+        .long_about(None);
+    command
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .mut_args(|arg| {
+            let is_controller_s = !arg.is_global_set();
+            arg.hide(is_controller_s)
+        })
 }
 
 #[derive(Subcommand)]
@@ -96,7 +103,12 @@ pub struct Common {
     #[arg(long, global = true, value_name = "BOOL", num_args = 0..=1, default_value = "true", default_missing_value = "true")]
     inherit_owner_annotations: Switch,
     /// Take the settings from this ConfigMap's config.yaml, and follow its edits
-    #[arg(long, global = true, value_name = "NAMESPACE/NAME", conflicts_with = "config")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "NAMESPACE/NAME",
+        conflicts_with = "config"
+    )]
     pub config_map: Option<NamespacedName>,
     /// Take the settings from this file, and follow its edits
     #[arg(long, global = true, value_name = "FILE")]
@@ -109,16 +121,26 @@ impl Common {
         let given = |flag: &Option<String>| flag.clone().filter(|value| !value.is_empty());
         let master = given(&self.master).map(|text| match text.parse::<http::Uri>() {
             Ok(url) if url.scheme().is_some() => Ok(url),
-            _ => Err(anyhow::anyhow!("--master must be a URL, such as https://example.com:6443")),
+            _ => Err(anyhow::anyhow!(
+                "--master must be a URL, such as https://example.com:6443"
+            )),
         });
         let kubeconfig = given(&self.kubeconfig).map(PathBuf::from);
-        Ok(Connection { kubeconfig, context: given(&self.context), master: master.transpose()? })
+        Ok(Connection {
+            kubeconfig,
+            context: given(&self.context),
+            master: master.transpose()?,
+        })
     }
 
     /// The settings before any file is laid over them.
     pub fn settings(&self) -> Settings {
         let mut settings = Settings::default();
-        settings.policy.scheduler_names = self.scheduler_name.iter().map(|name| name.0.clone()).collect();
+        settings.policy.scheduler_names = self
+            .scheduler_name
+            .iter()
+            .map(|name| name.0.clone())
+            .collect();
         settings.policy.inherit_owner_annotations = self.inherit_owner_annotations.0;
         settings.namespaces = self.namespace.iter().map(|name| name.0.clone()).collect();
         settings
@@ -135,7 +157,12 @@ pub struct Controller {
     #[arg(long, value_name = "COUNT", default_value = "32", value_parser = clap::value_parser!(u16).range(1..))]
     pub worker_threads_for_podgroup: u16,
     /// The most requests a second, apart from watches and the Lease; 0 or less is no limit
-    #[arg(long, value_name = "RATE", default_value = "0", allow_negative_numbers = true)]
+    #[arg(
+        long,
+        value_name = "RATE",
+        default_value = "0",
+        allow_negative_numbers = true
+    )]
     pub kube_api_qps: f64,
     /// How many requests may go at once above --kube-api-qps
     #[arg(long, value_name = "COUNT", default_value = "100")]
@@ -260,7 +287,10 @@ impl FromStr for NamespacedName {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (namespace, name) = text.split_once('/').ok_or("write it as NAMESPACE/NAME")?;
-        Ok(Self { namespace: namespace.parse::<Name>()?.0, name: name.parse::<Name>()?.0 })
+        Ok(Self {
+            namespace: namespace.parse::<Name>()?.0,
+            name: name.parse::<Name>()?.0,
+        })
     }
 }
 
@@ -287,18 +317,38 @@ mod tests {
         .unwrap();
         let flags = &cli.controller;
         assert!(flags.enable_healthz.0 && flags.enable_metrics.0 && !flags.election.leader_elect.0);
-        assert_eq!((flags.verbosity, flags.election.timing().unwrap().lease_duration.as_secs()), (4, 90));
-        assert_eq!(cli.common.settings().policy.scheduler_names, ["a".into(), "b".into()]);
+        assert_eq!(
+            (
+                flags.verbosity,
+                flags.election.timing().unwrap().lease_duration.as_secs()
+            ),
+            (4, 90)
+        );
+        assert_eq!(
+            cli.common.settings().policy.scheduler_names,
+            ["a".into(), "b".into()]
+        );
         assert_eq!(cli.common.connection().unwrap().master, None);
     }
 
     #[test]
     fn flags_that_cannot_work_are_refused() {
-        for line in ["--config=a --config-map=b/c", "--config-map=a", "--webhook-address=:1", "--scheduler-name=a,b"] {
+        for line in [
+            "--config=a --config-map=b/c",
+            "--config-map=a",
+            "--webhook-address=:1",
+            "--scheduler-name=a,b",
+        ] {
             assert!(parse(line).is_err(), "{line}");
         }
-        for line in ["--leader-elect-renew-deadline=20s", "--leader-elect-resource-name=vc-controller-manager"] {
-            assert!(parse(line).unwrap().controller.election.timing().is_err(), "{line}");
+        for line in [
+            "--leader-elect-renew-deadline=20s",
+            "--leader-elect-resource-name=vc-controller-manager",
+        ] {
+            assert!(
+                parse(line).unwrap().controller.election.timing().is_err(),
+                "{line}"
+            );
         }
     }
 
@@ -306,10 +356,20 @@ mod tests {
     fn the_docs_have_every_flag_with_its_default() {
         let docs = include_str!("../../../docs/configuration.md");
         let command = Cli::command();
-        let flags: Vec<_> = command.get_arguments().filter(|flag| !flag.is_hide_set()).collect();
+        let flags: Vec<_> = command
+            .get_arguments()
+            .filter(|flag| !flag.is_hide_set())
+            .collect();
         for flag in &flags {
-            let default = flag.get_default_values().first().map(|value| format!(" `{}` |", value.display()));
-            let row = format!("| `--{}` |{}", flag.get_long().unwrap(), default.unwrap_or_default());
+            let default = flag
+                .get_default_values()
+                .first()
+                .map(|value| format!(" `{}` |", value.display()));
+            let row = format!(
+                "| `--{}` |{}",
+                flag.get_long().unwrap(),
+                default.unwrap_or_default()
+            );
             assert!(docs.contains(&row), "docs/configuration.md lacks {row}");
         }
         assert_eq!(docs.matches("\n| `--").count(), flags.len());

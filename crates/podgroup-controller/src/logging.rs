@@ -6,12 +6,26 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 pub fn init(form: Output, verbosity: u32) {
-    let ours =
-        Targets::new().with_target("podgroup_controller", if verbosity >= 4 { Level::DEBUG } else { Level::INFO });
-    let lines =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
-    let lines = if form == Output::Json { lines.json().flatten_event(true).boxed() } else { lines.boxed() };
-    tracing_subscriber::registry().with(lines.with_filter(ours)).init();
+    let ours = Targets::new().with_target(
+        "podgroup_controller",
+        if verbosity >= 4 {
+            Level::DEBUG
+        } else {
+            Level::INFO
+        },
+    );
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    let lines = if form == Output::Json {
+        lines.json().flatten_event(true).boxed()
+    } else {
+        lines.boxed()
+    };
+    tracing_subscriber::registry()
+        .with(lines.with_filter(ours))
+        .init();
 }
 
 /// Says once what is awaited, again only when the cause changes, and once when it has come.
@@ -22,7 +36,10 @@ pub struct Waiting {
 
 impl Waiting {
     pub fn new(what: impl Into<String>) -> Self {
-        Self { what: what.into(), cause: None }
+        Self {
+            what: what.into(),
+            cause: None,
+        }
     }
 
     /// `fix` tells one kind of cause from another.

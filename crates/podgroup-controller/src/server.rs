@@ -27,7 +27,10 @@ pub type Answer = Response<Full<Bytes>>;
 pub fn answer(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Answer {
     let mut response = Response::new(Full::new(body.into()));
     *response.status_mut() = status;
-    response.headers_mut().insert(http::header::CONTENT_TYPE, http::HeaderValue::from_static(content_type));
+    response.headers_mut().insert(
+        http::header::CONTENT_TYPE,
+        http::HeaderValue::from_static(content_type),
+    );
     response
 }
 
@@ -38,19 +41,23 @@ pub fn plain(status: StatusCode, text: &str) -> Answer {
 /// `:PORT` means every interface, as in Go.
 pub fn bind(flag: &str, address: &str) -> anyhow::Result<TcpListener> {
     let listener = match address.strip_prefix(':') {
-        Some(port) => {
-            TcpListener::bind(format!("[::]:{port}")).or_else(|_| TcpListener::bind(format!("0.0.0.0:{port}")))
-        }
+        Some(port) => TcpListener::bind(format!("[::]:{port}"))
+            .or_else(|_| TcpListener::bind(format!("0.0.0.0:{port}"))),
         None => TcpListener::bind(address),
     };
-    let listener =
-        listener.with_context(|| format!("cannot listen on {address:?}; give {flag} a free HOST:PORT or :PORT"))?;
+    let listener = listener.with_context(|| {
+        format!("cannot listen on {address:?}; give {flag} a free HOST:PORT or :PORT")
+    })?;
     listener.set_nonblocking(true)?;
     Ok(listener)
 }
 
 /// Returns only if the listener cannot be used at all.
-pub async fn serve<H, F>(listener: TcpListener, tls: Option<TlsAcceptor>, handle: H) -> std::io::Result<()>
+pub async fn serve<H, F>(
+    listener: TcpListener,
+    tls: Option<TlsAcceptor>,
+    handle: H,
+) -> std::io::Result<()>
 where
     H: Fn(Request<Incoming>) -> F + Clone + Send + Sync + 'static,
     F: Future<Output = Answer> + Send + 'static,
@@ -66,13 +73,23 @@ where
         };
         open.retain(|_, (task, _)| !task.is_finished());
         if open.len() >= MAX_CONNECTIONS {
-            let stalest = open.iter().min_by_key(|(_, (_, answered))| answered.load(Relaxed)).map(|(id, _)| *id);
-            stalest.and_then(|id| open.remove(&id)).inspect(|(task, _)| task.abort());
+            let stalest = open
+                .iter()
+                .min_by_key(|(_, (_, answered))| answered.load(Relaxed))
+                .map(|(id, _)| *id);
+            stalest
+                .and_then(|id| open.remove(&id))
+                .inspect(|(task, _)| task.abort());
         }
         let _ = stream.set_nodelay(true);
         let id = turns.fetch_add(1, Relaxed);
         let last_answer = Arc::new(AtomicU64::new(id));
-        let (tls, handle, turns, answered) = (tls.clone(), handle.clone(), turns.clone(), last_answer.clone());
+        let (tls, handle, turns, answered) = (
+            tls.clone(),
+            handle.clone(),
+            turns.clone(),
+            last_answer.clone(),
+        );
         let respond = move |request| {
             let (response, turns, answered) = (handle(request), turns.clone(), answered.clone());
             async move {
@@ -85,7 +102,9 @@ where
             match tls {
                 None => converse(stream, respond).await,
                 Some(tls) => {
-                    if let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE_DEADLINE, tls.accept(stream)).await {
+                    if let Ok(Ok(stream)) =
+                        tokio::time::timeout(HANDSHAKE_DEADLINE, tls.accept(stream)).await
+                    {
                         converse(stream, respond).await;
                     }
                 }
@@ -104,7 +123,9 @@ async fn converse<F: Future<Output = Answer>>(
         async { Ok::<_, std::convert::Infallible>(response.await) }
     });
     let mut http = hyper::server::conn::http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(IDLE_DEADLINE).max_buf_size(MAX_BUFFER);
+    http.timer(TokioTimer::new())
+        .header_read_timeout(IDLE_DEADLINE)
+        .max_buf_size(MAX_BUFFER);
     // A client's mistakes and disconnections are its own affair.
     let _ = http.serve_connection(TokioIo::new(stream), service).await;
 }

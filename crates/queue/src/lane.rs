@@ -13,7 +13,11 @@ pub(crate) struct FairLane<K: Key> {
 
 impl<K: Key> FairLane<K> {
     pub fn new() -> Self {
-        Self { turns: VecDeque::new(), by_tenant: BTreeMap::new(), next_ticket: 0 }
+        Self {
+            turns: VecDeque::new(),
+            by_tenant: BTreeMap::new(),
+            next_ticket: 0,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -22,16 +26,22 @@ impl<K: Key> FairLane<K> {
 
     /// Those that have a key.
     pub fn tenants(&self) -> impl Iterator<Item = &K::Tenant> {
-        self.by_tenant.iter().filter(|(_, keys)| !keys.is_empty()).map(|(tenant, _)| tenant)
+        self.by_tenant
+            .iter()
+            .filter(|(_, keys)| !keys.is_empty())
+            .map(|(tenant, _)| tenant)
     }
 
     /// Returns the ticket that `remove` takes.
     pub fn push(&mut self, key: K) -> u64 {
         self.next_ticket += 1;
-        let keys = self.by_tenant.entry(key.tenant().clone()).or_insert_with(|| {
-            self.turns.push_back(key.tenant().clone());
-            BTreeMap::new()
-        });
+        let keys = self
+            .by_tenant
+            .entry(key.tenant().clone())
+            .or_insert_with(|| {
+                self.turns.push_back(key.tenant().clone());
+                BTreeMap::new()
+            });
         keys.insert(self.next_ticket, key);
         self.next_ticket
     }

@@ -56,15 +56,27 @@ pub struct Backoff {
 impl Backoff {
     /// The delay after `failures` failures in a row, counting from 1.
     pub fn delay(&self, failures: u32) -> Duration {
-        self.first.saturating_mul(1 << failures.saturating_sub(1).min(30)).min(self.longest)
+        self.first
+            .saturating_mul(1 << failures.saturating_sub(1).min(30))
+            .min(self.longest)
     }
 }
 
 #[derive(Clone, Copy, Debug)]
 enum State {
-    Ready { lane: Lane, ticket: u64, since: Duration },
-    Running { lane: Lane, added: Option<Lane> },
-    Waiting { until: Duration, interruptible: bool },
+    Ready {
+        lane: Lane,
+        ticket: u64,
+        since: Duration,
+    },
+    Running {
+        lane: Lane,
+        added: Option<Lane>,
+    },
+    Waiting {
+        until: Duration,
+        interruptible: bool,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -86,7 +98,13 @@ pub struct Queue<K: Key> {
 impl<K: Key> Queue<K> {
     pub fn new(backoff: Backoff) -> Self {
         let lanes = [FairLane::new(), FairLane::new()];
-        Self { slots: BTreeMap::new(), lanes, timers: BTreeSet::new(), backoff, live_streak: 0 }
+        Self {
+            slots: BTreeMap::new(),
+            lanes,
+            timers: BTreeSet::new(),
+            backoff,
+            live_streak: 0,
+        }
     }
 
     /// Asks for a run of `key` that starts after this call.
@@ -94,11 +112,18 @@ impl<K: Key> Queue<K> {
         match self.slots.get_mut(&key).map(|slot| &mut slot.state) {
             None => self.make_ready(key, lane, now),
             Some(State::Running { added, .. }) => *added = (*added).max(Some(lane)),
-            Some(&mut State::Ready { lane: current, ticket, since }) if current < lane => {
+            Some(&mut State::Ready {
+                lane: current,
+                ticket,
+                since,
+            }) if current < lane => {
                 self.lanes[current as usize].remove(&key, ticket);
                 self.make_ready(key, lane, since);
             }
-            Some(&mut State::Waiting { until, interruptible: true }) => {
+            Some(&mut State::Waiting {
+                until,
+                interruptible: true,
+            }) => {
                 self.timers.remove(&(until, key.clone()));
                 self.make_ready(key, lane, now);
             }
@@ -108,22 +133,41 @@ impl<K: Key> Queue<K> {
 
     /// Starts the next key whose tenant `has_room`, and says how long it was ready.
     /// The caller owes one [`Queue::finish`] for it.
-    pub fn pop(&mut self, now: Duration, has_room: impl Fn(&K::Tenant) -> bool) -> Option<(K, Duration)> {
+    pub fn pop(
+        &mut self,
+        now: Duration,
+        has_room: impl Fn(&K::Tenant) -> bool,
+    ) -> Option<(K, Duration)> {
         self.advance(now);
-        let order =
-            if self.live_streak + 1 >= SWEEP_SHARE { [Lane::Sweep, Lane::Live] } else { [Lane::Live, Lane::Sweep] };
-        let (lane, key) = order.into_iter().find_map(|lane| Some((lane, self.lanes[lane as usize].pop(&has_room)?)))?;
-        self.live_streak = if lane == Lane::Live { self.live_streak.saturating_add(1) } else { 0 };
+        let order = if self.live_streak + 1 >= SWEEP_SHARE {
+            [Lane::Sweep, Lane::Live]
+        } else {
+            [Lane::Live, Lane::Sweep]
+        };
+        let (lane, key) = order
+            .into_iter()
+            .find_map(|lane| Some((lane, self.lanes[lane as usize].pop(&has_room)?)))?;
+        self.live_streak = if lane == Lane::Live {
+            self.live_streak.saturating_add(1)
+        } else {
+            0
+        };
         let slot = self.slots.get_mut(&key)?;
-        let State::Ready { since, .. } = slot.state else { return None };
+        let State::Ready { since, .. } = slot.state else {
+            return None;
+        };
         slot.state = State::Running { lane, added: None };
         Some((key, now.saturating_sub(since)))
     }
 
     /// Ends the run of a key that [`Queue::pop`] returned.
     pub fn finish(&mut self, key: K, outcome: Outcome, now: Duration) {
-        let Some(slot) = self.slots.get_mut(&key) else { return };
-        let State::Running { lane, added } = slot.state else { return };
+        let Some(slot) = self.slots.get_mut(&key) else {
+            return;
+        };
+        let State::Running { lane, added } = slot.state else {
+            return;
+        };
         match outcome {
             Outcome::Done | Outcome::DoneUntil(_) => slot.failures = 0,
             Outcome::Stale | Outcome::Failed => slot.failures = slot.failures.saturating_add(1),
@@ -132,7 +176,9 @@ impl<K: Key> Queue<K> {
         let retry_at = now + self.backoff.delay(slot.failures);
         match (outcome, added) {
             (Outcome::Failed, _) => self.wait(key, retry_at, false),
-            (Outcome::Again, _) => self.make_ready(key, added.map_or(lane, |added| added.max(lane)), now),
+            (Outcome::Again, _) => {
+                self.make_ready(key, added.map_or(lane, |added| added.max(lane)), now)
+            }
             (_, Some(lane)) => self.make_ready(key, lane, now),
             (Outcome::Stale, None) => self.wait(key, retry_at, true),
             (Outcome::DoneUntil(until), None) => self.wait(key, until, true),
@@ -171,15 +217,31 @@ impl<K: Key> Queue<K> {
 
     fn make_ready(&mut self, key: K, lane: Lane, since: Duration) {
         let ticket = self.lanes[lane as usize].push(key.clone());
-        self.set(key, State::Ready { lane, ticket, since });
+        self.set(
+            key,
+            State::Ready {
+                lane,
+                ticket,
+                since,
+            },
+        );
     }
 
     fn wait(&mut self, key: K, until: Duration, interruptible: bool) {
         self.timers.insert((until, key.clone()));
-        self.set(key, State::Waiting { until, interruptible });
+        self.set(
+            key,
+            State::Waiting {
+                until,
+                interruptible,
+            },
+        );
     }
 
     fn set(&mut self, key: K, state: State) {
-        self.slots.entry(key).or_insert(Slot { state, failures: 0 }).state = state;
+        self.slots
+            .entry(key)
+            .or_insert(Slot { state, failures: 0 })
+            .state = state;
     }
 }

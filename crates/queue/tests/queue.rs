@@ -17,7 +17,10 @@ impl Key for Item {
     }
 }
 
-const BACKOFF: Backoff = Backoff { first: ms(10), longest: ms(80) };
+const BACKOFF: Backoff = Backoff {
+    first: ms(10),
+    longest: ms(80),
+};
 
 const fn ms(count: u64) -> Duration {
     Duration::from_millis(count)
@@ -41,8 +44,17 @@ fn backoff_doubles_to_its_limit_and_success_resets_it() {
     let (mut queue, mut now) = (Queue::new(BACKOFF), 0);
     queue.add(Item(0, 0), Lane::Live, ms(0));
     let failed = Outcome::Failed;
-    let rounds = [(failed, 10), (failed, 20), (failed, 40), (failed, 80), (failed, 80)];
-    for (outcome, delay) in rounds.into_iter().chain([(Outcome::DoneUntil(ms(300)), 70), (failed, 10)]) {
+    let rounds = [
+        (failed, 10),
+        (failed, 20),
+        (failed, 40),
+        (failed, 80),
+        (failed, 80),
+    ];
+    for (outcome, delay) in rounds
+        .into_iter()
+        .chain([(Outcome::DoneUntil(ms(300)), 70), (failed, 10)])
+    {
         let key = pop(&mut queue, now).unwrap();
         queue.finish(key, outcome, ms(now));
         now += delay;
@@ -67,8 +79,15 @@ fn live_keys_overtake_a_sweep_without_starving_it() {
     let mut queue = Queue::new(BACKOFF);
     (0..200).for_each(|n| queue.add(Item(0, n), Lane::Sweep, ms(0)));
     (100..200).for_each(|n| queue.add(Item(0, n), Lane::Live, ms(0)));
-    let order: Vec<_> = (0..SWEEP_SHARE * 2).map(|_| pop(&mut queue, 0).unwrap().1).collect();
-    assert_eq!(order, [100, 101, 102, 103, 104, 105, 106, 0, 107, 108, 109, 110, 111, 112, 113, 1]);
+    let order: Vec<_> = (0..SWEEP_SHARE * 2)
+        .map(|_| pop(&mut queue, 0).unwrap().1)
+        .collect();
+    assert_eq!(
+        order,
+        [
+            100, 101, 102, 103, 104, 105, 106, 0, 107, 108, 109, 110, 111, 112, 113, 1
+        ]
+    );
 }
 
 #[test]
@@ -76,7 +95,10 @@ fn a_flooding_tenant_delays_another_by_one_turn() {
     let mut queue = Queue::new(BACKOFF);
     (0..10_000).for_each(|n| queue.add(Item(0, n), Lane::Live, ms(0)));
     queue.add(Item(1, 0), Lane::Live, ms(0));
-    assert_eq!([pop(&mut queue, 0), pop(&mut queue, 0)], [Some(Item(0, 0)), Some(Item(1, 0))]);
+    assert_eq!(
+        [pop(&mut queue, 0), pop(&mut queue, 0)],
+        [Some(Item(0, 0)), Some(Item(1, 0))]
+    );
     assert_eq!(queue.pop(ms(0), |tenant| *tenant != 0), None);
 }
 
@@ -89,12 +111,23 @@ enum Step {
 }
 
 fn step() -> impl Strategy<Value = Step> {
-    let outcomes = vec![Outcome::Done, Outcome::DoneUntil(ms(500)), Outcome::Again, Outcome::Stale, Outcome::Failed];
+    let outcomes = vec![
+        Outcome::Done,
+        Outcome::DoneUntil(ms(500)),
+        Outcome::Again,
+        Outcome::Stale,
+        Outcome::Failed,
+    ];
     prop_oneof![
-        (0..3u8, 0..3u16, prop::sample::select(vec![Lane::Live, Lane::Sweep]))
+        (
+            0..3u8,
+            0..3u16,
+            prop::sample::select(vec![Lane::Live, Lane::Sweep])
+        )
             .prop_map(|(tenant, n, lane)| Step::Add(Item(tenant, n), lane)),
         Just(Step::Pop),
-        (0..9usize, prop::sample::select(outcomes)).prop_map(|(which, outcome)| Step::Finish(which, outcome)),
+        (0..9usize, prop::sample::select(outcomes))
+            .prop_map(|(which, outcome)| Step::Finish(which, outcome)),
         (0..30u64).prop_map(Step::Wait),
     ]
 }

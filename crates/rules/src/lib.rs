@@ -16,7 +16,10 @@ mod usage;
 pub use format::{Contract, Format, Hints, Mark, Sources};
 pub use name::{GroupName, Uid};
 pub use notice::{Notice, Reason, quoted};
-pub use plan::{Change, Desired, Hold, Look, Lookup, Members, Plan, Release, Snapshot, Step, Tally, plan, subject};
+pub use plan::{
+    Change, Desired, Hold, Look, Lookup, Members, Plan, Release, Snapshot, Step, Tally, plan,
+    subject,
+};
 pub use policy::{GroupWrite, Policy, QueueSource};
 pub use quantity::{InvalidQuantity, Quantity};
 pub use usage::{Container, Requirements, Resources, Usage};

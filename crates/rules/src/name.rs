@@ -54,7 +54,10 @@ impl GroupName {
 
     /// The group that these parts identify. Pods store the result, so the recipe must never change.
     pub fn derived<'a>(parts: impl IntoIterator<Item = &'a str>) -> Self {
-        let text: String = parts.into_iter().map(|part| format!("{}:{part}", part.len())).collect();
+        let text: String = parts
+            .into_iter()
+            .map(|part| format!("{}:{part}", part.len()))
+            .collect();
         Self(Uuid::new_v5(&Uuid::NAMESPACE_OID, text.as_bytes()))
     }
 }

@@ -26,7 +26,10 @@ pub enum Reason {
 
 impl Reason {
     pub fn because(self, message: impl Into<String>) -> Notice {
-        Notice { reason: self, message: message.into() }
+        Notice {
+            reason: self,
+            message: message.into(),
+        }
     }
 
     pub fn is_warning(self) -> bool {

@@ -29,9 +29,14 @@ impl Quantity {
     /// The shortest exact spelling, with binary suffixes only for resources that count bytes.
     pub fn spelled_for(self, resource: &str) -> String {
         let decimal = with_suffix(self.0, 1000, &DECIMAL);
-        let counts_bytes = ["memory", "storage", "hugepages-"].iter().any(|word| resource.contains(word));
-        let binary = (counts_bytes && self.0 % UNIT == 0).then(|| with_suffix(self.0 / UNIT, 1024, &BINARY));
-        binary.filter(|binary| binary.len() <= decimal.len()).unwrap_or(decimal)
+        let counts_bytes = ["memory", "storage", "hugepages-"]
+            .iter()
+            .any(|word| resource.contains(word));
+        let binary =
+            (counts_bytes && self.0 % UNIT == 0).then(|| with_suffix(self.0 / UNIT, 1024, &BINARY));
+        binary
+            .filter(|binary| binary.len() <= decimal.len())
+            .unwrap_or(decimal)
     }
 
     fn capped(billionths: i128) -> Self {
@@ -58,7 +63,10 @@ fn scale(suffix: &str) -> Option<(i64, u32)> {
     } else if let Some(position) = BINARY.iter().position(|each| *each == suffix) {
         Some((0, position as u32 * 10))
     } else {
-        Some((suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into(), 0))
+        Some((
+            suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into(),
+            0,
+        ))
     }
 }
 
@@ -69,7 +77,9 @@ impl FromStr for Quantity {
     fn from_str(text: &str) -> Result<Self, InvalidQuantity> {
         let invalid = || InvalidQuantity(text.into());
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-        let end = unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len());
+        let end = unsigned
+            .find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(unsigned.len());
         let (number, suffix) = unsigned.split_at(end);
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         if whole.len() + fraction.len() == 0 || fraction.contains('.') {
@@ -78,7 +88,11 @@ impl FromStr for Quantity {
         let (tens, twos) = scale(suffix).ok_or_else(invalid)?;
 
         // Long multiplication by the power of two, from the last digit, so that any number of digits stays exact.
-        let mut digits = whole.bytes().chain(fraction.bytes()).rev().map(|digit| i128::from(digit - b'0'));
+        let mut digits = whole
+            .bytes()
+            .chain(fraction.bytes())
+            .rev()
+            .map(|digit| i128::from(digit - b'0'));
         let mut place = tens + 9 - fraction.len() as i64;
         let (mut value, mut carry, mut inexact) = (0i128, 0i128, false);
         while let Some(next) = digits.next().or((carry > 0).then_some(0)) {
@@ -86,13 +100,19 @@ impl FromStr for Quantity {
             let digit = carry % 10;
             carry /= 10;
             match u32::try_from(place) {
-                Ok(place) => value = value.saturating_add(digit.saturating_mul(10i128.saturating_pow(place))),
+                Ok(place) => {
+                    value = value.saturating_add(digit.saturating_mul(10i128.saturating_pow(place)))
+                }
                 Err(_) => inexact |= digit != 0,
             }
             place += 1;
         }
         let magnitude = value.saturating_add(inexact.into());
-        Ok(Self::capped(if text.starts_with('-') { -magnitude } else { magnitude }))
+        Ok(Self::capped(if text.starts_with('-') {
+            -magnitude
+        } else {
+            magnitude
+        }))
     }
 }
 

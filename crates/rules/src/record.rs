@@ -54,7 +54,9 @@ impl PodClass {
     /// The other groups whose gang it counts towards.
     pub fn absent_from(&self) -> impl Iterator<Item = GroupName> {
         let owners = match (&self.origin, &self.workload) {
-            (Origin::Named { .. }, Some(Reference { uid: Some(uid), .. })) => Some(GroupName::of_owner(uid)),
+            (Origin::Named { .. }, Some(Reference { uid: Some(uid), .. })) => {
+                Some(GroupName::of_owner(uid))
+            }
             _ => None,
         };
         let names = [Some(self.home), owners].into_iter().flatten();
@@ -85,9 +87,17 @@ pub enum Origin {
     /// Its controller owner, or itself when it has none.
     Owner,
     /// A workload rule.
-    Rule { role: Option<Text>, max_size: Option<u32> },
+    Rule {
+        role: Option<Text>,
+        max_size: Option<u32>,
+    },
     /// The gang annotation. Its pods are taken in the order of `created` and `pod`.
-    Named { created: i64, pod: Text, gang: Text, size: Option<Text> },
+    Named {
+        created: i64,
+        pod: Text,
+        gang: Text,
+        size: Option<Text>,
+    },
 }
 
 /// What a pod asks of its scheduler. Pods of many workloads share one.
@@ -166,7 +176,11 @@ pub struct Group {
 
 impl Group {
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.content.metadata.annotations.get(key).map(|value| &**value)
+        self.content
+            .metadata
+            .annotations
+            .get(key)
+            .map(|value| &**value)
     }
 
     pub fn is_paused(&self) -> bool {

@@ -23,7 +23,10 @@ impl Requirements {
     }
 
     fn combine(&mut self, other: &Self, combined: impl Fn(Quantity, Quantity) -> Quantity) {
-        for (ours, theirs) in [(&mut self.requests, &other.requests), (&mut self.limits, &other.limits)] {
+        for (ours, theirs) in [
+            (&mut self.requests, &other.requests),
+            (&mut self.limits, &other.limits),
+        ] {
             for (name, amount) in theirs {
                 let slot = ours.entry(name.clone()).or_default();
                 *slot = combined(*slot, *amount);
@@ -48,7 +51,11 @@ pub struct Usage {
 
 impl Usage {
     /// One pod's usage. Init containers and sidecars come first, in the pod's order.
-    pub fn of_pod(containers: impl Iterator<Item = Container>, pod_level: Requirements, overhead: Resources) -> Self {
+    pub fn of_pod(
+        containers: impl Iterator<Item = Container>,
+        pod_level: Requirements,
+        overhead: Resources,
+    ) -> Self {
         let (mut total, mut init_peak) = (Requirements::default(), Requirements::default());
         for container in containers {
             match container {
@@ -60,12 +67,21 @@ impl Usage {
             }
         }
         total.raise_to(&init_peak);
-        let replaces = |(name, _): &(Text, Quantity)| matches!(&**name, "cpu" | "memory") || is_huge_pages(name);
-        total.requests.extend(pod_level.requests.into_iter().filter(replaces));
-        total.limits.extend(pod_level.limits.into_iter().filter(replaces));
+        let replaces = |(name, _): &(Text, Quantity)| {
+            matches!(&**name, "cpu" | "memory") || is_huge_pages(name)
+        };
+        total
+            .requests
+            .extend(pod_level.requests.into_iter().filter(replaces));
+        total
+            .limits
+            .extend(pod_level.limits.into_iter().filter(replaces));
         let mut limits = overhead.clone();
         limits.retain(|name, _| total.limits.get(name).is_some_and(|limit| !limit.is_zero()));
-        total.add(&Requirements { requests: overhead, limits });
+        total.add(&Requirements {
+            requests: overhead,
+            limits,
+        });
         Self { pods: 1, total }
     }
 
@@ -73,7 +89,8 @@ impl Usage {
     pub fn add(&mut self, other: &Self, times: u32) {
         if times > 0 {
             self.pods = self.pods.saturating_add(other.pods.saturating_mul(times));
-            self.total.combine(&other.total, |ours, theirs| ours + theirs * times);
+            self.total
+                .combine(&other.total, |ours, theirs| ours + theirs * times);
         }
     }
 
@@ -92,11 +109,18 @@ impl Usage {
                 keys.insert(format!("requests.{name}").into(), *amount);
             }
         }
-        for (name, amount) in self.total.limits.iter().filter(|(name, _)| is_standard(name)) {
+        for (name, amount) in self
+            .total
+            .limits
+            .iter()
+            .filter(|(name, _)| is_standard(name))
+        {
             keys.insert(format!("limits.{name}").into(), *amount);
         }
         if self.pods > 0 {
-            keys.extend(["pods", "count/pods"].map(|key| (key.into(), Quantity::whole(self.pods.into()))));
+            keys.extend(
+                ["pods", "count/pods"].map(|key| (key.into(), Quantity::whole(self.pods.into()))),
+            );
         }
         keys
     }

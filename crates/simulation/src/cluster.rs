@@ -49,7 +49,11 @@ pub fn is_placed(pod: &Value) -> bool {
 
 impl Cluster {
     pub fn new(format: &'static dyn Format) -> Self {
-        Self { format, objects: BTreeMap::new(), log: Vec::new() }
+        Self {
+            format,
+            objects: BTreeMap::new(),
+            log: Vec::new(),
+        }
     }
 
     pub fn version(&self) -> u64 {
@@ -66,7 +70,11 @@ impl Cluster {
     }
 
     pub fn all(&self, resource: &str) -> Vec<Rc<Revision>> {
-        self.objects.values().filter(|each| each.resource == resource).cloned().collect()
+        self.objects
+            .values()
+            .filter(|each| each.resource == resource)
+            .cloned()
+            .collect()
     }
 
     pub fn everything(&self) -> impl Iterator<Item = &Value> {
@@ -75,16 +83,23 @@ impl Cluster {
 
     /// `None` if the name is taken.
     pub fn create(&mut self, resource: &'static str, mut value: Value) -> Option<Rc<Revision>> {
-        value["metadata"]["uid"] = format!("00000000-0000-0000-0000-{:012}", self.version() + 1).into();
+        value["metadata"]["uid"] =
+            format!("00000000-0000-0000-0000-{:012}", self.version() + 1).into();
         value["metadata"]["namespace"] = NAMESPACE.into();
-        self.get(resource, meta(&value, "name")).is_none().then(|| self.record(resource, value, false))
+        self.get(resource, meta(&value, "name"))
+            .is_none()
+            .then(|| self.record(resource, value, false))
     }
 
     /// An edit that changes nothing makes no new version.
     pub fn edit(&mut self, object: &Rc<Revision>, change: impl FnOnce(&mut Value)) -> Rc<Revision> {
         let mut value = object.value.clone();
         change(&mut value);
-        if value == object.value { object.clone() } else { self.record(object.resource, value, false) }
+        if value == object.value {
+            object.clone()
+        } else {
+            self.record(object.resource, value, false)
+        }
     }
 
     pub fn delete(&mut self, object: &Revision) {
@@ -92,9 +107,18 @@ impl Cluster {
     }
 
     fn record(&mut self, resource: &'static str, mut value: Value, deleted: bool) -> Rc<Revision> {
-        let (version, key) = (self.version() + 1, (resource, meta(&value, "name").to_owned()));
+        let (version, key) = (
+            self.version() + 1,
+            (resource, meta(&value, "name").to_owned()),
+        );
         value["metadata"]["resourceVersion"] = version.to_string().into();
-        let revision = Rc::new(Revision { resource, version, deleted, encoded: Object::from(&value), value });
+        let revision = Rc::new(Revision {
+            resource,
+            version,
+            deleted,
+            encoded: Object::from(&value),
+            value,
+        });
         self.log.push(revision.clone());
         match deleted {
             true => self.objects.remove(&key),

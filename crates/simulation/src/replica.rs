@@ -56,10 +56,28 @@ fn selects(resource: &Resource, revision: &Revision) -> bool {
 }
 
 impl Replica {
-    pub fn new(identity: String, settings: Arc<Settings>, options: Options, speed: u32, started: Duration) -> Self {
-        let (engine, election) = (Engine::new(settings, options), Election::new(identity, TIMING));
+    pub fn new(
+        identity: String,
+        settings: Arc<Settings>,
+        options: Options,
+        speed: u32,
+        started: Duration,
+    ) -> Self {
+        let (engine, election) = (
+            Engine::new(settings, options),
+            Election::new(identity, TIMING),
+        );
         let (in_flight, known_pods, watches) = Default::default();
-        let mut replica = Self { engine, election, in_flight, claim_reply: None, known_pods, watches, speed, started };
+        let mut replica = Self {
+            engine,
+            election,
+            in_flight,
+            claim_reply: None,
+            known_pods,
+            watches,
+            speed,
+            started,
+        };
         replica.start_watches();
         replica
     }
@@ -80,8 +98,12 @@ impl Replica {
 
     fn start_watches(&mut self) {
         self.known_pods.clear();
-        self.watches =
-            self.engine.index().sources().map(|(source, _)| (source.resource.clone(), Watch::Unlisted)).collect();
+        self.watches = self
+            .engine
+            .index()
+            .sources()
+            .map(|(source, _)| (source.resource.clone(), Watch::Unlisted))
+            .collect();
     }
 
     pub fn watch_count(&self) -> usize {
@@ -100,33 +122,54 @@ impl Replica {
         let mut shown = None;
         let event = match watch {
             Watch::Unlisted => {
-                let rest = cluster.all(resource.api().1).into_iter().filter(|each| selects(resource, each)).collect();
-                *watch = Watch::Listing { rest, seen: Vec::new(), version: cluster.version() };
+                let rest = cluster
+                    .all(resource.api().1)
+                    .into_iter()
+                    .filter(|each| selects(resource, each))
+                    .collect();
+                *watch = Watch::Listing {
+                    rest,
+                    seen: Vec::new(),
+                    version: cluster.version(),
+                };
                 Event::ListStarted
             }
-            Watch::Listing { rest, seen, version } => match rest.pop() {
+            Watch::Listing {
+                rest,
+                seen,
+                version,
+            } => match rest.pop() {
                 Some(item) => {
                     seen.push(meta(&item.value, "uid").into());
                     Event::Listed(shown.insert(item).encoded.clone())
                 }
                 None => {
-                    self.known_pods.retain(|uid, _| resource.api().1 != PODS || seen.contains(uid));
+                    self.known_pods
+                        .retain(|uid, _| resource.api().1 != PODS || seen.contains(uid));
                     let version = *version;
                     *watch = Watch::At(version);
                     Event::ListEnded(version)
                 }
             },
             Watch::At(version) => {
-                let next = cluster.log[*version as usize..].iter().find(|each| selects(resource, each));
+                let next = cluster.log[*version as usize..]
+                    .iter()
+                    .find(|each| selects(resource, each));
                 *version = next.map_or(cluster.version(), |next| next.version);
                 let Some(next) = next else { return false };
-                (if next.deleted { Event::Deleted } else { Event::Changed })(shown.insert(next.clone()).encoded.clone())
+                (if next.deleted {
+                    Event::Deleted
+                } else {
+                    Event::Changed
+                })(shown.insert(next.clone()).encoded.clone())
             }
         };
         if let Some(pod) = shown.filter(|each| each.resource == PODS) {
             self.known_pods.insert(meta(&pod.value, "uid").into(), pod);
         }
-        self.engine.observe(source, &event, self.clock(time)).expect("the model's objects can be read");
+        self.engine
+            .observe(source, &event, self.clock(time))
+            .expect("the model's objects can be read");
         true
     }
 }

@@ -33,7 +33,9 @@ pub enum Slot {
 impl Slot {
     pub const ALL: [Self; 10] = {
         use Slot::*;
-        [Plain, Old, New, Stateful, Batch, Fleet, Left, Right, Bare, Unserved]
+        [
+            Plain, Old, New, Stateful, Batch, Fleet, Left, Right, Bare, Unserved,
+        ]
     };
 
     pub fn name(self) -> String {
@@ -41,7 +43,10 @@ impl Slot {
     }
 
     pub fn of(pod: &Value) -> Self {
-        Self::ALL[pod["metadata"]["labels"]["slot"].as_str().and_then(|text| text.parse().ok()).unwrap_or(0)]
+        Self::ALL[pod["metadata"]["labels"]["slot"]
+            .as_str()
+            .and_then(|text| text.parse().ok())
+            .unwrap_or(0)]
     }
 
     /// The API version, kind and resource.
@@ -101,21 +106,38 @@ impl Cluster {
 
     pub fn act(&mut self, act: Act) {
         match act {
-            Act::Scale { slot: Slot::Bare | Slot::Unserved, .. } => {}
-            Act::Scale { slot, replicas, gang } => self.scale(slot, replicas, gang),
+            Act::Scale {
+                slot: Slot::Bare | Slot::Unserved,
+                ..
+            } => {}
+            Act::Scale {
+                slot,
+                replicas,
+                gang,
+            } => self.scale(slot, replicas, gang),
             Act::DeleteWorkload { slot, orphan } => self.delete_workload(slot, orphan),
             Act::Sync(slot @ (Slot::Bare | Slot::Unserved)) => self.add_bare_pod(slot),
             Act::Sync(slot) => self.sync(slot),
-            Act::PlacePod(n) => self.edit_one(PODS, n, |pod| pod["spec"]["nodeName"] = "node".into()),
-            Act::FinishPod(n) => self.edit_one(PODS, n, |pod| pod["status"]["phase"] = "Succeeded".into()),
+            Act::PlacePod(n) => {
+                self.edit_one(PODS, n, |pod| pod["spec"]["nodeName"] = "node".into())
+            }
+            Act::FinishPod(n) => {
+                self.edit_one(PODS, n, |pod| pod["status"]["phase"] = "Succeeded".into())
+            }
             Act::TerminatePod(n) => self.edit_one(PODS, n, terminate),
             Act::RemovePod(n) => self.pick(PODS, n).iter().for_each(|pod| self.delete(pod)),
             Act::CollectGarbage => self.collect_garbage(),
-            Act::DeleteGroup(n) => self.pick(GROUPS, n).iter().for_each(|group| self.delete(group)),
-            Act::ResizeGroup(n) => self.edit_one(GROUPS, n, |group| group["spec"]["minMember"] = 7.into()),
+            Act::DeleteGroup(n) => self
+                .pick(GROUPS, n)
+                .iter()
+                .for_each(|group| self.delete(group)),
+            Act::ResizeGroup(n) => {
+                self.edit_one(GROUPS, n, |group| group["spec"]["minMember"] = 7.into())
+            }
             Act::WriteGroupStatus(n) => self.edit_one(GROUPS, n, |group| {
                 group["status"]["running"] = n.into();
-                group["metadata"]["annotations"]["volcano.sh/job-allocated-hypernode"] = "rack".into();
+                group["metadata"]["annotations"]["volcano.sh/job-allocated-hypernode"] =
+                    "rack".into();
             }),
             Act::TogglePause(n) => self.edit_one(GROUPS, n, |group| {
                 let paused = &mut group["metadata"]["annotations"][keys::PAUSED];
@@ -128,13 +150,21 @@ impl Cluster {
     pub fn catch_up(&mut self) {
         let mut version = None;
         while version.replace(self.version()) != Some(self.version()) {
-            for pod in self.all(PODS).iter().filter(|pod| pod.value["metadata"]["deletionTimestamp"].is_string()) {
+            for pod in self
+                .all(PODS)
+                .iter()
+                .filter(|pod| pod.value["metadata"]["deletionTimestamp"].is_string())
+            {
                 self.delete(pod);
             }
-            for group in
-                self.all(GROUPS).iter().filter(|group| group.value["metadata"]["annotations"][keys::PAUSED] == "true")
+            for group in self
+                .all(GROUPS)
+                .iter()
+                .filter(|group| group.value["metadata"]["annotations"][keys::PAUSED] == "true")
             {
-                self.edit(group, |group| group["metadata"]["annotations"][keys::PAUSED] = "false".into());
+                self.edit(group, |group| {
+                    group["metadata"]["annotations"][keys::PAUSED] = "false".into()
+                });
             }
             Slot::ALL.into_iter().for_each(|slot| self.sync(slot));
             self.collect_garbage();
@@ -147,7 +177,8 @@ impl Cluster {
     }
 
     fn edit_one(&mut self, resource: &str, n: usize, change: impl FnOnce(&mut Value)) {
-        self.pick(resource, n).map(|object| self.edit(&object, change));
+        self.pick(resource, n)
+            .map(|object| self.edit(&object, change));
     }
 
     fn scale(&mut self, slot: Slot, replicas: u64, gang: u64) {
@@ -157,12 +188,18 @@ impl Cluster {
         });
         let annotations = json!({keys::MIN_MEMBER: gang.to_string(), format!("volcano.sh/note-{gang}"): "inherited"});
         if let Some(existing) = self.workload(slot) {
-            self.edit(&existing, |object| (object["spec"], object["metadata"]["annotations"]) = (spec, annotations));
+            self.edit(&existing, |object| {
+                (object["spec"], object["metadata"]["annotations"]) = (spec, annotations)
+            });
             return;
         }
-        let mut object = json!({"metadata": {"name": slot.name(), "annotations": annotations}, "spec": spec});
+        let mut object =
+            json!({"metadata": {"name": slot.name(), "annotations": annotations}, "spec": spec});
         if matches!(slot, Slot::Old | Slot::New) {
-            self.create("deployments", json!({"metadata": {"name": "web"}, "spec": {"replicas": DEPLOYMENT_REPLICAS}}));
+            self.create(
+                "deployments",
+                json!({"metadata": {"name": "web"}, "spec": {"replicas": DEPLOYMENT_REPLICAS}}),
+            );
             object["metadata"]["ownerReferences"] =
                 reference("apps/v1", "Deployment", &self.all("deployments")[0].value);
         }
@@ -170,27 +207,43 @@ impl Cluster {
     }
 
     fn delete_workload(&mut self, slot: Slot, orphan: bool) {
-        let Some(mut workload) = self.workload(slot) else { return };
+        let Some(mut workload) = self.workload(slot) else {
+            return;
+        };
         if orphan && slot != Slot::Fleet {
             workload = self.edit(&workload, terminate);
             let dependents = [self.all(PODS), self.all(GROUPS)].concat();
-            for each in dependents.iter().filter(|each| owner_uid(&each.value) == Some(meta(&workload.value, "uid"))) {
-                self.edit(each, |object| object["metadata"]["ownerReferences"] = json!([]));
+            for each in dependents
+                .iter()
+                .filter(|each| owner_uid(&each.value) == Some(meta(&workload.value, "uid")))
+            {
+                self.edit(each, |object| {
+                    object["metadata"]["ownerReferences"] = json!([])
+                });
             }
         }
         self.delete(&workload);
     }
 
     fn sync(&mut self, slot: Slot) {
-        let Some(workload) = self.workload(slot) else { return };
+        let Some(workload) = self.workload(slot) else {
+            return;
+        };
         let (api_version, kind, _) = slot.kind();
         let mut owner = reference(api_version, kind, &workload.value);
         let mut pods = self.all(PODS);
         pods.retain(|pod| Slot::of(&pod.value) == slot && is_live(&pod.value));
-        for pod in pods.iter_mut().filter(|pod| owner_uid(&pod.value).is_none()) {
-            *pod = self.edit(pod, |pod| pod["metadata"]["ownerReferences"] = owner.clone());
+        for pod in pods
+            .iter_mut()
+            .filter(|pod| owner_uid(&pod.value).is_none())
+        {
+            *pod = self.edit(pod, |pod| {
+                pod["metadata"]["ownerReferences"] = owner.clone()
+            });
         }
-        pods.retain(|pod| owner_uid(&pod.value).is_some_and(|uid| is_or_is_shard_of(uid, &workload.value)));
+        pods.retain(|pod| {
+            owner_uid(&pod.value).is_some_and(|uid| is_or_is_shard_of(uid, &workload.value))
+        });
         let replicas = workload.value["spec"]["replicas"].as_u64().unwrap_or(0) as usize;
         if let Some(surplus) = pods.get(replicas) {
             self.edit(surplus, terminate);
@@ -198,7 +251,12 @@ impl Cluster {
             let mut pod = self.new_pod(slot);
             if slot == Slot::Fleet {
                 owner[0]["kind"] = "Shard".into();
-                owner[0]["uid"] = format!("{}{}", 1 + pods.len() % 2, &meta(&workload.value, "uid")[1..]).into();
+                owner[0]["uid"] = format!(
+                    "{}{}",
+                    1 + pods.len() % 2,
+                    &meta(&workload.value, "uid")[1..]
+                )
+                .into();
                 pod["metadata"]["labels"]["fleet"] = slot.name().into();
             }
             pod["metadata"]["ownerReferences"] = owner;
@@ -208,29 +266,49 @@ impl Cluster {
 
     /// It takes the first free name, so names are used again.
     fn new_pod(&self, slot: Slot) -> Value {
-        let name = (0..).map(|n| format!("{}-{n}", slot.name())).find(|name| self.get(PODS, name).is_none());
-        let scheduler = if slot == Slot::Unserved { OTHER_SCHEDULER } else { self.format.contract().usual_scheduler };
+        let name = (0..)
+            .map(|n| format!("{}-{n}", slot.name()))
+            .find(|name| self.get(PODS, name).is_none());
+        let scheduler = if slot == Slot::Unserved {
+            OTHER_SCHEDULER
+        } else {
+            self.format.contract().usual_scheduler
+        };
         let mut pod = json!({
             "metadata": {"name": name, "labels": {"slot": (slot as usize).to_string()}},
             "spec": {"schedulerName": scheduler, "containers": [{"resources": {"requests": {"cpu": "1"}}}]},
         });
         if matches!(slot, Slot::Left | Slot::Right) {
-            pod["metadata"]["annotations"] = json!({keys::GANG: "both", keys::MIN_MEMBER: NAMED_GANG_SIZE.to_string()});
+            pod["metadata"]["annotations"] =
+                json!({keys::GANG: "both", keys::MIN_MEMBER: NAMED_GANG_SIZE.to_string()});
         }
         pod
     }
 
     fn add_bare_pod(&mut self, slot: Slot) {
-        let Some(pod) = self.create(PODS, self.new_pod(slot)).filter(|_| slot == Slot::Unserved) else { return };
-        let (name, (map, key)) = (format!("podgroup-{}", meta(&pod.value, "uid")), self.format.contract().mark.place());
+        let Some(pod) = self
+            .create(PODS, self.new_pod(slot))
+            .filter(|_| slot == Slot::Unserved)
+        else {
+            return;
+        };
+        let (name, (map, key)) = (
+            format!("podgroup-{}", meta(&pod.value, "uid")),
+            self.format.contract().mark.place(),
+        );
         self.edit(&pod, |pod| pod["metadata"][map][key] = name.as_str().into());
         let metadata = json!({"name": name, "ownerReferences": reference("v1", "Pod", &pod.value)});
-        self.create(GROUPS, json!({"metadata": metadata, "spec": {"minMember": 1}}));
+        self.create(
+            GROUPS,
+            json!({"metadata": metadata, "spec": {"minMember": 1}}),
+        );
     }
 
     fn collect_garbage(&mut self) {
         for each in [self.all(PODS), self.all(GROUPS)].concat() {
-            if owner_uid(&each.value).is_some_and(|uid| !self.everything().any(|owner| is_or_is_shard_of(uid, owner))) {
+            if owner_uid(&each.value)
+                .is_some_and(|uid| !self.everything().any(|owner| is_or_is_shard_of(uid, owner)))
+            {
                 match each.resource == PODS && !is_finished(&each.value) {
                     true => drop(self.edit(&each, terminate)),
                     false => self.delete(&each),

@@ -28,10 +28,22 @@ pub struct Setup {
 impl Setup {
     pub fn new(format: &'static dyn Format) -> Self {
         let settings = [FLEET_RULE, ""].map(|rule| {
-            let text = format!("schedulerNames: [{}]\n{rule}", format.contract().usual_scheduler);
-            Arc::new(Settings::default().with_file(text.as_bytes()).expect("the model's settings are valid"))
+            let text = format!(
+                "schedulerNames: [{}]\n{rule}",
+                format.contract().usual_scheduler
+            );
+            Arc::new(
+                Settings::default()
+                    .with_file(text.as_bytes())
+                    .expect("the model's settings are valid"),
+            )
         });
-        Self { format, settings, options: Options::new(4), clock_speeds: CLOCK_SPEEDS }
+        Self {
+            format,
+            settings,
+            options: Options::new(4),
+            clock_speeds: CLOCK_SPEEDS,
+        }
     }
 }
 
@@ -81,22 +93,37 @@ impl World {
                 self.cluster.act(act);
                 true
             }
-            Step::Deliver { replica, source } => self.replicas[replica].deliver(source, &self.cluster, self.time),
+            Step::Deliver { replica, source } => {
+                self.replicas[replica].deliver(source, &self.cluster, self.time)
+            }
             Step::Send(replica) => self.send(replica)?,
-            Step::Serve { replica, request, fault } => self.serve(replica, request, fault)?,
+            Step::Serve {
+                replica,
+                request,
+                fault,
+            } => self.serve(replica, request, fault)?,
             Step::Answer { replica, request } => self.answer(replica, request),
             Step::RunFreely(replica) => self.run_freely(replica)?,
             Step::BreakWatch { replica, source } => {
                 self.replicas[replica].break_watch(source);
                 true
             }
-            Step::Elect { replica, fault, is_slow } => self.elect(replica, fault, is_slow),
-            Step::Restart { replica, gracefully } => self.restart(replica, gracefully),
+            Step::Elect {
+                replica,
+                fault,
+                is_slow,
+            } => self.elect(replica, fault, is_slow),
+            Step::Restart {
+                replica,
+                gracefully,
+            } => self.restart(replica, gracefully),
             Step::ToggleRule => {
                 self.rule_is_off = !self.rule_is_off;
                 self.promise.note_rule_change();
                 let settings = self.settings();
-                self.replicas.iter_mut().for_each(|replica| replica.reconfigure(settings.clone(), self.time));
+                self.replicas
+                    .iter_mut()
+                    .for_each(|replica| replica.reconfigure(settings.clone(), self.time));
                 true
             }
             Step::Wait { millis } => {
@@ -104,7 +131,10 @@ impl World {
                 true
             }
         };
-        ensure!(!self.replicas.iter().all(|replica| replica.leads(self.time)), "two replicas lead at once");
+        ensure!(
+            !self.replicas.iter().all(|replica| replica.leads(self.time)),
+            "two replicas lead at once"
+        );
         Ok(acted)
     }
 
@@ -116,12 +146,18 @@ impl World {
             self.let_pass(seconds)?;
             self.cluster.act(Act::CollectGarbage);
         }
-        self.promise.check_converged(&self.cluster, &self.settings())?;
+        self.promise
+            .check_converged(&self.cluster, &self.settings())?;
         let writes = self.writes;
         self.restart(0, true);
-        [30, 30, 400].into_iter().try_for_each(|seconds| self.let_pass(seconds))?;
+        [30, 30, 400]
+            .into_iter()
+            .try_for_each(|seconds| self.let_pass(seconds))?;
         ensure!(self.replicas[0].leads(self.time), "nobody took the Lease");
-        ensure!(self.writes == writes, "it wrote again after it had converged");
+        ensure!(
+            self.writes == writes,
+            "it wrote again after it had converged"
+        );
         Ok(())
     }
 
@@ -161,24 +197,39 @@ impl World {
             ensure!(replica.leads(self.time), "a standby sent {request:?}");
             self.promise.check_sent(request, replica, &self.cluster)?;
             self.writes += usize::from(request.op.is_write());
-            replica.in_flight.push(InFlight { request: request.clone(), result: None });
+            replica.in_flight.push(InFlight {
+                request: request.clone(),
+                result: None,
+            });
         }
-        ensure!(replica.in_flight.len() <= self.setup.options.workers, "too many requests are in flight");
+        ensure!(
+            replica.in_flight.len() <= self.setup.options.workers,
+            "too many requests are in flight"
+        );
         Ok(!requests.is_empty())
     }
 
     fn serve(&mut self, replica: usize, request: usize, fault: Fault) -> Result<bool, String> {
-        let mut unserved: Vec<_> =
-            self.replicas[replica].in_flight.iter_mut().filter(|each| each.result.is_none()).collect();
+        let mut unserved: Vec<_> = self.replicas[replica]
+            .in_flight
+            .iter_mut()
+            .filter(|each| each.result.is_none())
+            .collect();
         let position = request % unserved.len().max(1);
-        let Some(flight) = unserved.get_mut(position) else { return Ok(false) };
+        let Some(flight) = unserved.get_mut(position) else {
+            return Ok(false);
+        };
         let before = self.cluster.version();
         let served = if let Fault::Before(code) = fault {
             Err(Failure::new(code, "fault"))
         } else {
             self.cluster.serve(&flight.request)
         };
-        flight.result = Some(if fault == Fault::After { Err(Failure::new(0, "the answer was lost")) } else { served });
+        flight.result = Some(if fault == Fault::After {
+            Err(Failure::new(0, "the answer was lost"))
+        } else {
+            served
+        });
         if self.cluster.version() > before {
             Promise::check_written(&flight.request, &self.cluster)?;
         }
@@ -187,13 +238,21 @@ impl World {
 
     fn answer(&mut self, replica: usize, request: usize) -> bool {
         let replica = &mut self.replicas[replica];
-        let served: Vec<_> = (0..replica.in_flight.len()).filter(|n| replica.in_flight[*n].result.is_some()).collect();
-        let Some(InFlight { request, result: Some(result) }) =
-            served.get(request % served.len().max(1)).map(|n| replica.in_flight.remove(*n))
+        let served: Vec<_> = (0..replica.in_flight.len())
+            .filter(|n| replica.in_flight[*n].result.is_some())
+            .collect();
+        let Some(InFlight {
+            request,
+            result: Some(result),
+        }) = served
+            .get(request % served.len().max(1))
+            .map(|n| replica.in_flight.remove(*n))
         else {
             return false;
         };
-        replica.engine.complete(request, result, replica.clock(self.time));
+        replica
+            .engine
+            .complete(request, result, replica.clock(self.time));
         true
     }
 
@@ -207,11 +266,18 @@ impl World {
                 replica.election.observe(self.lease.clone(), now);
             }
             let current = self.lease.as_ref().and_then(|lease| lease.version.clone());
-            let Some(claim) = replica.election.claim(now).filter(|claim| claim.version == current) else {
+            let Some(claim) = replica
+                .election
+                .claim(now)
+                .filter(|claim| claim.version == current)
+            else {
                 return false;
             };
             self.counter += 1;
-            let stored = self.lease.insert(Lease { version: Some(self.counter.to_string()), ..claim });
+            let stored = self.lease.insert(Lease {
+                version: Some(self.counter.to_string()),
+                ..claim
+            });
             replica.claim_reply = (fault != Fault::After).then(|| (stored.clone(), now));
         }
         if let Some((stored, sent)) = replica.claim_reply.take_if(|_| !is_slow) {
@@ -225,14 +291,23 @@ impl World {
         self.counter += 1;
         let old = &mut self.replicas[n];
         if gracefully && old.in_flight.is_empty() {
-            old.election.observe(self.lease.clone(), old.clock(self.time));
+            old.election
+                .observe(self.lease.clone(), old.clock(self.time));
             if let Some(free) = old.election.release() {
-                self.lease = Some(Lease { version: Some(self.counter.to_string()), ..free });
+                self.lease = Some(Lease {
+                    version: Some(self.counter.to_string()),
+                    ..free
+                });
             }
         }
         let identity = format!("replica-{}", self.counter);
-        self.replicas[n] =
-            Replica::new(identity, self.settings(), self.setup.options, self.setup.clock_speeds[n], self.time);
+        self.replicas[n] = Replica::new(
+            identity,
+            self.settings(),
+            self.setup.options,
+            self.setup.clock_speeds[n],
+            self.time,
+        );
         true
     }
 }

@@ -29,17 +29,27 @@ pub struct Connection {
 
 impl Connection {
     async fn config(&self) -> anyhow::Result<kube::Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let options = KubeConfigOptions {
+            context: self.context.clone(),
+            ..KubeConfigOptions::default()
+        };
         let mut config = match (&self.kubeconfig, &self.context, &self.master) {
             (Some(path), ..) => {
-                let file = Kubeconfig::read_from(path).context("cannot read the file given to --kubeconfig")?;
-                kube::Config::from_custom_kubeconfig(file, &options).await.context("cannot use --kubeconfig")?
+                let file = Kubeconfig::read_from(path)
+                    .context("cannot read the file given to --kubeconfig")?;
+                kube::Config::from_custom_kubeconfig(file, &options)
+                    .await
+                    .context("cannot use --kubeconfig")?
             }
-            (None, Some(_), _) => kube::Config::from_kubeconfig(&options).await.context("cannot use --context")?,
+            (None, Some(_), _) => kube::Config::from_kubeconfig(&options)
+                .await
+                .context("cannot use --context")?,
             // Credentials meant for another server are not sent to this one.
             (None, None, Some(master)) => kube::Config::new(master.clone()),
             (None, None, None) => kube::Config::infer().await.map_err(|error| {
-                anyhow::anyhow!("no cluster found; pass --kubeconfig, set KUBECONFIG, or run in a pod ({error})")
+                anyhow::anyhow!(
+                    "no cluster found; pass --kubeconfig, set KUBECONFIG, or run in a pod ({error})"
+                )
             })?,
         };
         if let Some(master) = &self.master {
@@ -48,7 +58,9 @@ impl Connection {
         // A hidden retry would replay a decision that may be minutes old.
         config.default_retry = false;
         let agent = concat!("podgroup-controller/", env!("CARGO_PKG_VERSION"));
-        config.headers.push((header::USER_AGENT, HeaderValue::from_static(agent)));
+        config
+            .headers
+            .push((header::USER_AGENT, HeaderValue::from_static(agent)));
         Ok(config)
     }
 }
@@ -68,8 +80,15 @@ impl Api {
         observer: impl Fn(&Method, u16) + Send + Sync + 'static,
     ) -> anyhow::Result<Self> {
         let config = connection.config().await?;
-        let client = if config.proxy_url.is_some() { config.try_into()? } else { direct_client(config)? };
-        Ok(Self { client, observer: Arc::new(observer) })
+        let client = if config.proxy_url.is_some() {
+            config.try_into()?
+        } else {
+            direct_client(config)?
+        };
+        Ok(Self {
+            client,
+            observer: Arc::new(observer),
+        })
     }
 
     pub fn client(&self) -> &kube::Client {
@@ -82,7 +101,8 @@ impl Api {
 
     /// Sends JSON and returns JSON. A patch is a merge patch.
     pub async fn write(&self, method: Method, url: &str, body: &Value) -> Result<Object, Failure> {
-        self.call(method, url, accept(Encoding::Json), Some(body)).await
+        self.call(method, url, accept(Encoding::Json), Some(body))
+            .await
     }
 
     pub(crate) async fn call(
@@ -93,7 +113,12 @@ impl Api {
         body: Option<&Value>,
     ) -> Result<Object, Failure> {
         within(CALL_DEADLINE, async {
-            let bytes = self.open(method, url, accept, body).await?.collect_bytes().await.map_err(no_answer)?;
+            let bytes = self
+                .open(method, url, accept, body)
+                .await?
+                .collect_bytes()
+                .await
+                .map_err(no_answer)?;
             Object::from_reply(bytes).map_err(no_answer)
         })
         .await
@@ -107,25 +132,49 @@ impl Api {
         accept: &str,
         body: Option<&Value>,
     ) -> Result<Body, Failure> {
-        let mut request = http::Request::builder().method(&method).uri(url).header(header::ACCEPT, accept);
+        let mut request = http::Request::builder()
+            .method(&method)
+            .uri(url)
+            .header(header::ACCEPT, accept);
         if body.is_some() {
-            let content = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+            let content = if method == Method::PATCH {
+                "application/merge-patch+json"
+            } else {
+                "application/json"
+            };
             request = request.header(header::CONTENT_TYPE, content);
         }
         let body = body.map_or_else(Body::empty, |body| body.to_string().into_bytes().into());
-        let response = self.client.send(request.body(body).map_err(no_answer)?).await;
-        (self.observer)(&method, response.as_ref().map_or(0, |response| response.status().as_u16()));
+        let response = self
+            .client
+            .send(request.body(body).map_err(no_answer)?)
+            .await;
+        (self.observer)(
+            &method,
+            response
+                .as_ref()
+                .map_or(0, |response| response.status().as_u16()),
+        );
         let (head, body) = response.map_err(no_answer)?.into_parts();
         if head.status.is_success() {
             return Ok(body);
         }
-        let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let seconds = head
+            .headers
+            .get(header::RETRY_AFTER)
+            .and_then(|value| value.to_str().ok()?.parse().ok());
         let bytes = body.collect_bytes().await.unwrap_or_default();
-        let message = match Object::from_reply(bytes.clone()).and_then(|object| object.decode::<wire::Status>()) {
+        let message = match Object::from_reply(bytes.clone())
+            .and_then(|object| object.decode::<wire::Status>())
+        {
             Ok(status) => wire::text(&status.message).to_owned(),
             Err(_) => String::from_utf8_lossy(&bytes).trim().to_owned(),
         };
-        Err(Failure { code: head.status.as_u16(), message, retry_after: seconds.map(Duration::from_secs) })
+        Err(Failure {
+            code: head.status.as_u16(),
+            message,
+            retry_after: seconds.map(Duration::from_secs),
+        })
     }
 }
 
@@ -155,17 +204,25 @@ pub(crate) fn accept(encoding: Encoding) -> &'static str {
     match encoding {
         Encoding::Json => "application/json",
         Encoding::Protobuf => "application/vnd.kubernetes.protobuf,application/json",
-        Encoding::Metadata => "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
+        Encoding::Metadata => {
+            "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+        }
     }
 }
 
 /// Keeps the innermost cause, which is the one that says what happened.
 pub(crate) fn no_answer(error: impl std::error::Error) -> Failure {
     let innermost = std::iter::successors(error.source(), |cause| cause.source()).last();
-    Failure::new(0, innermost.map_or_else(|| error.to_string(), ToString::to_string))
+    Failure::new(
+        0,
+        innermost.map_or_else(|| error.to_string(), ToString::to_string),
+    )
 }
 
-pub(crate) async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+pub(crate) async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
     let timed_out = |_| Failure::new(0, format!("no answer for {} s", limit.as_secs()));
     tokio::time::timeout(limit, work).await.map_err(timed_out)?
 }

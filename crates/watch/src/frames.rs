@@ -46,11 +46,14 @@ impl ListFrames {
             metadata: ListMeta,
         }
         let meta = match self.form {
-            Some(Form::Json(list)) => Some(serde_json::from_slice::<Outline>(&list.outline)?.metadata),
+            Some(Form::Json(list)) => {
+                Some(serde_json::from_slice::<Outline>(&list.outline)?.metadata)
+            }
             Some(Form::Protobuf(list)) if list.left == 0 => list.meta,
             _ => None,
         };
-        meta.filter(|meta| !meta.resource_version.is_empty()).ok_or_else(|| Unreadable("the list is cut short".into()))
+        meta.filter(|meta| !meta.resource_version.is_empty())
+            .ok_or_else(|| Unreadable("the list is cut short".into()))
     }
 }
 
@@ -115,7 +118,9 @@ impl ProtobufList {
     fn next(&mut self, buffer: &mut BytesMut) -> Result<Option<Bytes>, Unreadable> {
         loop {
             // Every field at these two levels has a one-byte tag and a length.
-            let Some((&tag, mut rest)) = buffer.split_first() else { return Ok(None) };
+            let Some((&tag, mut rest)) = buffer.split_first() else {
+                return Ok(None);
+            };
             let length = match prost::decode_length_delimiter(&mut rest) {
                 Ok(length) => length,
                 Err(_) if buffer.len() <= 10 => return Ok(None),
@@ -182,16 +187,24 @@ impl WatchFrames {
         // No object is 128 MiB long, so a length's first byte is below any that JSON can start with.
         if *self.buffer.first()? < 8 {
             let length = u32::from_be_bytes(*self.buffer.first_chunk()?) as usize;
-            let frame = (self.buffer.len() >= 4 + length).then(|| self.buffer.split_to(4 + length).freeze())?;
+            let frame = (self.buffer.len() >= 4 + length)
+                .then(|| self.buffer.split_to(4 + length).freeze())?;
             let event = ProtobufEvent::decode(frame.slice(4..)).map_err(Unreadable::from);
-            return Some(event.and_then(|event| Ok((event.r#type, Object::from_reply(event.object.raw)?))));
+            return Some(
+                event.and_then(|event| Ok((event.r#type, Object::from_reply(event.object.raw)?))),
+            );
         }
         let from = std::mem::replace(&mut self.scanned, self.buffer.len());
         let end = from + memchr::memchr(b'\n', &self.buffer[from..])?;
         self.scanned = 0;
         let line = self.buffer.split_to(end + 1).freeze();
         let event = serde_json::from_slice::<JsonEvent<'_>>(&line).map_err(Unreadable::from);
-        Some(event.map(|event| (event.r#type, Object::Json(line.slice_ref(event.object.get().as_bytes())))))
+        Some(event.map(|event| {
+            (
+                event.r#type,
+                Object::Json(line.slice_ref(event.object.get().as_bytes())),
+            )
+        }))
     }
 }
 
@@ -210,7 +223,10 @@ mod tests {
             frames.push(piece);
             items.extend(std::iter::from_fn(|| frames.next().unwrap()).map(text));
         }
-        (items, frames.finish().ok().map(|meta| meta.resource_version))
+        (
+            items,
+            frames.finish().ok().map(|meta| meta.resource_version),
+        )
     }
 
     fn field(number: u8, value: &[u8]) -> Vec<u8> {
@@ -221,11 +237,24 @@ mod tests {
 
     #[test]
     fn a_list_reads_the_same_however_it_is_cut_and_only_when_whole() {
-        let items = [r#"{"a":"}]\"\\","b":[{"c":[]}]}"#.to_owned(), format!(r#"{{"long":"{}"}}"#, "x".repeat(200))];
-        let json =
-            format!(r#"{{"kind":"[{{","items":[{}, {}],"metadata":{{"resourceVersion":"7"}}}}"#, items[0], items[1]);
-        let list = [field(1, &field(2, b"7")), field(2, items[0].as_bytes()), field(2, items[1].as_bytes())].concat();
-        for body in [json.into_bytes(), [MAGIC, &field(1, b"type"), &field(2, &list)].concat()] {
+        let items = [
+            r#"{"a":"}]\"\\","b":[{"c":[]}]}"#.to_owned(),
+            format!(r#"{{"long":"{}"}}"#, "x".repeat(200)),
+        ];
+        let json = format!(
+            r#"{{"kind":"[{{","items":[{}, {}],"metadata":{{"resourceVersion":"7"}}}}"#,
+            items[0], items[1]
+        );
+        let list = [
+            field(1, &field(2, b"7")),
+            field(2, items[0].as_bytes()),
+            field(2, items[1].as_bytes()),
+        ]
+        .concat();
+        for body in [
+            json.into_bytes(),
+            [MAGIC, &field(1, b"type"), &field(2, &list)].concat(),
+        ] {
             for size in 1..body.len() {
                 assert_eq!(read_list(&body, size), (items.to_vec(), Some("7".into())));
                 assert_eq!(read_list(&body[..size], 16).1, None);
@@ -235,7 +264,11 @@ mod tests {
 
     #[test]
     fn a_watch_goes_on_after_an_unreadable_event() {
-        let event = [field(1, b"DELETED"), field(2, &field(1, &[MAGIC, &field(2, b"pod")].concat()))].concat();
+        let event = [
+            field(1, b"DELETED"),
+            field(2, &field(1, &[MAGIC, &field(2, b"pod")].concat())),
+        ]
+        .concat();
         let lines = b"{\"object\":{\"a\":1},\"type\":\"ADDED\"}\n{oops\n";
         let body = [lines, &(event.len() as u32).to_be_bytes()[..], &event].concat();
         for size in 1..body.len() {
@@ -243,7 +276,11 @@ mod tests {
             for piece in body.chunks(size) {
                 frames.push(piece);
                 let read = std::iter::from_fn(|| frames.next());
-                events.extend(read.map(|event| event.map_or("?".into(), |(kind, object)| kind + &text(object))));
+                events.extend(
+                    read.map(|event| {
+                        event.map_or("?".into(), |(kind, object)| kind + &text(object))
+                    }),
+                );
             }
             assert_eq!(events, ["ADDED{\"a\":1}", "?", "DELETEDpod"]);
         }

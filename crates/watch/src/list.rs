@@ -27,7 +27,9 @@ impl Api {
         mut each: impl FnMut(Object),
     ) -> Result<u64, Failure> {
         let accept = match target.encoding {
-            Encoding::Metadata => "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json",
+            Encoding::Metadata => {
+                "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+            }
             other => accept(other),
         };
         let mut next_page = String::new();

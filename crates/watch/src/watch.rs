@@ -12,7 +12,10 @@ use std::ops::Range;
 use std::time::Duration;
 use tokio::time::Instant;
 
-const RETRY: Backoff = Backoff { first: Duration::from_millis(50), longest: Duration::from_secs(3) };
+const RETRY: Backoff = Backoff {
+    first: Duration::from_millis(50),
+    longest: Duration::from_secs(3),
+};
 /// A first list that is silent this long is taken to be hung. Later tries wait as long as the server would.
 const FIRST_SILENCE: Duration = Duration::from_secs(15);
 /// The server ends each watch after this many seconds, so one that stays open longer is dead.
@@ -61,9 +64,15 @@ impl Api {
                 Some(version) => self.watch(target, version, &mut healthy, &mut sink).await,
                 None => {
                     deliver(&mut sink, &Event::ListStarted);
-                    let silence = if failures == 0 { FIRST_SILENCE } else { LONGEST_SILENCE };
+                    let silence = if failures == 0 {
+                        FIRST_SILENCE
+                    } else {
+                        LONGEST_SILENCE
+                    };
                     match self
-                        .list_within(target, silence, |object| _ = deliver(&mut sink, &Event::Listed(object)))
+                        .list_within(target, silence, |object| {
+                            _ = deliver(&mut sink, &Event::Listed(object))
+                        })
                         .await
                     {
                         Ok(version) => {
@@ -76,8 +85,11 @@ impl Api {
                 }
             };
             failures = if healthy { 0 } else { failures + 1 };
-            let mut delay =
-                if healthy { Duration::ZERO } else { RETRY.delay(failures).mul_f64(0.5 + fastrand::f64() / 2.0) };
+            let mut delay = if healthy {
+                Duration::ZERO
+            } else {
+                RETRY.delay(failures).mul_f64(0.5 + fastrand::f64() / 2.0)
+            };
             if let Err(failure) = result {
                 if failure.code == 404 && resume_at.is_none() {
                     deliver(&mut sink, &Event::Lost);
@@ -110,7 +122,11 @@ impl Api {
             ("resourceVersion", &version.to_string()),
             ("timeoutSeconds", &seconds.to_string()),
         ]);
-        let mut body = within(FIRST_SILENCE, self.open(Method::GET, &url, accept(target.encoding), None)).await?;
+        let mut body = within(
+            FIRST_SILENCE,
+            self.open(Method::GET, &url, accept(target.encoding), None),
+        )
+        .await?;
         sink.health(Health::Watching);
         let (opened, first_version) = (Instant::now(), *version);
         let result = within(Duration::from_secs(seconds) + WATCH_GRACE, async {

@@ -16,13 +16,18 @@ pub fn typical(scheduler: &str) -> Value {
     let env: Vec<_> = (0..36)
         .map(|n| json!({"name": format!("SETTING_NUMBER_{n}"), "value": format!("some-configured-value-{n}")}))
         .collect();
-    let resources = json!({"requests": {"cpu": "500m", "memory": "1Gi"}, "limits": {"nvidia.com/gpu": "1"}});
+    let resources =
+        json!({"requests": {"cpu": "500m", "memory": "1Gi"}, "limits": {"nvidia.com/gpu": "1"}});
     json!({"spec": {"schedulerName": scheduler, "containers": [{"name": "main", "image": "idle", "env": env, "resources": resources}]}})
 }
 
 pub fn add_workload(space: &Space, number: usize, scheduler: &str, is_grouped: bool) {
-    let owner =
-        space.submit(REPLICA_SET, &format!("app-{number}"), PODS_PER_OWNER as u64, template(typical(scheduler)));
+    let owner = space.submit(
+        REPLICA_SET,
+        &format!("app-{number}"),
+        PODS_PER_OWNER as u64,
+        template(typical(scheduler)),
+    );
     let mut pod = with(typical(scheduler), owned_by(&owner));
     if is_grouped {
         let resources = json!({
@@ -31,25 +36,38 @@ pub fn add_workload(space: &Space, number: usize, scheduler: &str, is_grouped: b
         });
         space.create(space.groups().named(
             &group_of(&owner),
-            with(owned_by(&owner), json!({"spec": {"minMember": 1, "minResources": resources}})),
+            with(
+                owned_by(&owner),
+                json!({"spec": {"minMember": 1, "minResources": resources}}),
+            ),
         ));
         pod = with(pod, space.marked(&group_of(&owner)));
     }
-    (0..PODS_PER_OWNER).for_each(|n| drop(space.create(space.pod(&format!("app-{number}-{n}"), pod.clone()))));
+    (0..PODS_PER_OWNER)
+        .for_each(|n| drop(space.create(space.pod(&format!("app-{number}-{n}"), pod.clone()))));
 }
 
 fn pod_name(number: usize) -> String {
-    format!("app-{}-{}", number / PODS_PER_OWNER, number % PODS_PER_OWNER)
+    format!(
+        "app-{}-{}",
+        number / PODS_PER_OWNER,
+        number % PODS_PER_OWNER
+    )
 }
 
 pub fn lone(command: &str) -> Figures {
     let trial = Trial::new();
     let _controller = trial.start(command, account(), &[]);
-    vec![("median wait, ms", percentile((0..100).map(|_| trial.lone_pod()).collect(), 50))]
+    vec![(
+        "median wait, ms",
+        percentile((0..100).map(|_| trial.lone_pod()).collect(), 50),
+    )]
 }
 
 fn submit(space: &Space, pods: usize) {
-    in_parallel(pods / PODS_PER_OWNER, |number| add_workload(space, number, "volcano", false));
+    in_parallel(pods / PODS_PER_OWNER, |number| {
+        add_workload(space, number, "volcano", false)
+    });
 }
 
 pub fn submit_alone(pods: usize) -> Figures {
@@ -66,18 +84,28 @@ pub fn burst(command: &str, pods: usize) -> Figures {
 pub fn burst_under(trial: &Trial, controller: &Process, pods: usize) -> Figures {
     let (cpu, earlier, started) = (controller.cpu_seconds(), requests(), Instant::now());
     submit(&trial.space, pods);
-    let times: Vec<_> =
-        (0..pods / PODS_PER_OWNER * PODS_PER_OWNER).map(|number| trial.await_grouped(&pod_name(number))).collect();
+    let times: Vec<_> = (0..pods / PODS_PER_OWNER * PODS_PER_OWNER)
+        .map(|number| trial.await_grouped(&pod_name(number)))
+        .collect();
     settle();
     vec![
         (
             "all grouped, s",
-            percentile(times.iter().map(|(_, grouped)| (*grouped - started).as_secs_f64()).collect(), 100),
+            percentile(
+                times
+                    .iter()
+                    .map(|(_, grouped)| (*grouped - started).as_secs_f64())
+                    .collect(),
+                100,
+            ),
         ),
         (
             "p99 wait, ms",
             percentile(
-                times.iter().map(|(appeared, grouped)| (*grouped - *appeared).as_secs_f64() * 1000.0).collect(),
+                times
+                    .iter()
+                    .map(|(appeared, grouped)| (*grouped - *appeared).as_secs_f64() * 1000.0)
+                    .collect(),
                 99,
             ),
         ),
@@ -91,13 +119,20 @@ pub fn fill(pods: usize) -> Vec<Space> {
     let teams: Vec<_> = (0..TEAMS).map(|_| Space::volcano()).collect();
     in_parallel(pods / PODS_PER_OWNER, |number| {
         if number % 500 == 0 {
-            eprintln!("filling the cluster: {} of {pods} pods", number * PODS_PER_OWNER);
+            eprintln!(
+                "filling the cluster: {} of {pods} pods",
+                number * PODS_PER_OWNER
+            );
         }
         let is_served = number % 2 == 0;
         add_workload(
             &teams[number % TEAMS],
             number,
-            if is_served { "volcano" } else { "default-scheduler" },
+            if is_served {
+                "volcano"
+            } else {
+                "default-scheduler"
+            },
             is_served,
         );
     });
@@ -110,9 +145,16 @@ pub fn restart(command: &str, teams: &[Space], pods: usize) -> Figures {
     settle();
     let (cpu, sent) = (controller.cpu_seconds(), requests() - earlier);
     in_parallel(pods.min(5000) / PODS_PER_OWNER * PODS_PER_OWNER, |number| {
-        let url = POD.target(Some(&teams[number / PODS_PER_OWNER % TEAMS].name)).object(&pod_name(number)) + "/status";
+        let url = POD
+            .target(Some(&teams[number / PODS_PER_OWNER % TEAMS].name))
+            .object(&pod_name(number))
+            + "/status";
         cluster()
-            .send(http::Method::PATCH, &url, &json!({"status": {"message": trial.space.name}}))
+            .send(
+                http::Method::PATCH,
+                &url,
+                &json!({"status": {"message": trial.space.name}}),
+            )
             .expect("the pod exists");
     });
     settle();
@@ -127,10 +169,17 @@ pub fn restart(command: &str, teams: &[Space], pods: usize) -> Figures {
 
 pub fn download_alone() -> Figures {
     let seconds = |encoding| {
-        let (pods, started) =
-            (POD.target(None).field("spec.schedulerName=", "volcano").encoded_as(encoding), Instant::now());
+        let (pods, started) = (
+            POD.target(None)
+                .field("spec.schedulerName=", "volcano")
+                .encoded_as(encoding),
+            Instant::now(),
+        );
         block_on(cluster().api.list(&pods, drop)).expect("pods can be listed");
         started.elapsed().as_secs_f64()
     };
-    vec![("waiting pod grouped, s", seconds(Encoding::Protobuf)), ("the same pods as JSON, s", seconds(Encoding::Json))]
+    vec![
+        ("waiting pod grouped, s", seconds(Encoding::Protobuf)),
+        ("the same pods as JSON, s", seconds(Encoding::Json)),
+    ]
 }

@@ -23,29 +23,50 @@ const CONNECTIONS: usize = 25;
 fn load(client: &Client, body: Value) -> Vec<f64> {
     let (body, connections) = (Arc::new(body), Arc::new(Semaphore::new(CONNECTIONS)));
     let timed = block_on(async {
-        let (mut ticks, mut calls) = (tokio::time::interval(Duration::from_millis(1)), tokio::task::JoinSet::new());
+        let (mut ticks, mut calls) = (
+            tokio::time::interval(Duration::from_millis(1)),
+            tokio::task::JoinSet::new(),
+        );
         for sent in 0..WARM_UP + REQUESTS {
             ticks.tick().await;
-            let (api, body, connections, started) =
-                (client.api.clone(), body.clone(), connections.clone(), Instant::now());
+            let (api, body, connections, started) = (
+                client.api.clone(),
+                body.clone(),
+                connections.clone(),
+                Instant::now(),
+            );
             calls.spawn(async move {
                 let _connection = connections.acquire().await;
-                api.write(http::Method::POST, "/mutate-pods", &body).await.expect("the webhook answers");
+                api.write(http::Method::POST, "/mutate-pods", &body)
+                    .await
+                    .expect("the webhook answers");
                 (sent >= WARM_UP).then(|| started.elapsed())
             });
         }
         calls.join_all().await
     });
-    timed.iter().flatten().map(|time| time.as_secs_f64() * 1000.0).collect()
+    timed
+        .iter()
+        .flatten()
+        .map(|time| time.as_secs_f64() * 1000.0)
+        .collect()
 }
 
 pub fn webhook(command: &str, pods: usize) -> Figures {
     let (trial, webhook) = (Trial::new(), Webhook::default());
     let certificate = webhook.renew(2100);
     let controller = trial.start(command, account(), &webhook.flags()).0.ready();
-    let owner = REPLICA_SET.named("web", json!({"metadata": {"uid": "00000000-0000-0000-0000-000000000001"}}));
-    let pod = trial.space.pod("pod", with(typical("volcano"), owned_by(&owner)));
-    let times = load(&webhook.client(&certificate), review(&trial.space.name, &pod));
+    let owner = REPLICA_SET.named(
+        "web",
+        json!({"metadata": {"uid": "00000000-0000-0000-0000-000000000001"}}),
+    );
+    let pod = trial
+        .space
+        .pod("pod", with(typical("volcano"), owned_by(&owner)));
+    let times = load(
+        &webhook.client(&certificate),
+        review(&trial.space.name, &pod),
+    );
 
     let registration = register(&webhook, &certificate, &trial.space.name);
     std::thread::sleep(Duration::from_secs(2));
@@ -56,9 +77,15 @@ pub fn webhook(command: &str, pods: usize) -> Figures {
     let before = counts();
     let mut figures = burst_under(&trial, &controller, pods);
     cluster().delete(&registration, json!({}));
-    figures.extend([("creates", counts()[0] - before[0]), ("pod patches", counts()[1] - before[1])]);
     figures.extend([
-        ("median at 1,000 a second, ms", percentile(times.clone(), 50)),
+        ("creates", counts()[0] - before[0]),
+        ("pod patches", counts()[1] - before[1]),
+    ]);
+    figures.extend([
+        (
+            "median at 1,000 a second, ms",
+            percentile(times.clone(), 50),
+        ),
         ("p99 at 1,000 a second, ms", percentile(times, 99)),
     ]);
     figures
@@ -68,12 +95,23 @@ pub fn audit(command: &str) -> Figures {
     let (_, start) = Trial::new().start(command, account(), &[]);
     let (client, started) = (account(), Instant::now());
     let mut audit = Command::new(command);
-    audit.args(["audit", "-A", "--kubeconfig"]).arg(&client.kubeconfig).stdout(Stdio::null()).stderr(Stdio::null());
+    audit
+        .args(["audit", "-A", "--kubeconfig"])
+        .arg(&client.kubeconfig)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     let (mut child, mut peak) = (audit.spawn().expect("the command is a path"), 0.0);
     while child.try_wait().is_ok_and(|status| status.is_none()) {
         peak = podgroup_e2e::memory_mib(child.id(), "VmHWM").max(peak);
         std::thread::sleep(Duration::from_millis(5));
     }
-    assert!(child.wait().is_ok_and(|status| status.success()), "the audit of a healthy cluster failed");
-    vec![("the controller's start, s", start), ("time, s", started.elapsed().as_secs_f64()), ("peak memory, MiB", peak)]
+    assert!(
+        child.wait().is_ok_and(|status| status.success()),
+        "the audit of a healthy cluster failed"
+    );
+    vec![
+        ("the controller's start, s", start),
+        ("time, s", started.elapsed().as_secs_f64()),
+        ("peak memory, MiB", peak),
+    ]
 }

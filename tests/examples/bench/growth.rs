@@ -20,7 +20,9 @@ pub fn measure(bench: &mut Bench, case: Case, must_clear: bool) {
     };
     let standing = Space::volcano();
     if case == Case::Relist {
-        in_parallel(200, |number| add_workload(&standing, number, "volcano", true));
+        in_parallel(200, |number| {
+            add_workload(&standing, number, "volcano", true)
+        });
     }
     for (before, size) in [(0, small), (small, small * 10)] {
         if matches!(case, Case::Idle | Case::Fat | Case::Refused) {
@@ -44,8 +46,9 @@ pub fn measure(bench: &mut Bench, case: Case, must_clear: bool) {
 
 /// Objects that no run changes.
 fn add_standing(space: &Space, case: Case, first: usize, count: usize) {
-    let owners: Vec<_> =
-        (0..count.div_ceil(100)).map(|n| space.submit(JOB, &format!("job-{first}-{n}"), 100, json!({}))).collect();
+    let owners: Vec<_> = (0..count.div_ceil(100))
+        .map(|n| space.submit(JOB, &format!("job-{first}-{n}"), 100, json!({})))
+        .collect();
     in_parallel(count, |number| {
         let (name, owner) = (format!("object-{}", first + number), &owners[number / 100]);
         let member = with(owned_by(owner), space.marked(&group_of(owner)));
@@ -65,7 +68,10 @@ fn add_standing(space: &Space, case: Case, first: usize, count: usize) {
                     ),
                 ));
             }
-            _ => drop(space.create(space.pod(&name, annotations(json!({podgroup_rules::keys::QUEUE: "Not A Queue"}))))),
+            _ => drop(space.create(space.pod(
+                &name,
+                annotations(json!({podgroup_rules::keys::QUEUE: "Not A Queue"})),
+            ))),
         }
     });
 }
@@ -83,7 +89,9 @@ fn start(command: &str) -> Figures {
 
 fn add_job(space: &Space, pods: usize) {
     let owner = space.submit(JOB, "large", pods as u64, gang(pods as u64));
-    in_parallel(pods, |number| drop(space.create(space.pod(&format!("pod-{number}"), owned_by(&owner)))));
+    in_parallel(pods, |number| {
+        drop(space.create(space.pod(&format!("pod-{number}"), owned_by(&owner))))
+    });
 }
 
 fn job(command: &str, pods: usize) -> Figures {
@@ -103,12 +111,17 @@ fn job(command: &str, pods: usize) -> Figures {
 fn lone_pods_beside(command: &str) -> Figures {
     let trial = Trial::new();
     let _controller = trial.start(command, account(), &[]);
-    vec![("worst wait of 20 lone pods, ms", percentile((0..20).map(|_| trial.lone_pod()).collect(), 100))]
+    vec![(
+        "worst wait of 20 lone pods, ms",
+        percentile((0..20).map(|_| trial.lone_pod()).collect(), 100),
+    )]
 }
 
 /// They are all waiting when the controller starts, and each needs a group of its own.
 fn add_bare_pods(space: &Space, pods: usize) {
-    in_parallel(pods, |number| drop(space.create(space.pod(&format!("pod-{number}"), json!({})))));
+    in_parallel(pods, |number| {
+        drop(space.create(space.pod(&format!("pod-{number}"), json!({}))))
+    });
 }
 
 fn flood(command: &str, pods: usize) -> Figures {
@@ -125,7 +138,10 @@ fn relist(command: &str, times: usize) -> Figures {
         let watches = Arc::new(AtomicUsize::new(0));
         let seen = watches.clone();
         proxy.set(move |request| {
-            match request.contains("/pods?") && request.contains("watch=true") && seen.fetch_add(1, Relaxed) == 0 {
+            match request.contains("/pods?")
+                && request.contains("watch=true")
+                && seen.fetch_add(1, Relaxed) == 0
+            {
                 true => Action::Fail(410),
                 false => Action::Pass,
             }
@@ -151,7 +167,11 @@ fn overload(command: &str, pods: usize) -> Figures {
         let counted = writes.clone();
         proxy.set(move |request| {
             counted.fetch_add(usize::from(!request.starts_with("GET")), Relaxed);
-            if request.starts_with("GET") { Action::Pass } else { action() }
+            if request.starts_with("GET") {
+                Action::Pass
+            } else {
+                action()
+            }
         });
         move || {
             std::thread::sleep(SPELL);
@@ -160,7 +180,10 @@ fn overload(command: &str, pods: usize) -> Figures {
     };
     let refused = writes_under(|| Action::Fail(429));
     let controller = launch(command, proxy.client(), &[]);
-    let (refused, slow) = (refused(), writes_under(|| Action::Delay(Duration::from_secs(2)))());
+    let (refused, slow) = (
+        refused(),
+        writes_under(|| Action::Delay(Duration::from_secs(2)))(),
+    );
     vec![
         ("writes a second under 429", refused),
         ("writes a second at 2 s each", slow),

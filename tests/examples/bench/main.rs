@@ -47,7 +47,12 @@ struct Options {
     /// Such as 'volcano=vc-controller-manager --controllers=+pg-controller' [default: this project's release build]
     #[arg(value_name = "NAME=COMMAND", value_parser = |text: &str| text.split_once('=').map(|(name, command)| (name.to_owned(), command.to_owned())).ok_or("write NAME=COMMAND"))]
     controllers: Vec<(String, String)>,
-    #[arg(long, value_enum, value_delimiter = ',', default_value = "lone,burst,restart")]
+    #[arg(
+        long,
+        value_enum,
+        value_delimiter = ',',
+        default_value = "lone,burst,restart"
+    )]
     only: Vec<Case>,
     /// Pods in the burst
     #[arg(long, default_value = "2000")]
@@ -77,15 +82,30 @@ struct Bench {
 
 impl Bench {
     /// Takes turns between the controllers, and the floor if there is one.
-    fn measure(&mut self, case: &str, run: impl Fn(&str) -> Figures, floor: Option<&dyn Fn() -> Figures>) {
-        let entrants = if matches!(case, "webhook" | "audit") { 1 } else { usize::MAX };
+    fn measure(
+        &mut self,
+        case: &str,
+        run: impl Fn(&str) -> Figures,
+        floor: Option<&dyn Fn() -> Figures>,
+    ) {
+        let entrants = if matches!(case, "webhook" | "audit") {
+            1
+        } else {
+            usize::MAX
+        };
         for round in 1..=self.options.rounds {
-            let controllers =
-                self.options.controllers.iter().take(entrants).map(|(name, command)| (name.as_str(), Some(command)));
+            let controllers = self
+                .options
+                .controllers
+                .iter()
+                .take(entrants)
+                .map(|(name, command)| (name.as_str(), Some(command)));
             for (name, command) in controllers.chain(floor.map(|_| ("floor", None))) {
                 eprintln!("{case}: {name}, round {round} of {}", self.options.rounds);
-                let figures =
-                    command.map_or_else(|| floor.map(|floor| floor()).unwrap_or_default(), |command| run(command));
+                let figures = command.map_or_else(
+                    || floor.map(|floor| floor()).unwrap_or_default(),
+                    |command| run(command),
+                );
                 for (figure, value) in figures {
                     eprintln!("  {figure}: {value:.3}");
                     self.report.add(format!("{case}: {figure}"), name, value);
@@ -96,9 +116,15 @@ impl Bench {
 }
 
 fn main() {
-    let mut bench = Bench { options: Options::parse(), report: Report::default() };
+    let mut bench = Bench {
+        options: Options::parse(),
+        report: Report::default(),
+    };
     let cluster = podgroup_e2e::cluster();
-    cluster.create(&Kind("v1", "ServiceAccount").named(trial::ACCOUNT, json!({"metadata": {"namespace": "default"}})));
+    cluster.create(&Kind("v1", "ServiceAccount").named(
+        trial::ACCOUNT,
+        json!({"metadata": {"namespace": "default"}}),
+    ));
     cluster.create(&Kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding").named(
         trial::ACCOUNT,
         json!({
@@ -115,9 +141,11 @@ fn main() {
         }
         match case {
             Case::Lone => bench.measure("lone", compare::lone, None),
-            Case::Burst => {
-                bench.measure("burst", |command| compare::burst(command, burst), Some(&|| compare::submit_alone(burst)))
-            }
+            Case::Burst => bench.measure(
+                "burst",
+                |command| compare::burst(command, burst),
+                Some(&|| compare::submit_alone(burst)),
+            ),
             Case::Restart => {
                 let teams = full_cluster.get_or_insert_with(|| compare::fill(pods));
                 bench.measure(
@@ -138,9 +166,15 @@ fn main() {
             &other => growth::measure(&mut bench, other, position + 1 < cases.len()),
         }
     }
-    let names: Vec<_> = bench.options.controllers.iter().map(|(name, _)| name.as_str()).collect();
+    let names: Vec<_> = bench
+        .options
+        .controllers
+        .iter()
+        .map(|(name, _)| name.as_str())
+        .collect();
     print!("{}", bench.report.table(&names));
     if let Some(file) = &bench.options.chart {
-        std::fs::write(file, bench.report.chart(&names)).expect("--chart names a file that can be written");
+        std::fs::write(file, bench.report.chart(&names))
+            .expect("--chart names a file that can be written");
     }
 }

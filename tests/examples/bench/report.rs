@@ -24,14 +24,18 @@ impl Report {
     }
 
     fn median(&self, row: &str, column: &str) -> Option<f64> {
-        let cell = self.samples.iter().filter(|sample| sample.0 == row && sample.1 == column);
+        let cell = self
+            .samples
+            .iter()
+            .filter(|sample| sample.0 == row && sample.1 == column);
         let values: Vec<_> = cell.map(|sample| sample.2).collect();
         (!values.is_empty()).then(|| percentile(values, 50))
     }
 
     /// The first controller's figure, divided by the second's.
     fn ratio(&self, row: &str, controllers: &[&str]) -> Option<f64> {
-        let ratio = self.median(row, controllers.first()?)? / self.median(row, controllers.get(1)?)?;
+        let ratio =
+            self.median(row, controllers.first()?)? / self.median(row, controllers.get(1)?)?;
         ratio.is_finite().then_some(ratio)
     }
 
@@ -41,12 +45,23 @@ impl Report {
             let cells: String = cells.iter().map(|cell| format!("{cell:>12}")).collect();
             format!("{title:52}{}\n", cells.trim_end())
         };
-        let header = columns().chain((controllers.len() > 1).then_some("ratio")).map(String::from);
+        let header = columns()
+            .chain((controllers.len() > 1).then_some("ratio"))
+            .map(String::from);
         let body = self.rows().into_iter().map(|row| {
-            let values = columns().map(|column| self.median(row, column)).chain([self.ratio(row, controllers)]);
-            line(row, values.map(|value| value.map_or_else(String::new, |value| format!("{value:.3}"))).collect())
+            let values = columns()
+                .map(|column| self.median(row, column))
+                .chain([self.ratio(row, controllers)]);
+            line(
+                row,
+                values
+                    .map(|value| value.map_or_else(String::new, |value| format!("{value:.3}")))
+                    .collect(),
+            )
         });
-        std::iter::once(line("", header.collect())).chain(body).collect()
+        std::iter::once(line("", header.collect()))
+            .chain(body)
+            .collect()
     }
 
     /// An SVG with one bar a ratio.
@@ -54,10 +69,18 @@ impl Report {
         const LEFT: f64 = 240.0;
         const WHOLE: f64 = 360.0;
         const PITCH: usize = 24;
-        let bars: Vec<_> =
-            self.rows().into_iter().filter_map(|row| Some((row, self.ratio(row, controllers)?))).collect();
+        let bars: Vec<_> = self
+            .rows()
+            .into_iter()
+            .filter_map(|row| Some((row, self.ratio(row, controllers)?)))
+            .collect();
         let (width, height) = (LEFT + WHOLE * 1.25 + 60.0, (bars.len() + 2) * PITCH);
-        let title = controllers.iter().take(2).copied().collect::<Vec<_>>().join(" as a share of ");
+        let title = controllers
+            .iter()
+            .take(2)
+            .copied()
+            .collect::<Vec<_>>()
+            .join(" as a share of ");
         let mut svg = format!(
             r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-family="sans-serif" font-size="13">
 <rect width="100%" height="100%" fill="white"/>
@@ -66,7 +89,10 @@ impl Report {
             title.replace('&', "&amp;").replace('<', "&lt;")
         );
         for (position, (row, ratio)) in bars.into_iter().enumerate() {
-            let (name, length) = (row.split(',').next().unwrap_or(row), (ratio.min(1.25) * WHOLE).round());
+            let (name, length) = (
+                row.split(',').next().unwrap_or(row),
+                (ratio.min(1.25) * WHOLE).round(),
+            );
             svg += &format!(
                 r##"<g transform="translate({LEFT} {})"><text x="-8" y="13" text-anchor="end">{name}</text><rect width="{WHOLE}" height="17" fill="#e4e7eb"/><rect width="{length}" height="17" fill="#2a6fbb"/><text x="{}" y="13">{:.1}%</text></g>
 "##,

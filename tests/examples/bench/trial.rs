@@ -19,21 +19,35 @@ pub fn account() -> Client {
 
 pub fn launch(command: &str, client: Client, flags: &[String]) -> Process {
     let mut words = command.split_whitespace();
-    let mut program = std::process::Command::new(words.next().expect("a controller needs a command"));
-    Process::spawn(program.args(words).arg("--leader-elect=false").args(flags), client)
+    let mut program =
+        std::process::Command::new(words.next().expect("a controller needs a command"));
+    Process::spawn(
+        program.args(words).arg("--leader-elect=false").args(flags),
+        client,
+    )
 }
 
 /// There is no namespace controller to do it. A large collection takes several calls.
 pub fn clear(space: &Space) {
     for kind in [POD, REPLICA_SET, JOB, space.groups()] {
-        while cluster().send(http::Method::DELETE, &kind.target(Some(&space.name)).path, &json!({})).is_err() {}
+        while cluster()
+            .send(
+                http::Method::DELETE,
+                &kind.target(Some(&space.name)).path,
+                &json!({}),
+            )
+            .is_err()
+        {}
     }
 }
 
 /// All requests by service accounts so far, watches included. Only controllers use one here.
 pub fn requests() -> f64 {
-    let request = http::Request::get("/metrics").body(Vec::new()).expect("the URL is valid");
-    let text = block_on(cluster().api.client().request_text(request)).expect("the API server has metrics");
+    let request = http::Request::get("/metrics")
+        .body(Vec::new())
+        .expect("the URL is valid");
+    let text =
+        block_on(cluster().api.client().request_text(request)).expect("the API server has metrics");
     let start = "apiserver_flowcontrol_dispatched_requests_total{flow_schema=\"service-accounts\"";
     text.lines()
         .filter(|line| line.starts_with(start))
@@ -60,11 +74,16 @@ struct Recorder(Arc<Mutex<Times>>);
 
 impl Sink for Recorder {
     fn event(&mut self, event: &Event) -> Result<Option<u64>, Unreadable> {
-        let (Event::Listed(object) | Event::Changed(object)) = event else { return Ok(None) };
+        let (Event::Listed(object) | Event::Changed(object)) = event else {
+            return Ok(None);
+        };
         let (meta, now, mut times) = (object.metadata()?, Instant::now(), self.0.lock());
         times.appeared.entry(meta.name.clone()).or_insert(now);
         if let Some(group) = meta.mark(&podgroup_formats::Volcano) {
-            times.marked.entry(meta.name.clone()).or_insert((group.into(), now));
+            times
+                .marked
+                .entry(meta.name.clone())
+                .or_insert((group.into(), now));
         }
         Ok(Some(meta.version()))
     }
@@ -80,11 +99,23 @@ pub struct Trial {
 
 impl Trial {
     pub fn new() -> Self {
-        let mut trial = Self { space: Space::volcano(), times: Arc::default(), watches: tokio::task::JoinSet::new() };
-        for (kind, encoding) in [(POD, Encoding::Protobuf), (trial.space.groups(), Encoding::Json)] {
-            let (target, sink) =
-                (kind.target(Some(&trial.space.name)).encoded_as(encoding), Recorder(trial.times.clone()));
-            trial.watches.spawn_on(async move { cluster().api.keep_in_step(&target, sink).await }, runtime().handle());
+        let mut trial = Self {
+            space: Space::volcano(),
+            times: Arc::default(),
+            watches: tokio::task::JoinSet::new(),
+        };
+        for (kind, encoding) in [
+            (POD, Encoding::Protobuf),
+            (trial.space.groups(), Encoding::Json),
+        ] {
+            let (target, sink) = (
+                kind.target(Some(&trial.space.name)).encoded_as(encoding),
+                Recorder(trial.times.clone()),
+            );
+            trial.watches.spawn_on(
+                async move { cluster().api.keep_in_step(&target, sink).await },
+                runtime().handle(),
+            );
         }
         trial
     }
@@ -94,22 +125,34 @@ impl Trial {
         podgroup_e2e::eventually("every pod is grouped", || {
             let times = self.times.lock();
             let (group, marked) = times.marked.get(pod)?;
-            Some((*times.appeared.get(pod)?, *marked.max(times.appeared.get(group)?)))
+            Some((
+                *times.appeared.get(pod)?,
+                *marked.max(times.appeared.get(group)?),
+            ))
         })
     }
 
     /// How long one new pod waits, in milliseconds.
     pub fn lone_pod(&self) -> f64 {
-        let pod = self.space.create(self.space.pod(&format!("lone-{}", fastrand::u64(..)), json!({})));
+        let pod = self.space.create(
+            self.space
+                .pod(&format!("lone-{}", fastrand::u64(..)), json!({})),
+        );
         let (appeared, grouped) = self.await_grouped(name(&pod));
         (grouped - appeared).as_secs_f64() * 1000.0
     }
 
     /// Starts a controller with one pod waiting. Also returns the seconds until that was grouped.
     pub fn start(&self, command: &str, client: Client, flags: &[String]) -> (Process, f64) {
-        let pod = self.space.create(self.space.pod(&format!("waiting-{}", fastrand::u64(..)), json!({})));
+        let pod = self.space.create(
+            self.space
+                .pod(&format!("waiting-{}", fastrand::u64(..)), json!({})),
+        );
         let (started, process) = (Instant::now(), launch(command, client, flags));
-        (process, (self.await_grouped(name(&pod)).1 - started).as_secs_f64())
+        (
+            process,
+            (self.await_grouped(name(&pod)).1 - started).as_secs_f64(),
+        )
     }
 }
 

@@ -33,7 +33,10 @@ impl Reader {
     pub fn new(settings: Arc<Settings>) -> Self {
         let formats = settings.served_formats().into_iter();
         Self {
-            owner_prefixes: formats.flat_map(|format| format.contract().owner_prefixes).copied().collect(),
+            owner_prefixes: formats
+                .flat_map(|format| format.contract().owner_prefixes)
+                .copied()
+                .collect(),
             settings,
             texts: Interner::default(),
             classes: Interner::default(),
@@ -70,8 +73,11 @@ impl Reader {
     /// The keys that the settings copy, and those that `is_read`.
     fn metadata(&self, meta: &Meta, is_read: impl Fn(&str) -> bool) -> Metadata {
         let keep = |pairs: &[Pair], is_copied: &dyn Fn(&str) -> bool| -> TextMap {
-            let kept = pairs.iter().filter(|pair| is_read(text(&pair.key)) || is_copied(text(&pair.key)));
-            kept.map(|pair| (Text::from(text(&pair.key)), Text::from(text(&pair.value)))).collect()
+            let kept = pairs
+                .iter()
+                .filter(|pair| is_read(text(&pair.key)) || is_copied(text(&pair.key)));
+            kept.map(|pair| (Text::from(text(&pair.key)), Text::from(text(&pair.value))))
+                .collect()
         };
         let policy = &self.settings.policy;
         Metadata {

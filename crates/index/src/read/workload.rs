@@ -76,9 +76,14 @@ struct Condition {
 fn count_indexes(list: &str) -> u32 {
     let span = |part: &str| {
         let (first, last) = part.split_once('-').unwrap_or((part, part));
-        last.parse::<u32>().ok()?.checked_sub(first.parse().ok()?)?.checked_add(1)
+        last.parse::<u32>()
+            .ok()?
+            .checked_sub(first.parse().ok()?)?
+            .checked_add(1)
     };
-    list.split(',').filter_map(span).fold(0, u32::saturating_add)
+    list.split(',')
+        .filter_map(span)
+        .fold(0, u32::saturating_add)
 }
 
 fn job(spec: &Spec, status: &Status) -> (Demand, bool) {
@@ -91,14 +96,29 @@ fn job(spec: &Spec, status: &Status) -> (Demand, bool) {
         status.uncounted_terminated_pods.succeeded.len() as u32,
         count_indexes(&status.failed_indexes),
     ];
-    let remaining = done.into_iter().fold(completions, u32::saturating_sub).min(parallel);
-    let has_ended =
-        status.conditions.iter().any(|each| matches!(&*each.r#type, "Complete" | "Failed") && each.status == "True");
-    (Demand::Waves { parallel, remaining }, has_ended || parallel == 0 || spec.suspend == Some(true))
+    let remaining = done
+        .into_iter()
+        .fold(completions, u32::saturating_sub)
+        .min(parallel);
+    let has_ended = status
+        .conditions
+        .iter()
+        .any(|each| matches!(&*each.r#type, "Complete" | "Failed") && each.status == "True");
+    (
+        Demand::Waves {
+            parallel,
+            remaining,
+        },
+        has_ended || parallel == 0 || spec.suspend == Some(true),
+    )
 }
 
 fn built_in(how: &How, object: &Object) -> Result<(Meta, Facts), Unreadable> {
-    let BuiltIn { metadata, spec, status } = object.json()?;
+    let BuiltIn {
+        metadata,
+        spec,
+        status,
+    } = object.json()?;
     let count = spec.replicas.unwrap_or(1);
     let (demand, idle) = match how {
         How::Job => job(&spec, &status),
@@ -106,21 +126,50 @@ fn built_in(how: &How, object: &Object) -> Result<(Meta, Facts), Unreadable> {
         How::DaemonSet if status.observed_generation.is_none() => (Demand::Unknown, false),
         How::DaemonSet => {
             let count = status.desired_number_scheduled;
-            (Demand::Replicas { count, field: "the number of matching nodes" }, count == 0)
+            (
+                Demand::Replicas {
+                    count,
+                    field: "the number of matching nodes",
+                },
+                count == 0,
+            )
         }
         How::StatefulSet if spec.pod_management_policy.as_deref() != Some("Parallel") => {
             (Demand::OneAtATime { count }, count == 0)
         }
-        _ => (Demand::Replicas { count, field: "spec.replicas" }, count == 0),
+        _ => (
+            Demand::Replicas {
+                count,
+                field: "spec.replicas",
+            },
+            count == 0,
+        ),
     };
     let (scheduler, newest_revision) = (spec.template.spec.scheduler_name, status.update_revision);
-    Ok((metadata, Facts { scheduler, idle, demand, newest_revision, ..Facts::default() }))
+    Ok((
+        metadata,
+        Facts {
+            scheduler,
+            idle,
+            demand,
+            newest_revision,
+            ..Facts::default()
+        },
+    ))
 }
 
 fn by_rule(rule: &Rule, object: &Object) -> Result<(Meta, Facts), Unreadable> {
     let result = rule.evaluate(&object.json()?);
     let several_gangs = !rule.pods.gang_labels.0.is_empty();
-    Ok((object.metadata()?, Facts { demand: result.demand, idle: result.idle, several_gangs, ..Facts::default() }))
+    Ok((
+        object.metadata()?,
+        Facts {
+            demand: result.demand,
+            idle: result.idle,
+            several_gangs,
+            ..Facts::default()
+        },
+    ))
 }
 
 impl Reader {
@@ -137,22 +186,41 @@ impl Reader {
         };
         let (meta, mut facts) = read.or_else(|Unreadable(cause)| {
             let demand = Demand::Unreadable(podgroup_rules::quoted(&cause).into());
-            Ok::<_, Unreadable>((object.metadata()?, Facts { demand, ..Facts::default() }))
+            Ok::<_, Unreadable>((
+                object.metadata()?,
+                Facts {
+                    demand,
+                    ..Facts::default()
+                },
+            ))
         })?;
         facts.metadata = self.metadata(&meta, |key| {
             [keys::MIN_MEMBER, keys::QUEUE].contains(&key)
-                || self.owner_prefixes.iter().any(|prefix| key.starts_with(prefix))
+                || self
+                    .owner_prefixes
+                    .iter()
+                    .any(|prefix| key.starts_with(prefix))
         });
-        let deployment =
-            meta.controller().filter(|owner| owner.kind == "Deployment" && owner.api_version.starts_with("apps/"));
-        let deployment = deployment.map(|owner| self.reference(owner)).map(|owner| self.deployments.share(owner));
+        let deployment = meta
+            .controller()
+            .filter(|owner| owner.kind == "Deployment" && owner.api_version.starts_with("apps/"));
+        let deployment = deployment
+            .map(|owner| self.reference(owner))
+            .map(|owner| self.deployments.share(owner));
         let workload = Workload {
             uid: meta.uid.as_str().into(),
             deleting: meta.deletion_timestamp.is_some(),
             deployment,
             facts: self.facts.share(facts),
         };
-        let key = (self.texts.share(meta.namespace.as_str()), meta.name.as_str().into());
-        Ok(Update { key: Some(key), version: meta.version(), record: Some(workload) })
+        let key = (
+            self.texts.share(meta.namespace.as_str()),
+            meta.name.as_str().into(),
+        );
+        Ok(Update {
+            key: Some(key),
+            version: meta.version(),
+            record: Some(workload),
+        })
     }
 }

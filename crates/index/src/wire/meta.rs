@@ -51,11 +51,15 @@ impl Meta {
     }
 
     pub fn created(&self) -> i64 {
-        self.creation_timestamp.as_ref().map_or(0, |time| time.seconds)
+        self.creation_timestamp
+            .as_ref()
+            .map_or(0, |time| time.seconds)
     }
 
     pub fn controller(&self) -> Option<&OwnerReference> {
-        self.owner_references.iter().find(|owner| owner.controller == Some(true))
+        self.owner_references
+            .iter()
+            .find(|owner| owner.controller == Some(true))
     }
 
     /// The name of the group that a pod names in this format.
@@ -91,7 +95,9 @@ pub struct Time {
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let time = String::deserialize(deserializer)?.parse::<jiff::Timestamp>();
-        Ok(Self { seconds: time.map_or(0, jiff::Timestamp::as_second) })
+        Ok(Self {
+            seconds: time.map_or(0, jiff::Timestamp::as_second),
+        })
     }
 }
 
@@ -111,12 +117,17 @@ pub trait Pairs {
 
 impl Pairs for Vec<Pair> {
     fn value(&self, key: &str) -> Option<&str> {
-        self.iter().find(|pair| pair.key == key).map(|pair| text(&pair.value)).filter(|value| !value.is_empty())
+        self.iter()
+            .find(|pair| pair.key == key)
+            .map(|pair| text(&pair.value))
+            .filter(|value| !value.is_empty())
     }
 }
 
 /// Reads null as the default.
-pub(super) fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(from: D) -> Result<T, D::Error> {
+pub(super) fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    from: D,
+) -> Result<T, D::Error> {
     Ok(Option::deserialize(from)?.unwrap_or_default())
 }
 
@@ -125,7 +136,10 @@ pub(super) fn bytes<'de, D: Deserializer<'de>>(from: D) -> Result<Bytes, D::Erro
 }
 
 fn pairs<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Pair>, D::Error> {
-    entries(from, |key, value: Option<String>| Pair { key, value: value.unwrap_or_default().into() })
+    entries(from, |key, value: Option<String>| Pair {
+        key,
+        value: value.unwrap_or_default().into(),
+    })
 }
 
 /// Reads a map, or null, as the list of entries that protobuf has for it.

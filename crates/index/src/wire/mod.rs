@@ -70,7 +70,9 @@ impl Object {
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Unreadable> {
         match self {
             Self::Json(bytes) => Ok(serde_json::from_slice(bytes)?),
-            Self::Protobuf(_) => Err(Unreadable("the server sent protobuf where JSON was asked for".into())),
+            Self::Protobuf(_) => Err(Unreadable(
+                "the server sent protobuf where JSON was asked for".into(),
+            )),
         }
     }
 

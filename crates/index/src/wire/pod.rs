@@ -92,8 +92,13 @@ struct Quantity {
 
 fn amounts<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Amount>, D::Error> {
     entries(from, |name, value: serde_json::Value| {
-        let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().into());
-        Amount { name, quantity: Quantity { text: text.into() } }
+        let text = value
+            .as_str()
+            .map_or_else(|| value.to_string(), |text| text.trim().into());
+        Amount {
+            name,
+            quantity: Quantity { text: text.into() },
+        }
     })
 }
 
@@ -142,12 +147,22 @@ struct ContainerStatus {
 }
 
 fn resources(amounts: &[Amount]) -> Result<Resources, InvalidQuantity> {
-    amounts.iter().map(|each| Ok((text(&each.name).into(), text(&each.quantity.text).parse()?))).collect()
+    amounts
+        .iter()
+        .map(|each| Ok((text(&each.name).into(), text(&each.quantity.text).parse()?)))
+        .collect()
 }
 
-fn requirements(wire: Option<&Requirements>) -> Result<podgroup_rules::Requirements, InvalidQuantity> {
-    let Some(wire) = wire else { return Ok(Default::default()) };
-    Ok(podgroup_rules::Requirements { requests: resources(&wire.requests)?, limits: resources(&wire.limits)? })
+fn requirements(
+    wire: Option<&Requirements>,
+) -> Result<podgroup_rules::Requirements, InvalidQuantity> {
+    let Some(wire) = wire else {
+        return Ok(Default::default());
+    };
+    Ok(podgroup_rules::Requirements {
+        requests: resources(&wire.requests)?,
+        limits: resources(&wire.limits)?,
+    })
 }
 
 impl Pod {
@@ -169,15 +184,23 @@ impl Pod {
         let mut containers = Vec::new();
         for container in &self.spec.init_containers {
             containers.push(match container.restart_policy.as_deref() {
-                Some("Always") => Sidecar(self.needs(container, &self.status.init_container_statuses)?),
+                Some("Always") => {
+                    Sidecar(self.needs(container, &self.status.init_container_statuses)?)
+                }
                 _ => Init(requirements(container.resources.as_ref())?),
             });
         }
         for container in &self.spec.containers {
-            containers.push(Regular(self.needs(container, &self.status.container_statuses)?));
+            containers.push(Regular(
+                self.needs(container, &self.status.container_statuses)?,
+            ));
         }
         let pod_level = requirements(self.spec.resources.as_ref())?;
-        Ok(Usage::of_pod(containers.into_iter(), pod_level, resources(&self.spec.overhead)?))
+        Ok(Usage::of_pod(
+            containers.into_iter(),
+            pod_level,
+            resources(&self.spec.overhead)?,
+        ))
     }
 
     /// While a container is resized in place, it counts as the most that it has or asks for.
@@ -187,14 +210,24 @@ impl Pod {
         statuses: &[ContainerStatus],
     ) -> Result<podgroup_rules::Requirements, InvalidQuantity> {
         let asked = requirements(container.resources.as_ref())?;
-        let Some(status) = statuses.iter().find(|status| status.name == container.name && status.resources.is_some())
+        let Some(status) = statuses
+            .iter()
+            .find(|status| status.name == container.name && status.resources.is_some())
         else {
             return Ok(asked);
         };
         let mut needs = requirements(status.resources.as_ref())?;
         let allocated = resources(&status.allocated_resources)?;
-        needs.raise_to(&podgroup_rules::Requirements { requests: allocated, ..Default::default() });
-        if !self.status.conditions.iter().any(|each| each.r#type == "PodResizePending" && each.reason == "Infeasible") {
+        needs.raise_to(&podgroup_rules::Requirements {
+            requests: allocated,
+            ..Default::default()
+        });
+        if !self
+            .status
+            .conditions
+            .iter()
+            .any(|each| each.r#type == "PodResizePending" && each.reason == "Infeasible")
+        {
             needs.raise_to(&asked);
         }
         Ok(needs)

@@ -20,18 +20,31 @@ pub struct Manifest {
 
 /// Folders are read to any depth, without following links to folders.
 pub fn read(path: &Path, into: &mut Vec<Manifest>) -> anyhow::Result<()> {
-    let name = if path == "-" { "standard input".into() } else { path.display().to_string() };
+    let name = if path == "-" {
+        "standard input".into()
+    } else {
+        path.display().to_string()
+    };
     if path.is_dir() {
-        let entries =
-            path.read_dir().and_then(|all| all.map(|entry| Ok(entry?.path())).collect::<Result<Vec<PathBuf>, _>>());
+        let entries = path.read_dir().and_then(|all| {
+            all.map(|entry| Ok(entry?.path()))
+                .collect::<Result<Vec<PathBuf>, _>>()
+        });
         let mut paths = entries.with_context(|| format!("cannot read {name}"))?;
         paths.sort();
         paths.retain(|path| match path.is_dir() {
-            _ if path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")) => false,
+            _ if path
+                .file_name()
+                .is_some_and(|name| name.as_encoded_bytes().starts_with(b".")) =>
+            {
+                false
+            }
             true => !path.is_symlink(),
-            false => path
-                .extension()
-                .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|each| ending.eq_ignore_ascii_case(each))),
+            false => path.extension().is_some_and(|ending| {
+                ["yaml", "yml", "json"]
+                    .iter()
+                    .any(|each| ending.eq_ignore_ascii_case(each))
+            }),
         });
         return paths.iter().try_for_each(|path| read(path, into));
     }
@@ -43,14 +56,23 @@ pub fn read(path: &Path, into: &mut Vec<Manifest>) -> anyhow::Result<()> {
 }
 
 fn unpack(source: &str, mut object: Value, into: &mut Vec<Manifest>) -> anyhow::Result<()> {
-    let kind = object["kind"].as_str().filter(|_| object["apiVersion"].is_string());
+    let kind = object["kind"]
+        .as_str()
+        .filter(|_| object["apiVersion"].is_string());
     let is_list = kind
-        .with_context(|| format!("{source}: this is no manifest, since it lacks apiVersion or kind"))?
+        .with_context(|| {
+            format!("{source}: this is no manifest, since it lacks apiVersion or kind")
+        })?
         .ends_with("List");
     match object.get_mut("items").filter(|_| is_list).map(Value::take) {
-        Some(Value::Array(items)) => items.into_iter().try_for_each(|item| unpack(source, item, into))?,
+        Some(Value::Array(items)) => items
+            .into_iter()
+            .try_for_each(|item| unpack(source, item, into))?,
         Some(_) => {}
-        None => into.push(Manifest { source: source.into(), object }),
+        None => into.push(Manifest {
+            source: source.into(),
+            object,
+        }),
     }
     Ok(())
 }
@@ -65,8 +87,14 @@ pub struct Expansion {
 
 /// An error is something that the API server would refuse.
 pub fn expand(object: &Value, namespace: &str, settings: &Settings) -> Result<Expansion, String> {
-    let (api_version, kind) = (object["apiVersion"].as_str().unwrap_or(""), object["kind"].as_str().unwrap_or(""));
-    let watched = settings.kinds.iter().find(|each| *each.api_version == *api_version && *each.kind == *kind);
+    let (api_version, kind) = (
+        object["apiVersion"].as_str().unwrap_or(""),
+        object["kind"].as_str().unwrap_or(""),
+    );
+    let watched = settings
+        .kinds
+        .iter()
+        .find(|each| *each.api_version == *api_version && *each.kind == *kind);
     if watched.is_none()
         && !matches!(
             (api_version, kind),
@@ -74,13 +102,22 @@ pub fn expand(object: &Value, namespace: &str, settings: &Settings) -> Result<Ex
         )
     {
         let is_operator_s = object["spec"].to_string().contains("\"schedulerName\"");
-        let is_kubernetes_own = matches!(api_version.split('/').next(), Some("v1" | "apps" | "batch" | "extensions"));
+        let is_kubernetes_own = matches!(
+            api_version.split('/').next(),
+            Some("v1" | "apps" | "batch" | "extensions")
+        );
         if is_operator_s && is_kubernetes_own {
-            return Err(format!("Kubernetes has no workload {kind} in {api_version}; check kind and apiVersion"));
+            return Err(format!(
+                "Kubernetes has no workload {kind} in {api_version}; check kind and apiVersion"
+            ));
         }
-        let note =
-            is_operator_s.then_some("no rule covers this kind, so its pods will be grouped by their direct owner");
-        return Ok(Expansion { note, ..Expansion::default() });
+        let note = is_operator_s.then_some(
+            "no rule covers this kind, so its pods will be grouped by their direct owner",
+        );
+        return Ok(Expansion {
+            note,
+            ..Expansion::default()
+        });
     }
     let top = as_stored(object, namespace)?;
     if let Some(rule) = watched.and_then(|kind| kind.rule()) {
@@ -89,25 +126,54 @@ pub fn expand(object: &Value, namespace: &str, settings: &Settings) -> Result<Ex
     let (spec, mut workloads) = (&top["spec"], vec![top.clone()]);
     let child = |api_version: &str, kind: &str, from: &Value, spec: &Value| {
         let metadata = json!({"name": top["metadata"]["name"], "annotations": from["metadata"]["annotations"], "labels": from["metadata"]["labels"]});
-        owned_by(&top, json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}))
+        owned_by(
+            &top,
+            json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}),
+        )
     };
     match kind {
-        "Namespace" => return Ok(Expansion { workloads, ..Expansion::default() }),
-        "Pod" => return Ok(Expansion { pods: vec![with_defaults(top)?], ..Expansion::default() }),
+        "Namespace" => {
+            return Ok(Expansion {
+                workloads,
+                ..Expansion::default()
+            });
+        }
+        "Pod" => {
+            return Ok(Expansion {
+                pods: vec![with_defaults(top)?],
+                ..Expansion::default()
+            });
+        }
         "Deployment" => {
             let inherited = json!({"metadata": {"annotations": top["metadata"]["annotations"], "labels": spec["template"]["metadata"]["labels"]}});
             workloads.push(child("apps/v1", "ReplicaSet", &inherited, spec)?);
         }
-        "CronJob" => workloads.push(child("batch/v1", "Job", &spec["jobTemplate"], &spec["jobTemplate"]["spec"])?),
+        "CronJob" => workloads.push(child(
+            "batch/v1",
+            "Job",
+            &spec["jobTemplate"],
+            &spec["jobTemplate"]["spec"],
+        )?),
         _ => {}
     }
     let owner = &workloads[workloads.len() - 1];
     let spec = &owner["spec"];
-    let wanted = [&spec["replicas"], &spec["parallelism"]].into_iter().find_map(Value::as_u64).unwrap_or(1);
-    let count = if spec["suspend"] == true { 0 } else { wanted.min(spec["completions"].as_u64().unwrap_or(wanted)) };
+    let wanted = [&spec["replicas"], &spec["parallelism"]]
+        .into_iter()
+        .find_map(Value::as_u64)
+        .unwrap_or(1);
+    let count = if spec["suspend"] == true {
+        0
+    } else {
+        wanted.min(spec["completions"].as_u64().unwrap_or(wanted))
+    };
     let pods = pods_from(owner, &spec["template"], &Map::new(), "", count)?;
     let note = (count == 0).then_some("it wants no pods now, so it gets no group until it does");
-    Ok(Expansion { workloads, pods, note })
+    Ok(Expansion {
+        workloads,
+        pods,
+        note,
+    })
 }
 
 fn by_rule(rule: &Rule, top: Value) -> Result<Expansion, String> {
@@ -125,16 +191,44 @@ fn by_rule(rule: &Rule, top: Value) -> Result<Expansion, String> {
         None
     };
     let mut pods = Vec::new();
-    for (Role { name, count, .. }, template) in roles.iter().zip(&result.templates).filter(|_| note.is_none()) {
-        let mut labels: Map<_, _> =
-            selector.match_labels.iter().map(|(key, value)| (key.to_string(), json!(value))).collect();
-        labels.extend(selector.name_label.iter().map(|key| (key.to_string(), top["metadata"]["name"].clone())));
-        labels.extend(selector.gang_labels.0.iter().map(|key| (key.to_string(), json!("0"))));
-        labels.extend(selector.role_label.iter().map(|key| (key.to_string(), json!(name))));
+    for (Role { name, count, .. }, template) in roles
+        .iter()
+        .zip(&result.templates)
+        .filter(|_| note.is_none())
+    {
+        let mut labels: Map<_, _> = selector
+            .match_labels
+            .iter()
+            .map(|(key, value)| (key.to_string(), json!(value)))
+            .collect();
+        labels.extend(
+            selector
+                .name_label
+                .iter()
+                .map(|key| (key.to_string(), top["metadata"]["name"].clone())),
+        );
+        labels.extend(
+            selector
+                .gang_labels
+                .0
+                .iter()
+                .map(|key| (key.to_string(), json!("0"))),
+        );
+        labels.extend(
+            selector
+                .role_label
+                .iter()
+                .map(|key| (key.to_string(), json!(name))),
+        );
         pods.extend(pods_from(&top, template, &labels, name, (*count).into())?);
     }
-    let several = (!selector.gang_labels.0.is_empty()).then_some("each of its replicas gets a group like this one");
-    Ok(Expansion { workloads: vec![top], pods, note: note.or(several) })
+    let several = (!selector.gang_labels.0.is_empty())
+        .then_some("each of its replicas gets a group like this one");
+    Ok(Expansion {
+        workloads: vec![top],
+        pods,
+        note: note.or(several),
+    })
 }
 
 fn pods_from(
@@ -144,15 +238,31 @@ fn pods_from(
     role: &str,
     count: u64,
 ) -> Result<Vec<Value>, String> {
-    let (meta, owner_name) = (&template["metadata"], owner["metadata"]["name"].as_str().unwrap_or(""));
+    let (meta, owner_name) = (
+        &template["metadata"],
+        owner["metadata"]["name"].as_str().unwrap_or(""),
+    );
     let mut all_labels = meta["labels"].as_object().cloned().unwrap_or_default();
     all_labels.extend(labels.clone());
     let pod = |number: u64| {
-        let name = format!("{owner_name}-{}-{role}-{number}", owner["kind"].as_str().unwrap_or(""));
-        let metadata = json!({"name": name, "labels": all_labels, "annotations": meta["annotations"]});
-        with_defaults(owned_by(owner, json!({"kind": "Pod", "metadata": metadata, "spec": template["spec"]}))?)
+        let name = format!(
+            "{owner_name}-{}-{role}-{number}",
+            owner["kind"].as_str().unwrap_or("")
+        );
+        let metadata =
+            json!({"name": name, "labels": all_labels, "annotations": meta["annotations"]});
+        with_defaults(owned_by(
+            owner,
+            json!({"kind": "Pod", "metadata": metadata, "spec": template["spec"]}),
+        )?)
     };
-    (0..count.min(if meta["annotations"][keys::GANG].is_null() { 1 } else { MAX_NAMED_PODS })).map(pod).collect()
+    (0..count.min(if meta["annotations"][keys::GANG].is_null() {
+        1
+    } else {
+        MAX_NAMED_PODS
+    }))
+        .map(pod)
+        .collect()
 }
 
 fn owned_by(owner: &Value, child: Value) -> Result<Value, String> {
@@ -168,25 +278,37 @@ fn owned_by(owner: &Value, child: Value) -> Result<Value, String> {
 fn as_stored(object: &Value, default_namespace: &str) -> Result<Value, String> {
     let meta = &object["metadata"];
     for map in ["labels", "annotations"] {
-        if let Some((key, value)) =
-            meta[map].as_object().into_iter().flatten().find(|(_, value)| !value.is_string() && !value.is_null())
+        if let Some((key, value)) = meta[map]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .find(|(_, value)| !value.is_string() && !value.is_null())
         {
-            return Err(format!("{key} is {value}, but {map} must be text; put it in quotes"));
+            return Err(format!(
+                "{key} is {value}, but {map} must be text; put it in quotes"
+            ));
         }
     }
-    let name = meta["name"].as_str().or(meta["generateName"].as_str()).ok_or("it has no metadata.name")?;
+    let name = meta["name"]
+        .as_str()
+        .or(meta["generateName"].as_str())
+        .ok_or("it has no metadata.name")?;
     let namespace = match meta["namespace"].as_str().filter(|name| !name.is_empty()) {
         _ if object["kind"] == "Namespace" => "",
         given => given.unwrap_or(default_namespace),
     };
-    let uid =
-        uuid::Uuid::new_v5(&uuid::Uuid::NAMESPACE_OID, format!("{}/{namespace}/{name}", object["kind"]).as_bytes());
+    let uid = uuid::Uuid::new_v5(
+        &uuid::Uuid::NAMESPACE_OID,
+        format!("{}/{namespace}/{name}", object["kind"]).as_bytes(),
+    );
     let metadata = json!({
         "name": name, "namespace": namespace, "uid": uid.to_string(), "labels": meta["labels"], "annotations": meta["annotations"],
         "ownerReferences": meta["ownerReferences"],
     });
     let spec = object.get("spec").cloned().unwrap_or_else(|| json!({}));
-    Ok(json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": metadata, "spec": spec}))
+    Ok(
+        json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": metadata, "spec": spec}),
+    )
 }
 
 /// The API server copies a limit into a missing request: a container's always, a pod's if no container asks.
@@ -196,7 +318,9 @@ fn with_defaults(mut pod: Value) -> Result<Value, String> {
         .filter(|spec| spec.contains_key("containers"))
         .ok_or("its pod has no spec.containers")?;
     let mut requested = Vec::new();
-    let lists = spec.iter_mut().filter(|(key, _)| matches!(key.as_str(), "containers" | "initContainers"));
+    let lists = spec
+        .iter_mut()
+        .filter(|(key, _)| matches!(key.as_str(), "containers" | "initContainers"));
     for container in lists.filter_map(|(_, list)| list.as_array_mut()).flatten() {
         requested.extend(default_requests(container.get_mut("resources"), &[])?);
     }
@@ -205,15 +329,31 @@ fn with_defaults(mut pod: Value) -> Result<Value, String> {
 }
 
 /// Returns the names that are requested afterwards.
-fn default_requests(resources: Option<&mut Value>, except: &[String]) -> Result<Vec<String>, String> {
-    let Some(resources) = resources.and_then(Value::as_object_mut) else { return Ok(Vec::new()) };
-    let part = |name: &str| resources.get(name).and_then(Value::as_object).cloned().unwrap_or_default();
+fn default_requests(
+    resources: Option<&mut Value>,
+    except: &[String],
+) -> Result<Vec<String>, String> {
+    let Some(resources) = resources.and_then(Value::as_object_mut) else {
+        return Ok(Vec::new());
+    };
+    let part = |name: &str| {
+        resources
+            .get(name)
+            .and_then(Value::as_object)
+            .cloned()
+            .unwrap_or_default()
+    };
     let (mut requests, limits) = (part("requests"), part("limits"));
     for (name, amount) in requests.iter().chain(&limits) {
-        let text = amount.as_str().map_or_else(|| amount.to_string(), |text| text.trim().into());
-        text.parse::<Quantity>().map_err(|cause| format!("{name}: {cause}"))?;
+        let text = amount
+            .as_str()
+            .map_or_else(|| amount.to_string(), |text| text.trim().into());
+        text.parse::<Quantity>()
+            .map_err(|cause| format!("{name}: {cause}"))?;
     }
-    for (name, limit) in limits.into_iter().filter(|(name, _)| !except.contains(name) || name.starts_with("hugepages-"))
+    for (name, limit) in limits
+        .into_iter()
+        .filter(|(name, _)| !except.contains(name) || name.starts_with("hugepages-"))
     {
         requests.entry(name).or_insert(limit);
     }

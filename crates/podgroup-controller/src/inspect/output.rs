@@ -10,7 +10,15 @@ fn is_unsafe(c: char) -> bool {
 
 /// Spells out control codes, and the marks that reorder text, as JSON does.
 pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
+    text.chars()
+        .map(|c| {
+            if is_unsafe(c) {
+                format!("\\u{:04x}", u32::from(c))
+            } else {
+                c.into()
+            }
+        })
+        .collect()
 }
 
 /// A reader that has closed the pipe is no error.
@@ -59,15 +67,26 @@ impl Page {
     /// The settings that were used, and what could not be known.
     pub fn footer(&mut self, settings: &str, notes: &[String]) {
         self.line(format!("Settings: {settings}"));
-        notes.iter().for_each(|note| self.line(format!("Note: {note}")));
+        notes
+            .iter()
+            .for_each(|note| self.line(format!("Note: {note}")));
     }
 }
 
-pub fn show<R: serde::Serialize>(report: &R, form: Output, as_text: impl FnOnce(&R, &mut Page)) -> anyhow::Result<()> {
+pub fn show<R: serde::Serialize>(
+    report: &R,
+    form: Output,
+    as_text: impl FnOnce(&R, &mut Page),
+) -> anyhow::Result<()> {
     let wants_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let mut page = Page { text: String::new(), in_colour: wants_colour && std::io::stdout().is_terminal() };
+    let mut page = Page {
+        text: String::new(),
+        in_colour: wants_colour && std::io::stdout().is_terminal(),
+    };
     match form {
-        Output::Json => serde_json::to_string_pretty(report)?.lines().for_each(|line| page.line(line)),
+        Output::Json => serde_json::to_string_pretty(report)?
+            .lines()
+            .for_each(|line| page.line(line)),
         Output::Text => as_text(report, &mut page),
     }
     print(&page.text)
@@ -80,18 +99,30 @@ pub fn count(number: usize, noun: &str) -> String {
 /// The first few names.
 pub fn some_of(names: &[String]) -> String {
     const SHOWN: usize = 5;
-    let more = if names.len() > SHOWN { format!(" and {} more", names.len() - SHOWN) } else { String::new() };
+    let more = if names.len() > SHOWN {
+        format!(" and {} more", names.len() - SHOWN)
+    } else {
+        String::new()
+    };
     format!("{}{more}", names[..names.len().min(SHOWN)].join(", "))
 }
 
 /// What a queue counts: the plain names, without the quota keys that repeat them.
 pub fn is_queue_resource(name: &str) -> bool {
-    !(name.starts_with("requests.") || name.starts_with("limits.") || matches!(name, "pods" | "count/pods"))
+    !(name.starts_with("requests.")
+        || name.starts_with("limits.")
+        || matches!(name, "pods" | "count/pods"))
 }
 
 /// Such as `cpu 2, memory 4Gi, nvidia.com/gpu 1`.
 pub fn amounts(resources: &Resources) -> String {
     let counted = resources.iter().filter(|(name, _)| is_queue_resource(name));
-    let parts: Vec<_> = counted.map(|(name, amount)| format!("{name} {}", amount.spelled_for(name))).collect();
-    if parts.is_empty() { "nothing".into() } else { parts.join(", ") }
+    let parts: Vec<_> = counted
+        .map(|(name, amount)| format!("{name} {}", amount.spelled_for(name)))
+        .collect();
+    if parts.is_empty() {
+        "nothing".into()
+    } else {
+        parts.join(", ")
+    }
 }

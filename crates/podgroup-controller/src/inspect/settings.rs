@@ -29,26 +29,44 @@ fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
 
 pub fn check_config(common: &Common, path: &Path) -> anyhow::Result<bool> {
     match common.settings().with_file(&read(path)?) {
-        Ok(settings) => print(&serde_saphyr::to_string(&ConfigFile::from(&settings))?).map(|()| true),
+        Ok(settings) => {
+            print(&serde_saphyr::to_string(&ConfigFile::from(&settings))?).map(|()| true)
+        }
         Err(problem) => {
-            eprintln!("error: {}: {problem}", super::printable(&path.to_string_lossy()));
+            eprintln!(
+                "error: {}: {problem}",
+                super::printable(&path.to_string_lossy())
+            );
             Ok(false)
         }
     }
 }
 
 pub fn without_cluster(common: &Common) -> anyhow::Result<Chosen> {
-    let flags = Settings { namespaces: Default::default(), ..common.settings() };
+    let flags = Settings {
+        namespaces: Default::default(),
+        ..common.settings()
+    };
     let (settings, from) = match &common.config {
-        Some(path) => {
-            (flags.with_file(&read(path)?).with_context(|| path.display().to_string())?, path.display().to_string())
-        }
+        Some(path) => (
+            flags
+                .with_file(&read(path)?)
+                .with_context(|| path.display().to_string())?,
+            path.display().to_string(),
+        ),
         None => {
-            let from = format!("the defaults, serving {}", flags.policy.scheduler_names.join(", "));
+            let from = format!(
+                "the defaults, serving {}",
+                flags.policy.scheduler_names.join(", ")
+            );
             (flags, from)
         }
     };
-    Ok(Chosen { settings, from, notes: Vec::new() })
+    Ok(Chosen {
+        settings,
+        from,
+        notes: Vec::new(),
+    })
 }
 
 /// The flags' choice, else the installed controller's ConfigMap, else the defaults.
@@ -56,22 +74,45 @@ pub async fn from_cluster(common: &Common, api: &Api) -> anyhow::Result<Chosen> 
     let mut chosen = without_cluster(common)?;
     let config_map = match (&common.config, &common.config_map) {
         (Some(_), _) => None,
-        (None, Some(name)) => Some(get(api, name).await.with_context(|| format!("cannot read the ConfigMap {name}"))?),
+        (None, Some(name)) => Some(
+            get(api, name)
+                .await
+                .with_context(|| format!("cannot read the ConfigMap {name}"))?,
+        ),
         (None, None) => installed(api, &mut chosen.notes).await?,
     };
-    let Some(config_map) = config_map else { return Ok(chosen) };
+    let Some(config_map) = config_map else {
+        return Ok(chosen);
+    };
     let meta = &config_map.metadata;
-    let from = format!("ConfigMap {}/{}", meta.namespace.as_deref().unwrap_or(""), meta.name.as_deref().unwrap_or(""));
+    let from = format!(
+        "ConfigMap {}/{}",
+        meta.namespace.as_deref().unwrap_or(""),
+        meta.name.as_deref().unwrap_or("")
+    );
     match settings_from(&config_map, &chosen.settings) {
         Ok(settings) => {
-            let scope = config_map.data.as_ref().and_then(|data| data.get(NAMESPACES_KEY));
-            let namespaces = scope.into_iter().flat_map(|list| list.split_whitespace()).map(Into::into).collect();
-            (chosen.settings, chosen.from) = (Settings { namespaces, ..settings }, from);
+            let scope = config_map
+                .data
+                .as_ref()
+                .and_then(|data| data.get(NAMESPACES_KEY));
+            let namespaces = scope
+                .into_iter()
+                .flat_map(|list| list.split_whitespace())
+                .map(Into::into)
+                .collect();
+            (chosen.settings, chosen.from) = (
+                Settings {
+                    namespaces,
+                    ..settings
+                },
+                from,
+            );
         }
         Err(problem) if common.config_map.is_some() => anyhow::bail!("{from}: {problem}"),
-        Err(problem) => {
-            chosen.notes.push(format!("{from} is broken, so the controller may use other settings: {problem}"))
-        }
+        Err(problem) => chosen.notes.push(format!(
+            "{from} is broken, so the controller may use other settings: {problem}"
+        )),
     }
     Ok(chosen)
 }
@@ -84,15 +125,31 @@ async fn get(api: &Api, name: &NamespacedName) -> anyhow::Result<ConfigMap> {
 async fn installed(api: &Api, notes: &mut Vec<String>) -> anyhow::Result<Option<ConfigMap>> {
     let mut found = Vec::new();
     let labelled = Target::new("v1", "configmaps", None).labelled(INSTALLED_LABEL);
-    let listed = api.list(&labelled, |object| found.extend(object.json::<ConfigMap>())).await;
-    found.retain(|each| each.data.as_ref().is_some_and(|data| data.contains_key(CONFIG_KEY)));
+    let listed = api
+        .list(&labelled, |object| found.extend(object.json::<ConfigMap>()))
+        .await;
+    found.retain(|each| {
+        each.data
+            .as_ref()
+            .is_some_and(|data| data.contains_key(CONFIG_KEY))
+    });
     match listed {
         Err(failure) if failure.code != 403 => {
-            anyhow::bail!("cannot use the cluster: {failure}; {}", podgroup_watch::advice(&failure))
+            anyhow::bail!(
+                "cannot use the cluster: {failure}; {}",
+                podgroup_watch::advice(&failure)
+            )
         }
         Err(_) => {
             found.extend(
-                get(api, &NamespacedName { namespace: USUAL_PLACE.0.into(), name: USUAL_PLACE.1.into() }).await,
+                get(
+                    api,
+                    &NamespacedName {
+                        namespace: USUAL_PLACE.0.into(),
+                        name: USUAL_PLACE.1.into(),
+                    },
+                )
+                .await,
             );
             if found.is_empty() {
                 notes.push(

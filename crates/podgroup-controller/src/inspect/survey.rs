@@ -29,7 +29,11 @@ pub struct GroupId {
 impl GroupId {
     /// `None` for another writer's group.
     pub fn key(&self) -> Option<Key> {
-        Some(Key { name: GroupName::parse(&self.name)?, format: self.format, namespace: self.namespace.clone() })
+        Some(Key {
+            name: GroupName::parse(&self.name)?,
+            format: self.format,
+            namespace: self.namespace.clone(),
+        })
     }
 }
 
@@ -54,7 +58,11 @@ impl Seen {
 /// What a stored group holds of its queue: Volcano's reservation, or KAI's allocation.
 pub fn held_by(group: &Value) -> Resources {
     let allocated = &group["status"]["resourcesStatus"]["allocated"];
-    read_resources(if allocated.is_object() { allocated } else { &group["spec"]["minResources"] })
+    read_resources(if allocated.is_object() {
+        allocated
+    } else {
+        &group["spec"]["minResources"]
+    })
 }
 
 pub struct Survey {
@@ -76,15 +84,31 @@ impl Survey {
         namespaces: BTreeSet<Text>,
         each_workload: impl Fn(&Source, &Object),
     ) -> Self {
-        let Chosen { mut settings, from, mut notes } = chosen;
-        let unserved: Vec<_> = namespaces.iter().filter(|name| !settings.covers(name)).cloned().collect();
-        notes.extend(unserved.iter().map(|name| format!("the controller does not serve the namespace {name}")));
+        let Chosen {
+            mut settings,
+            from,
+            mut notes,
+        } = chosen;
+        let unserved: Vec<_> = namespaces
+            .iter()
+            .filter(|name| !settings.covers(name))
+            .cloned()
+            .collect();
+        notes.extend(
+            unserved
+                .iter()
+                .map(|name| format!("the controller does not serve the namespace {name}")),
+        );
         if !namespaces.is_empty() {
             settings.namespaces = namespaces;
             settings.exclude_namespaces.extend(unserved);
         }
         let index = Index::new(Arc::new(settings));
-        let sources: Vec<_> = index.sources().map(|(source, _)| source.clone()).enumerate().collect();
+        let sources: Vec<_> = index
+            .sources()
+            .map(|(source, _)| source.clone())
+            .enumerate()
+            .collect();
         let (groups, listed_formats) = Default::default();
         let survey = RefCell::new(Self {
             index,
@@ -95,12 +119,15 @@ impl Survey {
             notes,
             objects: 0,
         });
-        let read = |is_wanted: fn(&Resource) -> bool| {
-            let wanted = sources.iter().filter(move |(_, source)| is_wanted(&source.resource));
-            futures::future::join_all(
-                wanted.map(|(position, source)| read(api, &survey, *position, source, &each_workload)),
-            )
-        };
+        let read =
+            |is_wanted: fn(&Resource) -> bool| {
+                let wanted = sources
+                    .iter()
+                    .filter(move |(_, source)| is_wanted(&source.resource));
+                futures::future::join_all(wanted.map(|(position, source)| {
+                    read(api, &survey, *position, source, &each_workload)
+                }))
+            };
         // Groups come first, so that only the names of stranded pods need be kept.
         let groups_then_pods = async {
             read(|resource| matches!(resource, Resource::Groups(_))).await;
@@ -125,14 +152,22 @@ impl Survey {
     /// What the controller would decide now. `None` for another writer's group.
     pub fn plan(&mut self, id: &GroupId) -> Option<Plan> {
         let is_used = self.groups.get(id).is_some_and(|seen| seen.used_by_others);
-        settled_plan(&mut self.index, &id.key()?, if is_used { Look::Named } else { Look::Unnamed })
+        settled_plan(
+            &mut self.index,
+            &id.key()?,
+            if is_used { Look::Named } else { Look::Unnamed },
+        )
     }
 
     /// Such as `Job/train`.
     pub fn workload_of(&self, id: &GroupId) -> Option<String> {
         let snapshot = self.index.snapshot(&id.key()?, Duration::ZERO)?;
         let subject = podgroup_rules::subject(snapshot.name, snapshot.members, snapshot.stored)?;
-        let top = snapshot.workload.found().and_then(|workload| workload.deployment.as_deref()).unwrap_or(subject);
+        let top = snapshot
+            .workload
+            .found()
+            .and_then(|workload| workload.deployment.as_deref())
+            .unwrap_or(subject);
         Some(format!("{}/{}", top.kind, top.name))
     }
 
@@ -155,12 +190,24 @@ impl Survey {
         let format = settings.format_of(&pod.spec.scheduler_name)?;
         let name = match meta.mark(format) {
             Some(name) => name.into(),
-            None if pod.phase() != Phase::Live || format_for(settings, meta, &pod.spec.scheduler_name).is_err() => {
+            None if pod.phase() != Phase::Live
+                || format_for(settings, meta, &pod.spec.scheduler_name).is_err() =>
+            {
                 return None;
             }
-            None => podgroup_index::read::assign(settings, meta).home.to_string().into(),
+            None => podgroup_index::read::assign(settings, meta)
+                .home
+                .to_string()
+                .into(),
         };
-        let seen = self.groups.entry(GroupId { namespace: meta.namespace.as_str().into(), name, format }).or_default();
+        let seen = self
+            .groups
+            .entry(GroupId {
+                namespace: meta.namespace.as_str().into(),
+                name,
+                format,
+            })
+            .or_default();
         seen.tally.add(pod.phase(), pod.is_placed(), 1);
         let is_missing = seen.stored.is_none() && self.listed_formats.contains(&format);
         if pod.phase() == Phase::Live && (is_missing || meta.mark(format).is_none()) {
@@ -171,9 +218,14 @@ impl Survey {
 
     /// Before a group is called empty, the other schedulers' pods must have been seen too.
     async fn look_at_other_pods(&mut self, api: &Api) {
-        let idle =
-            self.groups.iter().filter(|(_, seen)| self.has_all_pods && seen.stored.is_some() && seen.tally.is_idle());
-        for namespace in idle.map(|(id, _)| id.namespace.clone()).collect::<BTreeSet<_>>() {
+        let idle = self
+            .groups
+            .iter()
+            .filter(|(_, seen)| self.has_all_pods && seen.stored.is_some() && seen.tally.is_idle());
+        for namespace in idle
+            .map(|(id, _)| id.namespace.clone())
+            .collect::<BTreeSet<_>>()
+        {
             let pods = Target::new("v1", "pods", Some(&namespace)).encoded_as(Encoding::Metadata);
             let others = self
                 .settings()
@@ -183,16 +235,26 @@ impl Survey {
                 .fold(pods, |pods, name| pods.field("spec.schedulerName!=", name));
             let listed = api.list(&others, |pod| {
                 let Ok(meta) = pod.metadata() else { return };
-                for (format, name) in
-                    self.listed_formats.iter().filter_map(|format| Some((*format, meta.mark(*format)?)))
+                for (format, name) in self
+                    .listed_formats
+                    .iter()
+                    .filter_map(|format| Some((*format, meta.mark(*format)?)))
                 {
-                    let id = GroupId { namespace: namespace.clone(), name: name.into(), format };
-                    self.groups.entry(id).and_modify(|seen| seen.used_by_others = true);
+                    let id = GroupId {
+                        namespace: namespace.clone(),
+                        name: name.into(),
+                        format,
+                    };
+                    self.groups
+                        .entry(id)
+                        .and_modify(|seen| seen.used_by_others = true);
                 }
             });
             if let Err(failure) = listed.await {
                 self.has_all_pods = false;
-                self.notes.push(format!("cannot list the other pods of {namespace}: {failure}"));
+                self.notes.push(format!(
+                    "cannot list the other pods of {namespace}: {failure}"
+                ));
             }
         }
     }
@@ -201,9 +263,14 @@ impl Survey {
 /// The plan once its reads are answered, from an index that has only just been filled.
 pub fn settled_plan(index: &mut Index, key: &Key, look: Look) -> Option<Plan> {
     loop {
-        let snapshot = podgroup_rules::Snapshot { look: Some(look), ..index.snapshot(key, Duration::ZERO)? };
+        let snapshot = podgroup_rules::Snapshot {
+            look: Some(look),
+            ..index.snapshot(key, Duration::ZERO)?
+        };
         let plan = podgroup_rules::plan(&snapshot, &index.settings().policy);
-        let Step::Read(reference) = &plan.step else { return Some(plan) };
+        let Step::Read(reference) = &plan.step else {
+            return Some(plan);
+        };
         index.learn_workload(key, reference, Err(None)).ok()?;
     }
 }
@@ -224,7 +291,10 @@ async fn read(
             _ => each_workload(source, &object),
         }
         if let Err(cause) = survey.index.observe(position, &Event::Listed(object)) {
-            survey.notes.push(format!("skipped one of {}, which cannot be read: {cause}", source.resource));
+            survey.notes.push(format!(
+                "skipped one of {}, which cannot be read: {cause}",
+                source.resource
+            ));
         }
         survey.index.take_touched();
         survey.objects += 1;
@@ -243,8 +313,14 @@ async fn read(
         }
         Err(failure) => {
             survey.has_all_pods &= !matches!(source.resource, Resource::Pods(_));
-            let fix = if failure.code == 403 { "ask for the right to list them" } else { advice(&failure) };
-            survey.notes.push(format!("cannot list {}: {failure}; {fix}", source.resource));
+            let fix = if failure.code == 403 {
+                "ask for the right to list them"
+            } else {
+                advice(&failure)
+            };
+            survey
+                .notes
+                .push(format!("cannot list {}: {failure}; {fix}", source.resource));
         }
     }
 }

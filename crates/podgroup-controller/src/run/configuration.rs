@@ -21,28 +21,60 @@ const FILE_POLL: Duration = Duration::from_secs(1);
 
 /// `-` is standard input. It stops one byte past the limit, which is enough for the parser to refuse it.
 pub fn read_file(path: &Path, max_mib: usize) -> std::io::Result<Vec<u8>> {
-    let file: Box<dyn Read> =
-        if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+    let file: Box<dyn Read> = if path == "-" {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(std::fs::File::open(path)?)
+    };
     let mut bytes = Vec::new();
-    file.take((max_mib as u64) << 20 | 1).read_to_end(&mut bytes)?;
+    file.take((max_mib as u64) << 20 | 1)
+        .read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
 pub fn settings_from(config_map: &ConfigMap, flags: &Settings) -> Result<Settings, Invalid> {
-    let text = config_map.data.as_ref().and_then(|data| data.get(CONFIG_KEY)).map(String::as_bytes);
+    let text = config_map
+        .data
+        .as_ref()
+        .and_then(|data| data.get(CONFIG_KEY))
+        .map(String::as_bytes);
     // kubectl puts a file that is not UTF-8 here.
-    let binary = config_map.binary_data.as_ref().and_then(|data| data.get(CONFIG_KEY)).map(|bytes| &bytes.0[..]);
-    let missing = || Invalid::new(format!("it has no key {CONFIG_KEY}; put the settings under that key"));
+    let binary = config_map
+        .binary_data
+        .as_ref()
+        .and_then(|data| data.get(CONFIG_KEY))
+        .map(|bytes| &bytes.0[..]);
+    let missing = || {
+        Invalid::new(format!(
+            "it has no key {CONFIG_KEY}; put the settings under that key"
+        ))
+    };
     flags.with_file(text.or(binary).ok_or_else(missing)?)
 }
 
 pub async fn follow(shared: Arc<Shared>, common: Common) {
-    let mut follower = Follower { shared: shared.clone(), flags: common.settings(), problem: None };
+    let mut follower = Follower {
+        shared: shared.clone(),
+        flags: common.settings(),
+        problem: None,
+    };
     match (common.config_map, common.config) {
         (Some(name), _) => {
-            let target = Target::new("v1", "configmaps", Some(&name.namespace)).field("metadata.name=", &name.name);
+            let target = Target::new("v1", "configmaps", Some(&name.namespace))
+                .field("metadata.name=", &name.name);
             let waiting = Waiting::new(format!("the ConfigMap {name}"));
-            shared.api.keep_in_step(&target, FromConfigMap { follower, name, waiting, listed: false }).await;
+            shared
+                .api
+                .keep_in_step(
+                    &target,
+                    FromConfigMap {
+                        follower,
+                        name,
+                        waiting,
+                        listed: false,
+                    },
+                )
+                .await;
         }
         (None, Some(path)) => follow_file(follower, &path).await,
         (None, None) => _ = follower.apply(Ok(follower.flags.clone()), "the flags"),
@@ -53,12 +85,17 @@ pub async fn follow(shared: Arc<Shared>, common: Common) {
 async fn follow_file(mut follower: Follower, path: &Path) {
     let (mut applied, mut last_read) = (None, None);
     loop {
-        let read = Some(read_file(path, ConfigFile::MAX_MIB).map_err(|error| Invalid::new(error.to_string())));
+        let read = Some(
+            read_file(path, ConfigFile::MAX_MIB).map_err(|error| Invalid::new(error.to_string())),
+        );
         // An editor's half-written file must not apply, so an edit has to read the same twice.
         if read != applied && (applied.is_none() || read == last_read) {
             applied.clone_from(&read);
             if let Some(bytes) = read.clone() {
-                follower.apply(bytes.and_then(|bytes| follower.flags.with_file(&bytes)), &path.to_string_lossy());
+                follower.apply(
+                    bytes.and_then(|bytes| follower.flags.with_file(&bytes)),
+                    &path.to_string_lossy(),
+                );
             }
         }
         // A pipe can be read only once.
@@ -92,9 +129,17 @@ impl Follower {
             }
             Err(_) if earlier == self.problem => None,
             Err(problem) => {
-                let effect =
-                    if current.is_some() { "the last good settings stay" } else { "this replica stays unready" };
-                tracing::error!(from, cause = problem.to_string(), effect, "the configuration cannot be used");
+                let effect = if current.is_some() {
+                    "the last good settings stay"
+                } else {
+                    "this replica stays unready"
+                };
+                tracing::error!(
+                    from,
+                    cause = problem.to_string(),
+                    effect,
+                    "the configuration cannot be used"
+                );
                 Some(format!("{problem}; until that is fixed, {effect}"))
             }
         }
@@ -111,11 +156,18 @@ struct FromConfigMap {
 
 impl Sink for FromConfigMap {
     fn event(&mut self, event: &Event) -> Result<Option<u64>, Unreadable> {
-        let missing = || Err(Invalid::new(format!("it does not exist; create it, with the key {CONFIG_KEY}")));
+        let missing = || {
+            Err(Invalid::new(format!(
+                "it does not exist; create it, with the key {CONFIG_KEY}"
+            )))
+        };
         let (result, meta) = match event {
             Event::Listed(object) | Event::Changed(object) => {
                 self.listed = true;
-                (settings_from(&object.json()?, &self.follower.flags), Some(object.metadata()?))
+                (
+                    settings_from(&object.json()?, &self.follower.flags),
+                    Some(object.metadata()?),
+                )
             }
             Event::Deleted(object) => (missing(), Some(object.metadata()?)),
             Event::ListEnded(_) if !self.listed => (missing(), None),
@@ -124,10 +176,17 @@ impl Sink for FromConfigMap {
                 return Ok(None);
             }
         };
-        if let Some(message) = self.follower.apply(result, &format!("ConfigMap {}", self.name)) {
+        if let Some(message) = self
+            .follower
+            .apply(result, &format!("ConfigMap {}", self.name))
+        {
             let uid = meta.as_ref().map(|meta| meta.uid.as_str().into());
-            let about =
-                Reference { api_version: "v1".into(), kind: "ConfigMap".into(), name: self.name.name.clone(), uid };
+            let about = Reference {
+                api_version: "v1".into(),
+                kind: "ConfigMap".into(),
+                name: self.name.name.clone(),
+                uid,
+            };
             self.follower.shared.events.publish(
                 self.name.namespace.clone(),
                 about,

@@ -43,11 +43,21 @@ impl Dispatcher {
                     engine.tidy();
                     next_tidy = now + TIDY_PERIOD;
                 }
-                (engine.next_requests(now), engine.take_reports(), engine.next_wake())
+                (
+                    engine.next_requests(now),
+                    engine.take_reports(),
+                    engine.next_wake(),
+                )
             };
-            news.into_iter().for_each(|report| reports::publish(&shared, report));
+            news.into_iter()
+                .for_each(|report| reports::publish(&shared, report));
             for request in requests {
-                self.in_flight.spawn(send(shared.clone(), request, self.throttle.turn(now), self.stopping.subscribe()));
+                self.in_flight.spawn(send(
+                    shared.clone(),
+                    request,
+                    self.throttle.turn(now),
+                    self.stopping.subscribe(),
+                ));
             }
             if due.is_some_and(|due| due <= now) {
                 tokio::task::yield_now().await;
@@ -66,14 +76,22 @@ impl Dispatcher {
     pub async fn drain(mut self) -> bool {
         self.stopping.send_replace(true);
         let all_ended = async { while self.in_flight.join_next().await.is_some() {} };
-        let drained = tokio::time::timeout(DRAIN_DEADLINE, all_ended).await.is_ok();
+        let drained = tokio::time::timeout(DRAIN_DEADLINE, all_ended)
+            .await
+            .is_ok();
         let news = self.shared.engine.lock().take_reports();
-        news.into_iter().for_each(|report| reports::publish(&self.shared, report));
+        news.into_iter()
+            .for_each(|report| reports::publish(&self.shared, report));
         drained
     }
 }
 
-async fn send(shared: Arc<Shared>, request: Request, not_before: Duration, mut stopping: watch::Receiver<bool>) {
+async fn send(
+    shared: Arc<Shared>,
+    request: Request,
+    not_before: Duration,
+    mut stopping: watch::Receiver<bool>,
+) {
     let deposed = async {
         let mut leadership = shared.leads_until.subscribe();
         while shared.is_leading() {
@@ -87,8 +105,11 @@ async fn send(shared: Arc<Shared>, request: Request, not_before: Duration, mut s
     let stopped = Failure::new(0, "this replica stopped leading");
     let exchange = async {
         if not_before > shared.now() {
-            let _ =
-                tokio::time::timeout(not_before.saturating_sub(shared.now()), stopping.wait_for(|stop| *stop)).await;
+            let _ = tokio::time::timeout(
+                not_before.saturating_sub(shared.now()),
+                stopping.wait_for(|stop| *stop),
+            )
+            .await;
         }
         if *stopping.borrow() || !shared.is_leading() {
             return Err(stopped.clone());

@@ -40,7 +40,12 @@ pub struct Events {
 }
 
 impl Events {
-    pub fn start(api: &Api, metrics: &Arc<Metrics>, dry_run: bool, tasks: &mut JoinSet<()>) -> Self {
+    pub fn start(
+        api: &Api,
+        metrics: &Arc<Metrics>,
+        dry_run: bool,
+        tasks: &mut JoinSet<()>,
+    ) -> Self {
         let recent = Arc::new(DashMap::<Uuid, Instant>::new());
         let to_expire = recent.clone();
         tasks.spawn(async move {
@@ -54,26 +59,57 @@ impl Events {
             tasks.spawn(send_all(api.clone(), metrics.clone(), pending));
             queue
         });
-        Self { queue, recent, metrics: metrics.clone() }
+        Self {
+            queue,
+            recent,
+            metrics: metrics.clone(),
+        }
     }
 
     /// Also logs the notice.
     pub fn publish(&self, namespace: Text, about: Reference, notice: Notice) {
         // The name comes from the content, so that replicas and restarts make no copies either.
-        let uid = about.uid.as_ref().map(ToString::to_string).unwrap_or_default();
-        let id =
-            Uuid::new_v5(&Uuid::NAMESPACE_OID, [&*namespace, &about.name, &uid, &notice.message].join("\n").as_bytes());
+        let uid = about
+            .uid
+            .as_ref()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        let id = Uuid::new_v5(
+            &Uuid::NAMESPACE_OID,
+            [&*namespace, &about.name, &uid, &notice.message]
+                .join("\n")
+                .as_bytes(),
+        );
         if self.recent.contains_key(&id) {
             return;
         }
         self.recent.insert(id, Instant::now());
-        let (reason, object, note) = (notice.reason, format!("{}/{}", about.kind, about.name), &notice.message);
+        let (reason, object, note) = (
+            notice.reason,
+            format!("{}/{}", about.kind, about.name),
+            &notice.message,
+        );
         if reason.is_warning() {
-            tracing::warn!(?reason, namespace = &*namespace, object, note, "needs attention");
+            tracing::warn!(
+                ?reason,
+                namespace = &*namespace,
+                object,
+                note,
+                "needs attention"
+            );
         } else {
             tracing::info!(?reason, namespace = &*namespace, object, note, "notice");
         }
-        if self.queue.as_ref().is_some_and(|queue| queue.try_send(Event { id, namespace, about, notice }).is_err()) {
+        if self.queue.as_ref().is_some_and(|queue| {
+            queue
+                .try_send(Event {
+                    id,
+                    namespace,
+                    about,
+                    notice,
+                })
+                .is_err()
+        }) {
             self.metrics.events_dropped.inc();
         }
     }
@@ -81,7 +117,15 @@ impl Events {
 
 impl Event {
     fn to_object(&self) -> Value {
-        let (Self { about, notice, namespace, .. }, now) = (self, format!("{:.0}", jiff::Timestamp::now()));
+        let (
+            Self {
+                about,
+                notice,
+                namespace,
+                ..
+            },
+            now,
+        ) = (self, format!("{:.0}", jiff::Timestamp::now()));
         json!({
             "metadata": {"name": format!("podgroup-controller.{}", self.id.simple())},
             "involvedObject": {
@@ -101,19 +145,34 @@ async fn send_all(api: Api, metrics: Arc<Metrics>, mut pending: mpsc::Receiver<E
     let (mut throttle, started) = (Throttle::new(PER_SECOND, BURST), Instant::now());
     let mut waiting = Waiting::new("events to be accepted");
     while let Some(event) = pending.recv().await {
-        let (url, object) = (Target::new("v1", "events", Some(&event.namespace)).path, event.to_object());
+        let (url, object) = (
+            Target::new("v1", "events", Some(&event.namespace)).path,
+            event.to_object(),
+        );
         for attempt in 1..=ATTEMPTS {
             tokio::time::sleep_until(started + throttle.turn(started.elapsed())).await;
             // It has been sent before, or its namespace is going and nobody will read it.
-            let is_moot = |failure: &Failure| failure.code == 409 || failure.message.contains("being terminated");
-            match api.write(Method::POST, &url, &object).await.err().filter(|failure| !is_moot(failure)) {
+            let is_moot = |failure: &Failure| {
+                failure.code == 409 || failure.message.contains("being terminated")
+            };
+            match api
+                .write(Method::POST, &url, &object)
+                .await
+                .err()
+                .filter(|failure| !is_moot(failure))
+            {
                 None => waiting.over(),
-                Some(failure) if attempt < ATTEMPTS && !failure.is_refusal() && failure.code != 404 => {
+                Some(failure)
+                    if attempt < ATTEMPTS && !failure.is_refusal() && failure.code != 404 =>
+                {
                     tokio::time::sleep(Duration::from_secs(attempt.into())).await;
                     continue;
                 }
                 Some(failure) => {
-                    waiting.because(&failure, "grant create on events; until then they are only logged");
+                    waiting.because(
+                        &failure,
+                        "grant create on events; until then they are only logged",
+                    );
                     metrics.events_dropped.inc();
                 }
             }

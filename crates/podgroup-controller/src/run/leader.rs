@@ -33,7 +33,12 @@ fn summary(lease: &wire::Lease) -> Lease {
     let spec = lease.spec.clone().unwrap_or_default();
     Lease {
         holder: spec.holder_identity.unwrap_or_default(),
-        duration: Duration::from_secs(spec.lease_duration_seconds.unwrap_or(0).unsigned_abs().into()),
+        duration: Duration::from_secs(
+            spec.lease_duration_seconds
+                .unwrap_or(0)
+                .unsigned_abs()
+                .into(),
+        ),
         transitions: spec.lease_transitions.unwrap_or(0),
         version: lease.metadata.resource_version.clone(),
     }
@@ -43,9 +48,14 @@ impl Candidate {
     pub fn new(shared: Arc<Shared>, flags: &cli::Election, timing: Timing) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "podgroup-controller".into());
         let identity = format!("{host}_{:016x}", fastrand::u64(..));
-        let namespace = flags.leader_elect_resource_namespace.as_ref().map(|name| &*name.0);
+        let namespace = flags
+            .leader_elect_resource_namespace
+            .as_ref()
+            .map(|name| &*name.0);
         Self {
-            namespace: namespace.unwrap_or(shared.api.client().default_namespace()).into(),
+            namespace: namespace
+                .unwrap_or(shared.api.client().default_namespace())
+                .into(),
             name: flags.leader_elect_resource_name.0.to_string(),
             election: Election::new(identity.clone(), timing),
             stored: wire::Lease::default(),
@@ -57,31 +67,53 @@ impl Candidate {
 
     /// Never returns. A replica that could do no work does not take the Lease from one that can.
     pub async fn campaign(&mut self) {
-        let _ = self.shared.synced.subscribe().wait_for(|synced| *synced).await;
+        let _ = self
+            .shared
+            .synced
+            .subscribe()
+            .wait_for(|synced| *synced)
+            .await;
         // The watch only says when to look, so a dead one costs at most a retry period.
-        let leases = kube::Api::<wire::Lease>::namespaced(self.shared.api.client().clone(), &self.namespace);
-        let only_ours = watcher::Config::default().fields(&format!("metadata.name={}", self.name)).timeout(50);
-        let changes = watcher(leases, only_ours).default_backoff().touched_objects();
-        let mut changes = std::pin::pin!(changes.filter_map(|change| std::future::ready(change.ok())));
+        let leases =
+            kube::Api::<wire::Lease>::namespaced(self.shared.api.client().clone(), &self.namespace);
+        let only_ours = watcher::Config::default()
+            .fields(&format!("metadata.name={}", self.name))
+            .timeout(50);
+        let changes = watcher(leases, only_ours)
+            .default_backoff()
+            .touched_objects();
+        let mut changes =
+            std::pin::pin!(changes.filter_map(|change| std::future::ready(change.ok())));
         let mut waiting = Waiting::new(format!("the Lease {}/{}", self.namespace, self.name));
         let (mut was_leading, mut is_current) = (false, false);
         loop {
             let started = self.shared.now();
-            let attempt = tokio::time::timeout(self.timing.renew_deadline / 2, self.attempt(is_current)).await;
+            let attempt =
+                tokio::time::timeout(self.timing.renew_deadline / 2, self.attempt(is_current))
+                    .await;
             let result = attempt.unwrap_or_else(|_| Err(Failure::new(0, "no answer in time")));
             is_current = result.is_ok() && self.shared.now() < self.election.leads_until();
-            self.shared.leads_until.send_replace(self.election.leads_until());
+            self.shared
+                .leads_until
+                .send_replace(self.election.leads_until());
             match result {
                 Err(failure) if failure.code == 403 => {
                     waiting.because(&failure, "grant get, list, watch, create and update on it")
                 }
-                Err(failure) if failure.code == 404 => waiting.because(&failure, "create its namespace"),
+                Err(failure) if failure.code == 404 => {
+                    waiting.because(&failure, "create its namespace")
+                }
                 Err(failure) if failure.code != 409 => waiting.because(&failure, advice(&failure)),
                 _ => waiting.over(),
             }
-            match (std::mem::replace(&mut was_leading, self.shared.is_leading()), was_leading) {
+            match (
+                std::mem::replace(&mut was_leading, self.shared.is_leading()),
+                was_leading,
+            ) {
                 (false, true) => tracing::info!(identity = self.identity, "leading"),
-                (true, false) => tracing::warn!(identity = self.identity, "lost the Lease; standing by"),
+                (true, false) => {
+                    tracing::warn!(identity = self.identity, "lost the Lease; standing by")
+                }
                 _ => {}
             }
             let by_another = |lease: &wire::Lease| {
@@ -130,11 +162,21 @@ impl Candidate {
     }
 
     async fn read(&mut self) -> Result<(), Failure> {
-        let found = match self.shared.api.get(&self.leases().object(&self.name), Encoding::Json).await {
+        let found = match self
+            .shared
+            .api
+            .get(&self.leases().object(&self.name), Encoding::Json)
+            .await
+        {
             Err(Failure { code: 404, .. }) => None,
-            reply => Some(reply?.json::<wire::Lease>().map_err(|cause| Failure::new(0, cause))?),
+            reply => Some(
+                reply?
+                    .json::<wire::Lease>()
+                    .map_err(|cause| Failure::new(0, cause))?,
+            ),
         };
-        self.election.observe(found.as_ref().map(summary), self.shared.now());
+        self.election
+            .observe(found.as_ref().map(summary), self.shared.now());
         self.stored = found.unwrap_or_default();
         Ok(())
     }

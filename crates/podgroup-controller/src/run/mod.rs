@@ -57,7 +57,8 @@ impl Shared {
 
     /// May end early when `time` is far off.
     async fn sleep_until(&self, time: Duration) {
-        tokio::time::sleep_until(self.started + time.min(self.now() + Duration::from_secs(3600))).await;
+        tokio::time::sleep_until(self.started + time.min(self.now() + Duration::from_secs(3600)))
+            .await;
     }
 
     fn is_leading(&self) -> bool {
@@ -66,25 +67,39 @@ impl Shared {
 }
 
 pub async fn run(common: Common, flags: Controller) -> anyhow::Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     logging::init(flags.log_format, flags.verbosity);
     let dry_run = flags.dry_run.0;
-    let timing = (flags.election.leader_elect.0 && !dry_run).then(|| flags.election.timing()).transpose()?;
+    let timing = (flags.election.leader_elect.0 && !dry_run)
+        .then(|| flags.election.timing())
+        .transpose()?;
     let metrics = Arc::new(Metrics::new());
     let requests = metrics.api_requests.clone();
     let api = Api::new(&common.connection()?, move |method, code| {
-        requests.get_or_create(&[("method", method.to_string()), ("code", code.to_string())]).inc();
+        requests
+            .get_or_create(&[("method", method.to_string()), ("code", code.to_string())])
+            .inc();
     })
     .await?;
 
     let mut tasks = JoinSet::new();
-    let options = Options { dry_run, ..Options::new(flags.worker_threads_for_podgroup.into()) };
+    let options = Options {
+        dry_run,
+        ..Options::new(flags.worker_threads_for_podgroup.into())
+    };
     let has_webhook = flags.webhook.webhook_address.is_some();
     let shared = Arc::new(Shared {
         engine: Mutex::new(Engine::new(Arc::new(common.settings()), options)),
         events: events::Events::start(&api, &metrics, dry_run, &mut tasks),
         settings: watch::Sender::new(None),
-        leads_until: watch::Sender::new(if timing.is_some() { Duration::ZERO } else { Duration::MAX }),
+        leads_until: watch::Sender::new(if timing.is_some() {
+            Duration::ZERO
+        } else {
+            Duration::MAX
+        }),
         work: Notify::new(),
         synced: watch::Sender::new(false),
         refill_deadline: Mutex::default(),
@@ -95,7 +110,8 @@ pub async fn run(common: Common, flags: Controller) -> anyhow::Result<()> {
     });
     probes::start(&shared, &flags, &mut tasks)?;
     if let Some(address) = &flags.webhook.webhook_address {
-        let admitter = webhook::Admitter::new(shared.settings.subscribe(), shared.metrics.clone(), dry_run);
+        let admitter =
+            webhook::Admitter::new(shared.settings.subscribe(), shared.metrics.clone(), dry_run);
         let certificates = webhook::start(server::bind("--webhook-address", address)?, admitter)?;
         let ready = shared.webhook_ready.clone();
         tasks.spawn(certificates.keep_current(
@@ -110,8 +126,10 @@ pub async fn run(common: Common, flags: Controller) -> anyhow::Result<()> {
     tasks.spawn(configuration::follow(shared.clone(), common));
     tasks.spawn(sources::follow(shared.clone(), has_webhook));
 
-    let mut candidate = timing.map(|timing| leader::Candidate::new(shared.clone(), &flags.election, timing));
-    let mut dispatcher = dispatch::Dispatcher::new(shared.clone(), flags.kube_api_qps, flags.kube_api_burst);
+    let mut candidate =
+        timing.map(|timing| leader::Candidate::new(shared.clone(), &flags.election, timing));
+    let mut dispatcher =
+        dispatch::Dispatcher::new(shared.clone(), flags.kube_api_qps, flags.kube_api_burst);
     let campaign = async {
         match &mut candidate {
             Some(candidate) => candidate.campaign().await,

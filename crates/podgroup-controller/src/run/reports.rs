@@ -8,12 +8,23 @@ pub fn publish(shared: &Shared, report: Report) {
     let metrics = &shared.metrics;
     match report {
         Report::Dequeued { waited } => metrics.queue_wait.observe(waited.as_secs_f64()),
-        Report::Reconciled { result } => _ = metrics.reconciles.get_or_create(&[("result", result)]).inc(),
+        Report::Reconciled { result } => {
+            _ = metrics
+                .reconciles
+                .get_or_create(&[("result", result)])
+                .inc()
+        }
         Report::PodGrouped { created } => {
             let now = jiff::Timestamp::now().as_duration().as_secs_f64();
-            metrics.pod_grouping.observe((now - created as f64).max(0.0));
+            metrics
+                .pod_grouping
+                .observe((now - created as f64).max(0.0));
         }
-        Report::Notice { namespace, about, notice } => shared.events.publish(namespace, about, notice),
+        Report::Notice {
+            namespace,
+            about,
+            notice,
+        } => shared.events.publish(namespace, about, notice),
         Report::Rehearsed(request) => log_write(&request, true),
         Report::Wrote(request) => {
             match request.op {
@@ -41,11 +52,17 @@ pub fn publish(shared: &Shared, report: Report) {
 fn log_write(Request { key, op }: &Request, is_rehearsal: bool) {
     let (pod, why, diff) = match op {
         Op::Create { body, why, .. } => (None, *why, is_rehearsal.then(|| format!("+{body}"))),
-        Op::Update { body, before, why } => (None, *why, Some(format!("-{before} +{}", without_preconditions(body)))),
+        Op::Update { body, before, why } => (
+            None,
+            *why,
+            Some(format!("-{before} +{}", without_preconditions(body))),
+        ),
         Op::Delete { why, .. } => (None, *why, is_rehearsal.then(|| format!("-{}", key.name))),
-        Op::Mark { body, pod, .. } => {
-            (Some(&**pod), "it names no group", is_rehearsal.then(|| format!("+{}", without_preconditions(body))))
-        }
+        Op::Mark { body, pod, .. } => (
+            Some(&**pod),
+            "it names no group",
+            is_rehearsal.then(|| format!("+{}", without_preconditions(body))),
+        ),
         _ => return,
     };
     let diff = diff.map(|diff| tracing::field::display(crate::inspect::printable(&diff)));
@@ -60,7 +77,10 @@ fn log_write(Request { key, op }: &Request, is_rehearsal: bool) {
 fn without_preconditions(patch: &serde_json::Value) -> serde_json::Value {
     let mut patch = patch.clone();
     if let Some(fields) = patch.as_object_mut() {
-        if let Some(metadata) = fields.get_mut("metadata").and_then(|metadata| metadata.as_object_mut()) {
+        if let Some(metadata) = fields
+            .get_mut("metadata")
+            .and_then(|metadata| metadata.as_object_mut())
+        {
             metadata.retain(|key, _| key != "uid" && key != "resourceVersion");
         }
         fields.retain(|_, part| part.as_object().is_none_or(|part| !part.is_empty()));

@@ -18,7 +18,10 @@ pub async fn follow(shared: Arc<Shared>, has_webhook: bool) {
     loop {
         let latest = updates.borrow_and_update().clone();
         if let Some(settings) = latest {
-            let keeps_records = shared.engine.lock().reconfigure(settings.clone(), shared.now());
+            let keeps_records = shared
+                .engine
+                .lock()
+                .reconfigure(settings.clone(), shared.now());
             if !keeps_records || watches.is_empty() {
                 // Before anything else runs, since the old watches' positions mean other sources now.
                 watches.abort_all();
@@ -43,8 +46,11 @@ fn start(shared: &Arc<Shared>, settings: &Settings) -> JoinSet<()> {
     shared.metrics.watches_failing.clear();
     let mut watches = JoinSet::new();
     for (position, (source, _)) in shared.engine.lock().index().sources().enumerate() {
-        let (api, target, sink) =
-            (shared.api.clone(), Target::of(source, settings), IntoEngine::new(shared, position, source));
+        let (api, target, sink) = (
+            shared.api.clone(),
+            Target::of(source, settings),
+            IntoEngine::new(shared, position, source),
+        );
         watches.spawn(async move { api.keep_in_step(&target, sink).await });
     }
     if watches.is_empty() {
@@ -57,7 +63,11 @@ fn start(shared: &Arc<Shared>, settings: &Settings) -> JoinSet<()> {
 }
 
 fn warn_of_late_marks(settings: &Settings) {
-    for format in settings.served_formats().iter().filter(|format| format.contract().needs_mark_at_birth) {
+    for format in settings
+        .served_formats()
+        .iter()
+        .filter(|format| format.contract().needs_mark_at_birth)
+    {
         tracing::warn!(
             format = format.contract().name,
             fix = "serve the admission webhook: --webhook-address, or webhook.enabled in the chart",
@@ -78,14 +88,29 @@ impl IntoEngine {
     fn new(shared: &Arc<Shared>, position: usize, source: &Source) -> Self {
         let label = [("resource", source.resource.to_string())];
         shared.metrics.watches_failing.get_or_create(&label).set(0);
-        let scope = source.namespace.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
+        let scope = source
+            .namespace
+            .as_ref()
+            .map(|name| format!(" in {name}"))
+            .unwrap_or_default();
         let waiting = Waiting::new(format!("{}{scope}", source.resource));
-        Self { shared: shared.clone(), position, label, waiting, is_failing: false }
+        Self {
+            shared: shared.clone(),
+            position,
+            label,
+            waiting,
+            is_failing: false,
+        }
     }
 
     fn set_failing(&mut self, is_failing: bool) {
-        let change = i64::from(is_failing) - i64::from(std::mem::replace(&mut self.is_failing, is_failing));
-        self.shared.metrics.watches_failing.get_or_create(&self.label).inc_by(change);
+        let change =
+            i64::from(is_failing) - i64::from(std::mem::replace(&mut self.is_failing, is_failing));
+        self.shared
+            .metrics
+            .watches_failing
+            .get_or_create(&self.label)
+            .inc_by(change);
     }
 }
 
@@ -121,7 +146,11 @@ impl Sink for IntoEngine {
             }
             Health::Skipped(cause) => {
                 self.shared.metrics.unreadable_objects.inc();
-                tracing::warn!(resource = self.label[0].1, cause = cause.0, "skipped an object that cannot be read");
+                tracing::warn!(
+                    resource = self.label[0].1,
+                    cause = cause.0,
+                    "skipped an object that cannot be read"
+                );
             }
         }
     }

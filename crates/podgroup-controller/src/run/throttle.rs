@@ -12,8 +12,16 @@ pub struct Throttle {
 
 impl Throttle {
     pub fn new(qps: f64, burst: u32) -> Self {
-        let interval = if qps > 0.0 { Duration::from_secs_f64((1.0 / qps).min(3600.0)) } else { Duration::ZERO };
-        Self { interval, allowance: interval * burst.max(1), full_at: Duration::ZERO }
+        let interval = if qps > 0.0 {
+            Duration::from_secs_f64((1.0 / qps).min(3600.0))
+        } else {
+            Duration::ZERO
+        };
+        Self {
+            interval,
+            allowance: interval * burst.max(1),
+            full_at: Duration::ZERO,
+        }
     }
 
     /// Takes a token, and says when it may be used.

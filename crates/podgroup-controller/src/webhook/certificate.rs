@@ -18,7 +18,10 @@ use std::time::Duration;
 const FILE_POLL: Duration = Duration::from_secs(1);
 const SECRET_POLL: Duration = Duration::from_secs(5);
 
-#[expect(deprecated, reason = "kube's client uses ring, and one provider is enough")]
+#[expect(
+    deprecated,
+    reason = "kube's client uses ring, and one provider is enough"
+)]
 pub fn provider() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
@@ -33,10 +36,14 @@ pub struct Pair {
 impl Pair {
     /// Fails unless the key is the certificate's. Also gives the expiry, in Unix seconds.
     pub fn load(&self) -> anyhow::Result<(CertifiedKey, i64)> {
-        let chain = CertificateDer::pem_slice_iter(&self.certificate).collect::<Result<Vec<_>, _>>()?;
-        let (_, leaf) = x509_parser::parse_x509_certificate(chain.first().context("there is no PEM certificate")?)?;
+        let chain =
+            CertificateDer::pem_slice_iter(&self.certificate).collect::<Result<Vec<_>, _>>()?;
+        let (_, leaf) = x509_parser::parse_x509_certificate(
+            chain.first().context("there is no PEM certificate")?,
+        )?;
         let expiry = leaf.validity().not_after.timestamp();
-        let key = PrivateKeyDer::from_pem_slice(&self.key).context("there is no PEM private key")?;
+        let key =
+            PrivateKeyDer::from_pem_slice(&self.key).context("there is no PEM private key")?;
         Ok((CertifiedKey::from_der(chain, key, &provider())?, expiry))
     }
 }
@@ -67,7 +74,11 @@ impl Certificates {
                 (Some(_), _) if dry_run && current.is_some() => std::future::pending().await,
                 (Some(secret), Some(configuration)) => (
                     self_signed::maintain(&api, secret, &configuration.0, dry_run).await,
-                    if current.is_some() { SECRET_POLL } else { FILE_POLL },
+                    if current.is_some() {
+                        SECRET_POLL
+                    } else {
+                        FILE_POLL
+                    },
                     "create the Secret and the MutatingWebhookConfiguration, and grant get and patch on both",
                 ),
                 _ => (
@@ -101,5 +112,8 @@ fn read_files(flags: &Webhook) -> anyhow::Result<Pair> {
         let path = path.as_deref().context("a file is not given")?;
         crate::run::read_file(path, 1).with_context(|| path.display().to_string())
     };
-    Ok(Pair { certificate: read(&flags.tls_cert_file)?, key: read(&flags.tls_private_key_file)? })
+    Ok(Pair {
+        certificate: read(&flags.tls_cert_file)?,
+        key: read(&flags.tls_private_key_file)?,
+    })
 }

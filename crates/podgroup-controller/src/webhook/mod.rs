@@ -30,60 +30,110 @@ pub struct Admitter {
 }
 
 /// Handshakes fail until the result has been given a certificate.
-pub fn start(listener: std::net::TcpListener, admitter: Admitter) -> anyhow::Result<Arc<Certificates>> {
+pub fn start(
+    listener: std::net::TcpListener,
+    admitter: Admitter,
+) -> anyhow::Result<Arc<Certificates>> {
     let certificates = Arc::new(Certificates::default());
     let tls = rustls::ServerConfig::builder_with_provider(certificate::provider().into())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_cert_resolver(certificates.clone());
-    let (runtime, admitter) = (tokio::runtime::Builder::new_current_thread().enable_all().build()?, Arc::new(admitter));
-    let serve = server::serve(listener, Some(Arc::new(tls).into()), move |request| admitter.clone().admit(request));
-    std::thread::Builder::new().name("webhook".into()).spawn(move || runtime.block_on(serve))?;
+    let (runtime, admitter) = (
+        tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?,
+        Arc::new(admitter),
+    );
+    let serve = server::serve(listener, Some(Arc::new(tls).into()), move |request| {
+        admitter.clone().admit(request)
+    });
+    std::thread::Builder::new()
+        .name("webhook".into())
+        .spawn(move || runtime.block_on(serve))?;
     Ok(certificates)
 }
 
 type Refusal = (StatusCode, &'static str);
 
 impl Admitter {
-    pub fn new(settings: watch::Receiver<Option<Arc<Settings>>>, metrics: Arc<Metrics>, dry_run: bool) -> Self {
-        Self { settings, metrics, dry_run, large_bodies: Semaphore::new(LARGE_BODIES) }
+    pub fn new(
+        settings: watch::Receiver<Option<Arc<Settings>>>,
+        metrics: Arc<Metrics>,
+        dry_run: bool,
+    ) -> Self {
+        Self {
+            settings,
+            metrics,
+            dry_run,
+            large_bodies: Semaphore::new(LARGE_BODIES),
+        }
     }
 
     async fn admit(self: Arc<Self>, request: Request<Incoming>) -> Answer {
         let late = (StatusCode::REQUEST_TIMEOUT, "the body took more than 5 s");
-        let (result, answer) =
-            match tokio::time::timeout(BODY_DEADLINE, self.review(request)).await.unwrap_or(Err(late)) {
-                Ok(verdict) => {
-                    let result = if verdict.marks { "marked" } else { "unchanged" };
-                    (result, server::answer(StatusCode::OK, "application/json", verdict.body))
-                }
-                Err((status, why)) => ("error", plain(status, why)),
-            };
-        self.metrics.webhook_requests.get_or_create(&[("result", result)]).inc();
+        let (result, answer) = match tokio::time::timeout(BODY_DEADLINE, self.review(request))
+            .await
+            .unwrap_or(Err(late))
+        {
+            Ok(verdict) => {
+                let result = if verdict.marks { "marked" } else { "unchanged" };
+                (
+                    result,
+                    server::answer(StatusCode::OK, "application/json", verdict.body),
+                )
+            }
+            Err((status, why)) => ("error", plain(status, why)),
+        };
+        self.metrics
+            .webhook_requests
+            .get_or_create(&[("result", result)])
+            .inc();
         answer
     }
 
     async fn review(&self, request: Request<Incoming>) -> Result<review::Verdict, Refusal> {
         if request.uri().path() != "/mutate-pods" || request.method() != Method::POST {
-            return Err((StatusCode::NOT_FOUND, "POST an AdmissionReview to /mutate-pods"));
+            return Err((
+                StatusCode::NOT_FOUND,
+                "POST an AdmissionReview to /mutate-pods",
+            ));
         }
         let (mut incoming, mut body, mut permits) = (request.into_body(), Vec::new(), Vec::new());
         loop {
             if body.len() as u64 + incoming.size_hint().lower() > MAX_BODY as u64 {
-                return Err((StatusCode::PAYLOAD_TOO_LARGE, "the body is larger than 4 MiB"));
+                return Err((
+                    StatusCode::PAYLOAD_TOO_LARGE,
+                    "the body is larger than 4 MiB",
+                ));
             }
-            let Some(frame) = incoming.frame().await else { break };
-            let chunk =
-                frame.map_err(|_| (StatusCode::BAD_REQUEST, "the body is cut short"))?.into_data().unwrap_or_default();
+            let Some(frame) = incoming.frame().await else {
+                break;
+            };
+            let chunk = frame
+                .map_err(|_| (StatusCode::BAD_REQUEST, "the body is cut short"))?
+                .into_data()
+                .unwrap_or_default();
             if body.len() + chunk.len() > SMALL_BODY {
-                let busy = (StatusCode::TOO_MANY_REQUESTS, "too many large bodies at once");
-                permits.push(self.large_bodies.try_acquire_many(chunk.len() as u32).map_err(|_| busy)?);
+                let busy = (
+                    StatusCode::TOO_MANY_REQUESTS,
+                    "too many large bodies at once",
+                );
+                permits.push(
+                    self.large_bodies
+                        .try_acquire_many(chunk.len() as u32)
+                        .map_err(|_| busy)?,
+                );
             }
             body.extend_from_slice(&chunk);
         }
-        let settings =
-            self.settings.borrow().clone().ok_or((StatusCode::SERVICE_UNAVAILABLE, "no valid configuration yet"))?;
-        review::answer(&body, &settings, self.dry_run)
-            .ok_or((StatusCode::BAD_REQUEST, "the body is not an AdmissionReview"))
+        let settings = self.settings.borrow().clone().ok_or((
+            StatusCode::SERVICE_UNAVAILABLE,
+            "no valid configuration yet",
+        ))?;
+        review::answer(&body, &settings, self.dry_run).ok_or((
+            StatusCode::BAD_REQUEST,
+            "the body is not an AdmissionReview",
+        ))
     }
 }

@@ -51,17 +51,31 @@ pub fn answer(body: &[u8], settings: &Settings, dry_run: bool) -> Option<Verdict
     let mut response = json!({"uid": request.uid, "allowed": true});
     if let Some(patch) = &patch {
         response["patchType"] = "JSONPatch".into();
-        response["patch"] = base64::engine::general_purpose::STANDARD.encode(patch.to_string()).into();
+        response["patch"] = base64::engine::general_purpose::STANDARD
+            .encode(patch.to_string())
+            .into();
     }
     let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});
-    Some(Verdict { body: review.to_string(), marks: patch.is_some() })
+    Some(Verdict {
+        body: review.to_string(),
+        marks: patch.is_some(),
+    })
 }
 
 fn patch(request: &Request<'_>, settings: &Settings) -> Option<Value> {
-    let Pod { kind, metadata: mut pod, spec } = serde_json::from_str(request.object?.get()).ok()?;
+    let Pod {
+        kind,
+        metadata: mut pod,
+        spec,
+    } = serde_json::from_str(request.object?.get()).ok()?;
     // A registration that is too wide must do no harm.
-    let is_other = |given: &Option<String>, expected: &str| given.as_deref().is_some_and(|given| given != expected);
-    if is_other(&request.operation, "CREATE") || is_other(&request.sub_resource, "") || is_other(&kind, "Pod") {
+    let is_other = |given: &Option<String>, expected: &str| {
+        given.as_deref().is_some_and(|given| given != expected)
+    };
+    if is_other(&request.operation, "CREATE")
+        || is_other(&request.sub_resource, "")
+        || is_other(&kind, "Pod")
+    {
         return None;
     }
     if let Some(namespace) = &request.namespace {
@@ -75,9 +89,15 @@ fn patch(request: &Request<'_>, settings: &Settings) -> Option<Value> {
         return None;
     }
     let ((map, key), name) = (contract.mark.place(), assignment.home.to_string());
-    let siblings = if matches!(contract.mark, Mark::Label(_)) { &pod.labels } else { &pod.annotations };
+    let siblings = if matches!(contract.mark, Mark::Label(_)) {
+        &pod.labels
+    } else {
+        &pod.annotations
+    };
     Some(match siblings.is_empty() {
         true => json!([{"op": "add", "path": format!("/metadata/{map}"), "value": {key: name}}]),
-        false => json!([{"op": "add", "path": format!("/metadata/{map}/{}", key.replace('/', "~1")), "value": name}]),
+        false => {
+            json!([{"op": "add", "path": format!("/metadata/{map}/{}", key.replace('/', "~1")), "value": name}])
+        }
     })
 }

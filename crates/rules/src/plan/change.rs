@@ -22,17 +22,31 @@ fn edits<K: Ord + Clone, V: PartialEq + Clone>(
     desired: &BTreeMap<K, V>,
     is_ours: impl Fn(&K) -> bool,
 ) -> Edits<K, V> {
-    let set = desired.iter().filter(|(key, value)| stored.get(key) != Some(value));
-    let removed = stored.keys().filter(|key| !desired.contains_key(key) && is_ours(key));
-    set.map(|(key, value)| (key.clone(), Some(value.clone()))).chain(removed.map(|key| (key.clone(), None))).collect()
+    let set = desired
+        .iter()
+        .filter(|(key, value)| stored.get(key) != Some(value));
+    let removed = stored
+        .keys()
+        .filter(|key| !desired.contains_key(key) && is_ours(key));
+    set.map(|(key, value)| (key.clone(), Some(value.clone())))
+        .chain(removed.map(|key| (key.clone(), None)))
+        .collect()
 }
 
 fn on_record(annotations: &TextMap, list: &str, key: &str) -> bool {
-    annotations.get(list).is_some_and(|keys| keys.split(',').any(|copied| copied == key))
+    annotations
+        .get(list)
+        .is_some_and(|keys| keys.split(',').any(|copied| copied == key))
 }
 
-fn stored_values<K: Ord + Clone, V: Clone>(edits: &Edits<K, V>, stored: &BTreeMap<K, V>) -> Edits<K, V> {
-    edits.keys().map(|key| (key.clone(), stored.get(key).cloned())).collect()
+fn stored_values<K: Ord + Clone, V: Clone>(
+    edits: &Edits<K, V>,
+    stored: &BTreeMap<K, V>,
+) -> Edits<K, V> {
+    edits
+        .keys()
+        .map(|key| (key.clone(), stored.get(key).cloned()))
+        .collect()
 }
 
 impl Change {
@@ -66,7 +80,10 @@ impl Change {
             && change.min_resources.is_empty()
             && change.fields.is_empty()
             && change.labels.is_empty()
-            && change.annotations.keys().all(|key| key.starts_with(keys::OWN_PREFIX));
+            && change
+                .annotations
+                .keys()
+                .all(|key| key.starts_with(keys::OWN_PREFIX));
         (!is_empty).then_some(change)
     }
 }

@@ -87,14 +87,29 @@ pub struct Desired {
 
 /// Says what to do next about one group. Doing it and planning again leads to [`Step::Rest`] or a wait.
 pub fn plan(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
-    let mut plan = Plan { step: Step::Rest, admit: false, desired: None, notices: Vec::new() };
+    let mut plan = Plan {
+        step: Step::Rest,
+        admit: false,
+        desired: None,
+        notices: Vec::new(),
+    };
     let tally = Tally::of(snapshot.members);
-    let wanted = match (snapshot::speaker(snapshot.name, snapshot.members), snapshot.stored) {
+    let wanted = match (
+        snapshot::speaker(snapshot.name, snapshot.members),
+        snapshot.stored,
+    ) {
         (Some(speaker), _) if tally.live > 0 => {
-            let gang = Gang { snapshot, policy, speaker, tally };
+            let gang = Gang {
+                snapshot,
+                policy,
+                speaker,
+                tally,
+            };
             gang.provide(&mut plan).unwrap_or_else(|step| step)
         }
-        (_, Some(stored)) if tally.is_idle() && !stored.terminating => release::step(snapshot, stored, policy),
+        (_, Some(stored)) if tally.is_idle() && !stored.terminating => {
+            release::step(snapshot, stored, policy)
+        }
         _ => Step::Rest,
     };
     let paused = snapshot.stored.is_some_and(Group::is_paused);
@@ -111,7 +126,11 @@ pub fn plan(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
     };
     // A pod that joined a group smaller than its gang would be placed alone, so growing comes first.
     plan.admit = snapshot.stored.is_some_and(|stored| {
-        let is_too_small = |change: &Change| change.min_member.is_some_and(|size| size > stored.content.min_member);
+        let is_too_small = |change: &Change| {
+            change
+                .min_member
+                .is_some_and(|size| size > stored.content.min_member)
+        };
         !stored.terminating
             && match &plan.step {
                 Step::Read(_) | Step::Hold(Hold::Unsynced) => paused,
@@ -145,7 +164,11 @@ fn require<'a>(lookup: Lookup<'a>, reference: Option<&Reference>) -> Known<Looku
 impl<'a> Gang<'a> {
     fn provide(&self, plan: &mut Plan) -> Known<Step> {
         let notices = &mut plan.notices;
-        if self.snapshot.stored.is_some_and(|stored| stored.terminating) {
+        if self
+            .snapshot
+            .stored
+            .is_some_and(|stored| stored.terminating)
+        {
             notices.push(Reason::GroupTerminating.because(format!(
                 "PodGroup {} is being deleted, and is made again once it is gone; if it stays, check its finalizers",
                 self.snapshot.name
@@ -179,8 +202,22 @@ impl<'a> Gang<'a> {
 
     fn create(&self, plan: &mut Plan) -> Known<Step> {
         let subject = self.speaker.workload.as_ref();
-        if self.snapshot.workload.is_doomed() && self.snapshot.live().all(|(pod, _)| pod.workload.as_ref() == subject) {
-            if let (Lookup::Gone, Some(Reference { kind, name, uid: None, .. })) = (self.snapshot.workload, subject) {
+        if self.snapshot.workload.is_doomed()
+            && self
+                .snapshot
+                .live()
+                .all(|(pod, _)| pod.workload.as_ref() == subject)
+        {
+            if let (
+                Lookup::Gone,
+                Some(Reference {
+                    kind,
+                    name,
+                    uid: None,
+                    ..
+                }),
+            ) = (self.snapshot.workload, subject)
+            {
                 plan.notices.push(Reason::WorkloadMissing.because(format!(
                     "pods' labels name the {kind} {}, which does not exist, so they get no PodGroup; \
                      create it, or remove the labels",
@@ -206,17 +243,23 @@ impl<'a> Gang<'a> {
     /// A workload known only by name may be an earlier one that the cache still holds.
     fn confirm_identity(&self) -> Known<()> {
         match (&self.speaker.workload, self.snapshot.workload) {
-            (Some(by_name @ Reference { uid: None, .. }), Lookup::Found { confirmed: false, .. }) => {
-                Err(Step::Read(by_name.clone()))
-            }
+            (
+                Some(by_name @ Reference { uid: None, .. }),
+                Lookup::Found {
+                    confirmed: false, ..
+                },
+            ) => Err(Step::Read(by_name.clone())),
             _ => Ok(()),
         }
     }
 
     fn supersedes(&self, stored: &Group) -> bool {
         match (&stored.owner, self.owner()) {
-            (Some(earlier), Some(current)) if matches!(self.speaker.origin, Origin::Rule { .. }) => {
-                (&earlier.kind, &earlier.name) == (&current.kind, &current.name) && earlier.uid != current.uid
+            (Some(earlier), Some(current))
+                if matches!(self.speaker.origin, Origin::Rule { .. }) =>
+            {
+                (&earlier.kind, &earlier.name) == (&current.kind, &current.name)
+                    && earlier.uid != current.uid
             }
             _ => false,
         }
@@ -224,17 +267,30 @@ impl<'a> Gang<'a> {
 
     /// `None` where the garbage collector could remove the group under some of its pods.
     fn owner(&self) -> Option<Reference> {
-        let has_guests = self.snapshot.live().any(|(pod, _)| pod.home != self.snapshot.name);
+        let has_guests = self
+            .snapshot
+            .live()
+            .any(|(pod, _)| pod.home != self.snapshot.name);
         if has_guests || self.is_named() || self.snapshot.workload.is_doomed() {
             return None;
         }
         let reference = self.speaker.workload.clone()?;
-        let uid = reference.uid.clone().or_else(|| Some(self.snapshot.workload.found()?.uid.clone()))?;
-        Some(Reference { uid: Some(uid), ..reference })
+        let uid = reference
+            .uid
+            .clone()
+            .or_else(|| Some(self.snapshot.workload.found()?.uid.clone()))?;
+        Some(Reference {
+            uid: Some(uid),
+            ..reference
+        })
     }
 
     fn deployment(&self) -> Known<Lookup<'a>> {
-        let reference = self.snapshot.workload.found().and_then(|workload| workload.deployment.as_deref());
+        let reference = self
+            .snapshot
+            .workload
+            .found()
+            .and_then(|workload| workload.deployment.as_deref());
         require(self.snapshot.deployment, reference)
     }
 

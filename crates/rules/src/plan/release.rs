@@ -14,7 +14,10 @@ pub(super) fn step(snapshot: &Snapshot<'_>, stored: &Group, policy: &Policy) -> 
     // An owner that is gone or going leaves the group to the garbage collector, with the TTL as a backstop.
     let unwanted = snapshot.members.is_empty()
         && match &stored.owner {
-            Some(_) => facts.is_some_and(|facts| facts.idle || facts.several_gangs) && !snapshot.workload.is_doomed(),
+            Some(_) => {
+                facts.is_some_and(|facts| facts.idle || facts.several_gangs)
+                    && !snapshot.workload.is_doomed()
+            }
             None => known_served && stored.annotation(keys::GANG).is_none(),
         };
     if !unwanted && snapshot.idle_for < policy.idle_group_ttl {
@@ -23,6 +26,10 @@ pub(super) fn step(snapshot: &Snapshot<'_>, stored: &Group, policy: &Policy) -> 
     match snapshot.look {
         None if !known_served => Step::Look,
         Some(Look::Named) if !known_served => Step::Hold(Hold::UsedByOthers),
-        _ => Step::Delete(if unwanted { Release::Unwanted } else { Release::Expired }),
+        _ => Step::Delete(if unwanted {
+            Release::Unwanted
+        } else {
+            Release::Expired
+        }),
     }
 }

@@ -7,9 +7,15 @@ use std::cmp::Reverse;
 
 /// The position in `roles` of the one that takes this pod.
 pub(super) fn role_of(pod: &PodClass, roles: &[Role]) -> Option<usize> {
-    let named = |name: &str| roles.iter().position(|role| role.name.eq_ignore_ascii_case(name));
+    let named = |name: &str| {
+        roles
+            .iter()
+            .position(|role| role.name.eq_ignore_ascii_case(name))
+    };
     match &pod.origin {
-        Origin::Rule { role: Some(role), .. } => named(role).or_else(|| named(Role::REST)),
+        Origin::Rule {
+            role: Some(role), ..
+        } => named(role).or_else(|| named(Role::REST)),
         _ => named(Role::REST),
     }
 }
@@ -17,7 +23,10 @@ pub(super) fn role_of(pod: &PodClass, roles: &[Role]) -> Option<usize> {
 fn first_pods<'a>(pods: impl IntoIterator<Item = (&'a PodClass, u32)>, count: u32) -> Usage {
     let mut usage = Usage::default();
     for (pod, available) in pods {
-        usage.add(&pod.shape.usage, available.min(count.saturating_sub(usage.pods)));
+        usage.add(
+            &pod.shape.usage,
+            available.min(count.saturating_sub(usage.pods)),
+        );
     }
     usage
 }
@@ -30,7 +39,9 @@ impl<'a> Gang<'a> {
     /// The member whose hints the group takes, and what `count` pods of the gang use.
     pub(super) fn reserve(&self, count: u32) -> (&'a PodClass, Usage) {
         match self.demand() {
-            Demand::Roles { roles, .. } if !self.has_only_guests() => self.reserve_roles(roles, count),
+            Demand::Roles { roles, .. } if !self.has_only_guests() => {
+                self.reserve_roles(roles, count)
+            }
             _ if self.is_named() => (self.speaker, self.reserve_first_pods(count)),
             _ => {
                 let sample = self.sample(count);
@@ -41,16 +52,30 @@ impl<'a> Gang<'a> {
 
     /// Of the newest revision's members, one that the stored group already fits: so the choice never flaps.
     fn sample(&self, count: u32) -> &'a PodClass {
-        let newest = self.snapshot.workload.facts().and_then(|facts| facts.newest_revision.as_ref());
+        let newest = self
+            .snapshot
+            .workload
+            .facts()
+            .and_then(|facts| facts.newest_revision.as_ref());
         let fits = |pod: &PodClass| {
             self.snapshot.stored.is_some_and(|stored| {
-                stored.content.min_resources == self.snapshot.format.min_resources(&times(pod, count))
+                stored.content.min_resources
+                    == self.snapshot.format.min_resources(&times(pod, count))
             })
         };
-        let unlike = self.snapshot.live().any(|(pod, _)| pod.shape != self.speaker.shape);
+        let unlike = self
+            .snapshot
+            .live()
+            .any(|(pod, _)| pod.shape != self.speaker.shape);
         let ranked = self.snapshot.live().map(|(pod, _)| pod).max_by_key(|&pod| {
             let is_newest = newest.is_some() && pod.revision.as_ref() == newest;
-            (pod.home == self.snapshot.name, is_newest, pod.generation, unlike && fits(pod), &pod.shape)
+            (
+                pod.home == self.snapshot.name,
+                is_newest,
+                pod.generation,
+                unlike && fits(pod),
+                &pod.shape,
+            )
         });
         ranked.unwrap_or(self.speaker)
     }
@@ -69,7 +94,9 @@ impl<'a> Gang<'a> {
                 by_role[position].push((pod, available));
             }
         }
-        by_role.iter_mut().for_each(|pods| pods.sort_by_key(|(pod, _)| Reverse(&pod.shape)));
+        by_role
+            .iter_mut()
+            .for_each(|pods| pods.sort_by_key(|(pod, _)| Reverse(&pod.shape)));
         let Some(&(first, _)) = by_role.iter().flatten().next() else {
             let sample = self.sample(count);
             return (sample, times(sample, count.min(self.tally.live)));

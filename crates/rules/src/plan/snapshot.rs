@@ -45,7 +45,10 @@ pub enum Lookup<'a> {
     /// The server has said that it does not exist.
     Gone,
     /// `confirmed` once it was read from the server for this group.
-    Found { workload: &'a Workload, confirmed: bool },
+    Found {
+        workload: &'a Workload,
+        confirmed: bool,
+    },
 }
 
 impl<'a> Lookup<'a> {
@@ -76,11 +79,22 @@ pub enum Look {
 /// The member that speaks for a group: a live one before others, and one whose home it is before a guest.
 pub(super) fn speaker(name: GroupName, members: &Members) -> Option<&PodClass> {
     let classes = members.keys().map(|class| &**class);
-    classes.min_by_key(|class| (class.phase != Phase::Live, class.home != name, &class.origin, &class.workload))
+    classes.min_by_key(|class| {
+        (
+            class.phase != Phase::Live,
+            class.home != name,
+            &class.origin,
+            &class.workload,
+        )
+    })
 }
 
 /// The workload that a group's plan depends on, and that its events are about.
-pub fn subject<'a>(name: GroupName, members: &'a Members, stored: Option<&'a Group>) -> Option<&'a Reference> {
+pub fn subject<'a>(
+    name: GroupName,
+    members: &'a Members,
+    stored: Option<&'a Group>,
+) -> Option<&'a Reference> {
     match speaker(name, members) {
         Some(class) => class.workload.as_ref(),
         None => stored?.owner.as_ref(),
@@ -102,7 +116,9 @@ pub struct Tally {
 impl Tally {
     pub fn of(members: &Members) -> Self {
         let mut tally = Self::default();
-        members.iter().for_each(|(class, count)| tally.add(class.phase, class.placed, *count));
+        members
+            .iter()
+            .for_each(|(class, count)| tally.add(class.phase, class.placed, *count));
         tally
     }
 
@@ -128,6 +144,9 @@ impl Tally {
 
 impl<'a> Snapshot<'a> {
     pub(super) fn live(&self) -> impl Iterator<Item = (&'a PodClass, u32)> + Clone + use<'a> {
-        self.members.iter().filter(|(class, _)| class.phase == Phase::Live).map(|(class, count)| (&**class, *count))
+        self.members
+            .iter()
+            .filter(|(class, _)| class.phase == Phase::Live)
+            .map(|(class, count)| (&**class, *count))
     }
 }

@@ -8,21 +8,46 @@ use std::time::Duration;
 pub const OWNER: &str = "00000000-0000-0000-0000-000000000001";
 
 pub fn map(pairs: &[(&str, &str)]) -> TextMap {
-    pairs.iter().map(|(key, value)| (Text::from(*key), Text::from(*value))).collect()
+    pairs
+        .iter()
+        .map(|(key, value)| (Text::from(*key), Text::from(*value)))
+        .collect()
 }
 
 pub fn resources(pairs: &[(&str, &str)]) -> Resources {
-    pairs.iter().map(|(name, amount)| (Text::from(*name), amount.parse().unwrap())).collect()
+    pairs
+        .iter()
+        .map(|(name, amount)| (Text::from(*name), amount.parse().unwrap()))
+        .collect()
 }
 
 pub fn owner() -> Reference {
-    Reference { api_version: "apps/v1".into(), kind: "ReplicaSet".into(), name: "web".into(), uid: Some(OWNER.into()) }
+    Reference {
+        api_version: "apps/v1".into(),
+        kind: "ReplicaSet".into(),
+        name: "web".into(),
+        uid: Some(OWNER.into()),
+    }
 }
 
 pub fn shape(cpu: &str, annotations: &[(&str, &str)]) -> Arc<Shape> {
-    let usage = Usage { pods: 1, total: Requirements { requests: resources(&[("cpu", cpu)]), ..Default::default() } };
-    let metadata = Metadata { annotations: map(annotations), ..Metadata::default() };
-    Arc::new(Shape { usage, scheduler: "volcano".into(), priority_class: None, metadata })
+    let usage = Usage {
+        pods: 1,
+        total: Requirements {
+            requests: resources(&[("cpu", cpu)]),
+            ..Default::default()
+        },
+    };
+    let metadata = Metadata {
+        annotations: map(annotations),
+        ..Metadata::default()
+    };
+    Arc::new(Shape {
+        usage,
+        scheduler: "volcano".into(),
+        priority_class: None,
+        metadata,
+    })
 }
 
 /// A live, unplaced member of one CPU.
@@ -43,7 +68,10 @@ pub fn pod() -> PodClass {
 }
 
 pub fn replicas(count: u32) -> Demand {
-    Demand::Replicas { count, field: "spec.replicas" }
+    Demand::Replicas {
+        count,
+        field: "spec.replicas",
+    }
 }
 
 #[derive(Clone)]
@@ -65,13 +93,22 @@ pub struct Given {
 
 /// A workload that has no pods yet.
 pub fn given(demand: Demand, gang: &str) -> Given {
-    let metadata = Metadata { annotations: map(&[(keys::MIN_MEMBER, gang)]), ..Metadata::default() };
+    let metadata = Metadata {
+        annotations: map(&[(keys::MIN_MEMBER, gang)]),
+        ..Metadata::default()
+    };
     let idle = demand == replicas(0);
     Given {
         format: &podgroup_formats::Volcano,
         policy: Policy::default(),
         members: Members::new(),
-        facts: Facts { metadata, idle, demand, scheduler: Some("volcano".into()), ..Facts::default() },
+        facts: Facts {
+            metadata,
+            idle,
+            demand,
+            scheduler: Some("volcano".into()),
+            ..Facts::default()
+        },
         lookup: None,
         deleting: false,
         stored: None,
@@ -95,14 +132,30 @@ impl Given {
 
     /// A group for this many pods of one CPU, as Volcano's controller makes it.
     pub fn stored(self, size: u32) -> Self {
-        let desired =
-            given(Demand::Unknown, &size.to_string()).pods(1, pod()).with(|all| all.format = self.format).desired();
-        let content = Arc::new(Content { metadata: Metadata::default(), ..desired.content });
-        Self { stored: Some(Group { uid: "group".into(), terminating: false, owner: Some(owner()), content }), ..self }
+        let desired = given(Demand::Unknown, &size.to_string())
+            .pods(1, pod())
+            .with(|all| all.format = self.format)
+            .desired();
+        let content = Arc::new(Content {
+            metadata: Metadata::default(),
+            ..desired.content
+        });
+        Self {
+            stored: Some(Group {
+                uid: "group".into(),
+                terminating: false,
+                owner: Some(owner()),
+                content,
+            }),
+            ..self
+        }
     }
 
     pub fn annotated(mut self, pairs: &[(&str, &str)]) -> Self {
-        Arc::make_mut(&mut self.stored.as_mut().unwrap().content).metadata.annotations.extend(map(pairs));
+        Arc::make_mut(&mut self.stored.as_mut().unwrap().content)
+            .metadata
+            .annotations
+            .extend(map(pairs));
         self
     }
 
@@ -119,9 +172,17 @@ impl Given {
         };
         let (own, deployment) = (
             workload(self.facts.clone()),
-            self.rolling.map(|count| workload(Facts { demand: replicas(count), ..Facts::default() })),
+            self.rolling.map(|count| {
+                workload(Facts {
+                    demand: replicas(count),
+                    ..Facts::default()
+                })
+            }),
         );
-        let found = |workload| Lookup::Found { workload, confirmed: true };
+        let found = |workload| Lookup::Found {
+            workload,
+            confirmed: true,
+        };
         let snapshot = Snapshot {
             format: self.format,
             name: pod().home,
