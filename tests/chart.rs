@@ -2,7 +2,7 @@
 
 use podgroup_config::{ConfigFile, Settings};
 use podgroup_e2e::{helm, in_repository, read_yaml, render};
-use podgroup_index::Index;
+use podgroup_watchers::Source;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
@@ -90,8 +90,9 @@ fn it_may_list_exactly_what_the_settings_make_it_watch() {
         json!({"workloadRules": rules, "queueFrom": "namespace", "schedulerNames": "a", "podGroupFormats": {"a": "kai"}}),
     ];
     configs.extend(
-        podgroup_formats::all()
-            .map(|format| json!({"schedulerNames": [format.contract().usual_scheduler]})),
+        podgroup_formats::ALL
+            .into_iter()
+            .map(|format| json!({"schedulerNames": [format.info().default_scheduler]})),
     );
     configs.extend(
         read_yaml("config/workloads.yaml")[0]["workloads"]
@@ -104,9 +105,9 @@ fn it_may_list_exactly_what_the_settings_make_it_watch() {
         let settings = Settings::default()
             .with_file(config.to_string().as_bytes())
             .unwrap();
-        let watched: BTreeSet<_> = Index::new(settings.into())
-            .sources()
-            .map(|(source, _)| source.resource.to_string())
+        let watched: BTreeSet<_> = Source::all(&settings)
+            .iter()
+            .map(|source| source.resource.to_string())
             .collect();
         let role = render("home", &json!({"config": config}))
             .into_iter()

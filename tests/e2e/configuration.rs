@@ -1,6 +1,6 @@
 use podgroup_e2e::objects::*;
 use podgroup_e2e::{Install, Process, Space, binary, stays, until};
-use podgroup_rules::keys;
+use podgroup_plan::keys;
 use serde_json::{Value, json};
 
 #[test]

@@ -2,7 +2,7 @@
 
 use podgroup_e2e::objects::*;
 use podgroup_e2e::{Install, Space, cluster, eventually, operators, stays, until};
-use podgroup_rules::keys;
+use podgroup_plan::keys;
 use serde_json::{Value, json};
 
 macro_rules! for_every_format {
@@ -35,7 +35,7 @@ fn a_group_follows_its_workload_s_life(space: &Space) {
     let skipped = space.create(space.pod("skipped", annotations(json!({keys::SKIP: "true"}))));
     let _controller = Install::start(space, json!({}));
     let group = space.await_group(&early, 3);
-    let reserved = match space.format.contract().name {
+    let reserved = match space.format.info().name {
         "volcano" => json!({"cpu": "200m", "requests.cpu": "200m", "pods": "2", "count/pods": "2"}),
         "kai" => Value::Null,
         _ => json!({"cpu": "200m"}),
@@ -112,7 +112,7 @@ fn a_job_s_last_wave_can_form(space: &Space) {
 
 fn a_running_gang_is_never_left_to_be_evicted(space: &Space) {
     let _controller = Install::start(space, json!({}));
-    let evicts = space.format.contract().evicts_small_gangs;
+    let evicts = space.format.info().evicts_small_gangs;
     let owner = space.submit(REPLICA_SET, "web", 3, gang(2));
     space.await_group(&owner, 3);
     space
@@ -211,7 +211,7 @@ fn the_webhook_marks_pods_at_birth(space: &Space) {
         "born",
         with(owned_by(&owner), json!({"metadata": {"labels": null}})),
     ));
-    let url = POD.target(Some(&space.name)).path + "?dryRun=All";
+    let url = POD.collection(Some(&space.name)).path + "?dryRun=All";
     let born = eventually("it is admitted", || {
         cluster().send(http::Method::POST, &url, &unmarked).ok()
     });

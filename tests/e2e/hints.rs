@@ -2,7 +2,7 @@
 
 use podgroup_e2e::objects::*;
 use podgroup_e2e::{Install, Space, cluster, stays, until};
-use podgroup_rules::keys;
+use podgroup_plan::keys;
 use serde_json::{Value, json};
 
 #[test]

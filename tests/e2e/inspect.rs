@@ -2,7 +2,7 @@
 
 use podgroup_e2e::objects::*;
 use podgroup_e2e::{Action, Client, Install, Proxy, Ran, Space, cluster, eventually, run};
-use podgroup_rules::keys;
+use podgroup_plan::keys;
 use serde_json::{Value, json};
 
 const QUEUE: Kind<'_> = Kind("scheduling.volcano.sh/v1beta1", "Queue");
@@ -292,7 +292,7 @@ fn explain_ends_with_the_first_obstacle() {
             &json!({"status": with(quota.clone(), json!({"used": quota["hard"]}))}),
         )
         .unwrap();
-    let dry_run = space.groups().target(Some(&space.name)).path + "?dryRun=All";
+    let dry_run = space.groups().collection(Some(&space.name)).path + "?dryRun=All";
     eventually("the quota is enforced", || {
         cluster()
             .send(

@@ -3,7 +3,7 @@
 use podgroup_e2e::admission::{Webhook, admit, review};
 use podgroup_e2e::objects::*;
 use podgroup_e2e::{Install, Process, Space, cluster, eventually, operators, until};
-use podgroup_rules::keys;
+use podgroup_plan::keys;
 use serde_json::{Value, json};
 use std::net::TcpStream;
 
@@ -81,13 +81,14 @@ fn bad_bodies_and_idle_clients_harm_no_other_request() {
         client
             .send(http::Method::POST, "/mutate-pods", body)
             .unwrap_err()
-            .code
+            .status()
+            .map(|status| status.as_u16())
     };
-    assert_eq!(refusal(&json!(["no review"])), 400);
+    assert_eq!(refusal(&json!(["no review"])), Some(400));
     // The server may hang up before the client has finished sending.
     assert!(matches!(
         refusal(&review(&space.name, &json!("x".repeat(5 << 20)))),
-        413 | 0
+        Some(413) | None
     ));
     let _idle: Vec<_> = (0..600)
         .map(|_| TcpStream::connect(&webhook.address).unwrap())
@@ -143,10 +144,10 @@ fn its_own_certificate_is_kept_and_replaced_when_it_is_lost() {
         "admissionregistration.k8s.io/v1",
         "MutatingWebhookConfiguration",
     )
-    .target(None);
+    .collection(None);
     let bundle = || {
         cluster()
-            .get(&hooks.object(&format!("podgroup-controller.{}", install.home.name)))
+            .get(&hooks.object_url(&format!("podgroup-controller.{}", install.home.name)))
             .unwrap()["webhooks"][0]["clientConfig"]["caBundle"]
             .clone()
     };

@@ -5,7 +5,7 @@ use podgroup_e2e::operators::{KINDS, all_rules, example, operate};
 use podgroup_e2e::{
     Install, Space, cluster, eventually, in_repository, read_yaml, run, stays, until,
 };
-use podgroup_rules::keys;
+use podgroup_plan::keys;
 use serde_json::{Value, json};
 
 fn start(space: &Space, name: &str, rest: Value) -> Value {

@@ -3,9 +3,9 @@
 use crate::objects::{Kind, name};
 use crate::until;
 use http::Method;
-use podgroup_engine::Failure;
-use podgroup_index::Encoding;
-use podgroup_watch::{Api, Connection, Target};
+use podgroup_client::Connection;
+use podgroup_wire::ApiError;
+use podgroup_wire::{Collection, Encoding};
 use serde_json::{Value, json};
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -37,7 +37,7 @@ pub fn cluster() -> &'static Client {
 }
 
 pub struct Client {
-    pub api: Api,
+    pub api: podgroup_client::Client,
     pub kubeconfig: PathBuf,
     _file: Option<NamedTempFile>,
 }
@@ -49,7 +49,7 @@ impl Client {
             ..Connection::default()
         };
         Self {
-            api: block_on(Api::new(&connection, |_, _| {})).unwrap(),
+            api: block_on(podgroup_client::Client::new(&connection)).unwrap(),
             kubeconfig,
             _file: file,
         }
@@ -67,7 +67,8 @@ impl Client {
     }
 
     pub fn as_service_account(&self, namespace: &str, account: &str) -> Self {
-        let url = Target::new("v1", "serviceaccounts", Some(namespace)).object(account) + "/token";
+        let url = Collection::new("v1", "serviceaccounts", Some(namespace)).object_url(account)
+            + "/token";
         let token = self
             .send(
                 Method::POST,
@@ -91,21 +92,21 @@ impl Client {
         Self::new(server.clone(), json!({"token": token["status"]["token"]}))
     }
 
-    pub fn send(&self, method: Method, url: &str, body: &Value) -> Result<Value, Failure> {
+    pub fn send(&self, method: Method, url: &str, body: &Value) -> Result<Value, ApiError> {
         block_on(self.api.write(method, url, body)).map(|reply| reply.json().unwrap())
     }
 
     /// `None` for a 404.
     pub fn get(&self, url: &str) -> Option<Value> {
         match block_on(self.api.get(url, Encoding::Json)) {
-            Err(Failure { code: 404, .. }) => None,
+            Err(error) if error.is_not_found() => None,
             reply => Some(reply.unwrap().json().unwrap()),
         }
     }
 
-    pub fn list(&self, kind: Kind<'_>, namespace: Option<&str>) -> Result<Vec<Value>, Failure> {
+    pub fn list(&self, kind: Kind<'_>, namespace: Option<&str>) -> Result<Vec<Value>, ApiError> {
         let mut items = Vec::new();
-        block_on(self.api.list(&kind.target(namespace), |item| {
+        block_on(self.api.list(&kind.collection(namespace), |item| {
             let mut item: Value = item.json().unwrap();
             (item["apiVersion"], item["kind"]) = (kind.0.into(), kind.1.into());
             items.push(item);
@@ -113,11 +114,11 @@ impl Client {
         Ok(items)
     }
 
-    pub fn try_create(&self, object: &Value) -> Result<Value, Failure> {
+    pub fn try_create(&self, object: &Value) -> Result<Value, ApiError> {
         self.send(
             Method::POST,
             &Kind::of(object)
-                .target(object["metadata"]["namespace"].as_str())
+                .collection(object["metadata"]["namespace"].as_str())
                 .path,
             object,
         )
@@ -131,7 +132,7 @@ impl Client {
     pub fn delete(&self, object: &Value, options: Value) {
         let result = self.send(Method::DELETE, &crate::objects::url(object), &options);
         assert!(
-            matches!(result, Ok(_) | Err(Failure { code: 404, .. })),
+            result.as_ref().err().is_none_or(ApiError::is_not_found),
             "{}: {result:?}",
             name(object)
         );
@@ -156,7 +157,7 @@ impl Client {
             "spec": {"group": group, "scope": scope, "names": {"kind": kind.1, "plural": kind.plural()}, "versions": versions},
         }));
         assert!(
-            matches!(created, Ok(_) | Err(Failure { code: 409, .. })),
+            created.as_ref().err().is_none_or(ApiError::is_conflict),
             "{created:?}"
         );
         until("the CRD is served", || self.list(kind, None).is_ok());

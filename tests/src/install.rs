@@ -57,7 +57,7 @@ pub struct Install {
 
 impl Install {
     fn new(space: &Space, values: Value) -> Self {
-        let defaults = json!({"namespaces": [space.name], "config": {"schedulerNames": [space.format.contract().usual_scheduler]}});
+        let defaults = json!({"namespaces": [space.name], "config": {"schedulerNames": [space.format.info().default_scheduler]}});
         let (arguments, cluster_scoped) = Default::default();
         Self {
             home: Space::volcano(),
@@ -194,10 +194,10 @@ impl Install {
 
     /// Waits until the API server calls the webhook.
     pub fn await_webhook(&self, space: &Space) {
-        let url = crate::objects::POD.target(Some(&space.name)).path + "?dryRun=All";
+        let url = crate::objects::POD.collection(Some(&space.name)).path + "?dryRun=All";
         let probe = space.pod(
             "probe",
-            crate::objects::annotations(json!({podgroup_rules::keys::GANG: "probe"})),
+            crate::objects::annotations(json!({podgroup_plan::keys::GANG: "probe"})),
         );
         let is_marked = |pod: Value| space.mark(&pod).is_some();
         until("pods are marked at birth", || {

@@ -1,7 +1,7 @@
 //! Builders and accessors for the objects that tests submit.
 
-use podgroup_rules::keys;
-use podgroup_watch::Target;
+use podgroup_plan::keys;
+use podgroup_wire::Collection;
 use serde_json::{Value, json};
 
 /// An API version and a kind.
@@ -28,8 +28,8 @@ impl<'a> Kind<'a> {
         self.1.to_lowercase() + if self.1.ends_with('s') { "es" } else { "s" }
     }
 
-    pub fn target(self, namespace: Option<&str>) -> Target {
-        Target::new(self.0, &self.plural(), namespace)
+    pub fn collection(self, namespace: Option<&str>) -> Collection {
+        Collection::new(self.0, &self.plural(), namespace)
     }
 
     /// An object of this kind, with `rest` merged in.
@@ -53,8 +53,8 @@ pub fn name(object: &Value) -> &str {
 
 pub fn url(object: &Value) -> String {
     Kind::of(object)
-        .target(object["metadata"]["namespace"].as_str())
-        .object(name(object))
+        .collection(object["metadata"]["namespace"].as_str())
+        .object_url(name(object))
 }
 
 pub fn group_of(owner: &Value) -> String {

@@ -40,7 +40,7 @@ pub fn example(space: &Space, name: &str) -> Value {
     let text = read_yaml(&format!("config/examples/{name}.yaml"))[0].to_string();
     serde_json::from_str(&text.replace(
         "\"volcano\"",
-        &format!("\"{}\"", space.format.contract().usual_scheduler),
+        &format!("\"{}\"", space.format.info().default_scheduler),
     ))
     .unwrap()
 }

@@ -37,7 +37,7 @@ impl Proxy {
         let rule: Arc<Mutex<Rule>> = Arc::new(Mutex::new(Box::new(|_| Action::Pass)));
         let connections = Arc::new(Mutex::new(JoinSet::new()));
         let requests = Arc::new(Mutex::new(Vec::new()));
-        let client = upstream.api.client().clone();
+        let client = upstream.api.kube();
         let shared_rule = rule.clone();
         let shared_connections = connections.clone();
         let shared_requests = requests.clone();

@@ -3,7 +3,7 @@
 use crate::objects::{EVENT, JOB, Kind, POD, cpu, group_of, is_live, name, url, with};
 use crate::{cluster, eventually, until};
 use http::Method;
-use podgroup_rules::Format;
+use podgroup_formats::Format;
 use serde_json::{Value, json};
 
 pub struct Space {
@@ -29,11 +29,11 @@ impl Space {
     }
 
     pub fn groups(&self) -> Kind<'static> {
-        Kind(self.format.contract().api_version, "PodGroup")
+        Kind(self.format.info().api_version, "PodGroup")
     }
 
     pub fn template(&self, app: &str) -> Value {
-        let scheduler = self.format.contract().usual_scheduler;
+        let scheduler = self.format.info().default_scheduler;
         with(
             cpu("100m"),
             json!({"metadata": {"labels": {"app": app}}, "spec": {"schedulerName": scheduler}}),
@@ -76,7 +76,7 @@ impl Space {
     }
 
     pub fn get(&self, kind: Kind<'_>, name: &str) -> Option<Value> {
-        cluster().get(&kind.target(Some(&self.name)).object(name))
+        cluster().get(&kind.collection(Some(&self.name)).object_url(name))
     }
 
     pub fn list(&self, kind: Kind<'_>) -> Vec<Value> {
@@ -123,14 +123,14 @@ impl Space {
     }
 
     pub fn mark<'a>(&self, pod: &'a Value) -> Option<&'a str> {
-        let (map, key) = self.format.contract().mark.place();
-        pod["metadata"][map][key].as_str()
+        let mark = self.format.info().mark_key;
+        pod["metadata"][mark.metadata_field()][mark.key()].as_str()
     }
 
     /// A patch that puts a pod in this group.
     pub fn marked(&self, group: &str) -> Value {
-        let (map, key) = self.format.contract().mark.place();
-        json!({"metadata": {map: {key: group}}})
+        let mark = self.format.info().mark_key;
+        json!({"metadata": {mark.metadata_field(): {mark.key(): group}}})
     }
 
     pub fn live_pods(&self) -> Vec<Value> {

@@ -1,4 +1,4 @@
-//! CEL expressions over one object, bounded when they are loaded.
+//! CEL expressions over one object. Their length and nesting are limited when the settings are loaded.
 
 use cel::common::ast::{EntryExpr, Expr};
 use cel::objects::Key;
@@ -10,14 +10,14 @@ use std::sync::{Arc, LazyLock};
 const MAX_BYTES: usize = 4096;
 const MAX_DEPTH: u16 = 48;
 const MAX_NESTED_LOOPS: u16 = 4;
-/// The object, and the names of CEL's own types and libraries.
+/// The names that an expression may use: the object, and CEL's own types and libraries.
 const NAMES: [&str; 11] = [
     "object", "math", "lists", "optional", "int", "uint", "double", "string", "bool", "list", "map",
 ];
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib().with_optional_support(true);
-    // These fail only when added twice. The built-in rules' tests use both.
+    // Adding an extension fails only if it was added before. The built-in rules' tests would notice a missing one.
     let _ = env.add_extension(cel::extensions::lists);
     let _ = env.add_extension(cel::extensions::math);
     Arc::new(env)
@@ -48,7 +48,6 @@ impl FromStr for Expression {
         if source.len() > MAX_BYTES {
             return Err(format!("the expression is longer than {MAX_BYTES} bytes"));
         }
-        // The parser recurses deeply, more so than a small thread's stack allows.
         let parse = || {
             let tree = ENV
                 .parser()
@@ -63,6 +62,7 @@ impl FromStr for Expression {
                 })?;
             check(&tree, &mut NAMES.to_vec(), 0, 0).map(|()| tree)
         };
+        // The parser recurses more deeply than a normal stack allows, so it gets a thread with a large one.
         let tree = std::thread::scope(|scope| {
             let parser = std::thread::Builder::new()
                 .stack_size(64 << 20)
@@ -79,6 +79,7 @@ impl FromStr for Expression {
     }
 }
 
+/// Fails if the expression nests too deeply, or uses a name that is not in `bound`.
 fn check<'a>(
     node: &'a IdedExpr,
     bound: &mut Vec<&'a str>,
@@ -148,7 +149,7 @@ impl Expression {
     }
 }
 
-/// Whole numbers become CEL's `int`, and a null field is an absent one, as in Kubernetes' own CEL.
+/// Converts as Kubernetes' own CEL does: a whole number becomes an `int`, and a null field is left out.
 fn to_cel(json: &Json) -> Value {
     match json {
         Json::Null => Value::Null,

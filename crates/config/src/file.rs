@@ -1,10 +1,11 @@
-//! The configuration file's keys. They are a stored format: never rename or remove one.
+//! The keys of the settings file. Users' files have them, so none may ever be renamed or removed.
 
-use crate::rule::{BuiltIn, Rule};
-use crate::values::{FormatName, Key, List, Name, OptionalName, Span};
-use crate::yaml::{self, Invalid};
-use crate::{Kind, Settings};
-use podgroup_rules::{GroupWrite, QueueSource, Text};
+use crate::builtin::RuleSet;
+use crate::rule::Rule;
+use crate::values::{DurationValue, FormatName, List, Name, OptionalName, QualifiedName};
+use crate::yaml::{self, InvalidFile};
+use crate::{Settings, WorkloadKind};
+use podgroup_plan::{GroupWrite, QueueSource, Text};
 use serde::{Deserialize, Serialize};
 use serde_saphyr::Spanned;
 use std::collections::BTreeMap;
@@ -25,14 +26,14 @@ pub struct ConfigFile {
     exclude_namespaces: Option<List<Name>>,
     inherit_owner_annotations: Option<bool>,
     #[serde(rename = "idleGroupTTL")]
-    idle_group_ttl: Option<Span>,
+    idle_group_ttl: Option<DurationValue>,
     cap_gang_during_rollout: Option<bool>,
     queue_from: Option<List<QueueSource>>,
     default_queue: Option<OptionalName>,
     group_writes: Option<List<GroupWrite>>,
-    copy_label_prefixes: Option<List<Key>>,
-    copy_annotation_prefixes: Option<List<Key>>,
-    workloads: Option<List<BuiltIn>>,
+    copy_label_prefixes: Option<List<QualifiedName>>,
+    copy_annotation_prefixes: Option<List<QualifiedName>>,
+    workloads: Option<List<RuleSet>>,
     workload_rules: Option<Vec<Spanned<Rule>>>,
 }
 
@@ -46,7 +47,7 @@ fn names<C: FromIterator<Text>>(list: List<Name>) -> C {
     list.0.into_iter().map(|name| name.0).collect()
 }
 
-fn unplaced<T>(value: T) -> Spanned<T> {
+fn without_location<T>(value: T) -> Spanned<T> {
     Spanned::new(
         value,
         serde_saphyr::Location::UNKNOWN,
@@ -57,24 +58,22 @@ fn unplaced<T>(value: T) -> Spanned<T> {
 impl ConfigFile {
     pub const MAX_MIB: usize = 1;
 
-    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, InvalidFile> {
         Ok(yaml::document(bytes, Self::MAX_MIB)?.unwrap_or_default())
     }
 
-    pub(crate) fn apply_to(self, mut settings: Settings) -> Result<Settings, Invalid> {
-        if let Some(empty) = self
-            .scheduler_names
-            .as_ref()
-            .filter(|names| names.value.0.is_empty())
+    pub(crate) fn apply_to(self, mut settings: Settings) -> Result<Settings, InvalidFile> {
+        if let Some(list) = &self.scheduler_names
+            && list.value.0.is_empty()
         {
             let message =
                 "schedulerNames: name at least one; to stop all changes to groups, set groupWrites: []".into();
-            return Err(Invalid {
-                line: Some(empty.referenced.line()),
+            return Err(InvalidFile {
+                line: Some(list.referenced.line()),
                 message,
             });
         }
-        let keys = |list: List<Key>| list.0.into_iter().map(|key| key.0).collect();
+        let keys = |list: List<QualifiedName>| list.0.into_iter().map(|key| key.0).collect();
         let policy = &mut settings.policy;
         set(
             &mut policy.scheduler_names,
@@ -86,7 +85,7 @@ impl ConfigFile {
         );
         set(
             &mut policy.idle_group_ttl,
-            self.idle_group_ttl.map(|span| span.0),
+            self.idle_group_ttl.map(|ttl| ttl.0),
         );
         set(
             &mut policy.cap_gang_during_rollout,
@@ -113,50 +112,52 @@ impl ConfigFile {
             &mut settings.exclude_namespaces,
             self.exclude_namespaces.map(names),
         );
-        settings.formats.extend(
-            self.pod_group_formats
-                .into_iter()
-                .flatten()
-                .map(|(name, format)| (name.0, format.0)),
-        );
-
-        let mut built_in = Vec::new();
-        for rules in self.workloads.unwrap_or_default().0 {
-            if !settings.workloads.contains(&rules.name.into()) {
-                settings.workloads.push(rules.name.into());
-                built_in.extend(rules.load()?);
-            }
+        for (scheduler, format) in self.pod_group_formats.unwrap_or_default() {
+            settings.formats.insert(scheduler.0, format.0);
         }
+
+        let built_in_rules = switch_on(self.workloads.unwrap_or_default(), &mut settings)?;
         for (position, rule) in self.workload_rules.into_iter().flatten().enumerate() {
-            let problem = if position < MAX_RULES {
-                rule.value
-                    .problem_beside(settings.rules.iter().map(|rule| &**rule).chain(&built_in))
-            } else {
-                Some(format!("there may be at most {MAX_RULES} rules"))
+            let invalid = |problem: String| InvalidFile {
+                line: Some(rule.referenced.line()),
+                message: format!("workloadRules[{position}]: {problem}"),
             };
-            if let Some(problem) = problem {
-                let message = format!("workloadRules[{position}]: {problem}");
-                return Err(Invalid {
-                    line: Some(rule.referenced.line()),
-                    message,
-                });
+            if position >= MAX_RULES {
+                return Err(invalid(format!("there may be at most {MAX_RULES} rules")));
             }
+            let other_rules = settings
+                .rules
+                .iter()
+                .map(|rule| &**rule)
+                .chain(&built_in_rules);
+            rule.value.validate(other_rules).map_err(invalid)?;
             settings.rules.push(Arc::new(rule.value));
         }
-        settings.rules.extend(built_in.into_iter().map(|rule| {
-            Arc::new(Rule {
-                built_in: true,
-                ..rule
-            })
-        }));
-        settings.kinds = Kind::built_in()
-            .chain(settings.rules.iter().filter_map(Rule::watched_kind))
+        settings
+            .rules
+            .extend(built_in_rules.into_iter().map(Arc::new));
+        let kinds_of_rules = settings.rules.iter().filter_map(WorkloadKind::of_rule);
+        settings.kinds = WorkloadKind::always_watched()
+            .chain(kinds_of_rules)
             .collect();
         Ok(settings)
     }
 }
 
-/// A file with every key, which gives these settings again.
+/// Adds the rule sets to `settings.workloads`, and returns their rules. A set that is listed twice counts once.
+fn switch_on(sets: List<RuleSet>, settings: &mut Settings) -> Result<Vec<Rule>, InvalidFile> {
+    let mut rules = Vec::new();
+    for set in sets.0 {
+        let name = Text::from(set.name);
+        if !settings.workloads.contains(&name) {
+            settings.workloads.push(name);
+            rules.extend(set.load()?);
+        }
+    }
+    Ok(rules)
+}
+
+/// The result has every key, and reading it gives the same settings again.
 impl From<&Settings> for ConfigFile {
     fn from(settings: &Settings) -> Self {
         let policy = &settings.policy;
@@ -166,9 +167,9 @@ impl From<&Settings> for ConfigFile {
                 .format_of(&name.0)
                 .map(|format| (name, FormatName(format)))
         };
-        let own_rules = settings.rules.iter().filter(|rule| !rule.built_in);
+        let own_rules = settings.rules.iter().filter(|rule| !rule.is_built_in);
         Self {
-            scheduler_names: Some(unplaced(schedulers.clone().collect())),
+            scheduler_names: Some(without_location(schedulers.clone().collect())),
             pod_group_formats: Some(schedulers.filter_map(format).collect()),
             exclude_namespaces: Some(
                 settings
@@ -179,7 +180,7 @@ impl From<&Settings> for ConfigFile {
                     .collect(),
             ),
             inherit_owner_annotations: Some(policy.inherit_owner_annotations),
-            idle_group_ttl: Some(Span(policy.idle_group_ttl)),
+            idle_group_ttl: Some(DurationValue(policy.idle_group_ttl)),
             cap_gang_during_rollout: Some(policy.cap_gang_during_rollout),
             queue_from: Some(List(policy.queue_from.clone())),
             default_queue: Some(OptionalName(policy.default_queue.clone().map(Name))),
@@ -189,7 +190,7 @@ impl From<&Settings> for ConfigFile {
                     .copy_label_prefixes
                     .iter()
                     .cloned()
-                    .map(Key)
+                    .map(QualifiedName)
                     .collect(),
             ),
             copy_annotation_prefixes: Some(
@@ -197,7 +198,7 @@ impl From<&Settings> for ConfigFile {
                     .copy_annotation_prefixes
                     .iter()
                     .cloned()
-                    .map(Key)
+                    .map(QualifiedName)
                     .collect(),
             ),
             workloads: Some(
@@ -207,7 +208,11 @@ impl From<&Settings> for ConfigFile {
                     .filter_map(|name| name.parse().ok())
                     .collect(),
             ),
-            workload_rules: Some(own_rules.map(|rule| unplaced(Rule::clone(rule))).collect()),
+            workload_rules: Some(
+                own_rules
+                    .map(|rule| without_location(Rule::clone(rule)))
+                    .collect(),
+            ),
         }
     }
 }

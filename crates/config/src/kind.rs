@@ -1,71 +1,101 @@
 //! The kinds of workload that are watched.
 
 use crate::Rule;
-use podgroup_rules::Text;
+use podgroup_plan::Text;
 use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Kind {
+pub struct WorkloadKind {
     pub api_version: Text,
     pub kind: Text,
-    /// The plural in URLs and in RBAC.
+    /// The plural name that URLs and RBAC rules use.
     pub resource: Text,
-    pub reader: Reader,
+    pub schema: Schema,
 }
 
-/// How an object says what pods it wants.
+/// Says how to read from an object which pods it wants.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Reader {
-    Replicas,
+pub enum Schema {
+    ReplicaSet,
+    Deployment,
     StatefulSet,
     DaemonSet,
     Job,
-    Rule(Arc<Rule>),
+    /// The kind is a custom resource, which this rule reads.
+    Custom(Arc<Rule>),
 }
 
-impl Kind {
-    pub(crate) fn built_in() -> impl Iterator<Item = Arc<Self>> {
+impl WorkloadKind {
+    /// Returns Kubernetes' own workload kinds, which need no rule.
+    pub(crate) fn always_watched() -> impl Iterator<Item = Arc<Self>> {
         let kinds = [
-            ("apps/v1", "ReplicaSet", "replicasets", Reader::Replicas),
-            ("apps/v1", "Deployment", "deployments", Reader::Replicas),
+            ("apps/v1", "ReplicaSet", "replicasets", Schema::ReplicaSet),
+            ("apps/v1", "Deployment", "deployments", Schema::Deployment),
             (
                 "apps/v1",
                 "StatefulSet",
                 "statefulsets",
-                Reader::StatefulSet,
+                Schema::StatefulSet,
             ),
-            ("apps/v1", "DaemonSet", "daemonsets", Reader::DaemonSet),
-            ("batch/v1", "Job", "jobs", Reader::Job),
+            ("apps/v1", "DaemonSet", "daemonsets", Schema::DaemonSet),
+            ("batch/v1", "Job", "jobs", Schema::Job),
         ];
         kinds
             .into_iter()
-            .map(|(api_version, kind, resource, reader)| {
+            .map(|(api_version, kind, resource, schema)| {
                 Arc::new(Self {
                     api_version: api_version.into(),
                     kind: kind.into(),
                     resource: resource.into(),
-                    reader,
+                    schema,
                 })
             })
     }
 
+    /// Returns the kind that a rule reads, or `None` for a rule that groups pods by their labels alone.
+    pub(crate) fn of_rule(rule: &Arc<Rule>) -> Option<Arc<Self>> {
+        let api_version = rule.api_version.clone()?.0;
+        let kind = rule.kind.clone()?.0;
+        let resource = match &rule.resource {
+            Some(name) => name.0.clone(),
+            None => plural(&kind).into(),
+        };
+        Some(Arc::new(Self {
+            api_version,
+            kind,
+            resource,
+            schema: Schema::Custom(rule.clone()),
+        }))
+    }
+
     pub fn rule(&self) -> Option<&Rule> {
-        match &self.reader {
-            Reader::Rule(rule) => Some(rule),
+        match &self.schema {
+            Schema::Custom(rule) => Some(rule),
             _ => None,
         }
     }
 
-    /// Ignores the version.
+    /// Compares the kind and the API group, but not the version.
     pub fn matches(&self, api_version: &str, kind: &str) -> bool {
         *self.kind == *kind && api_group(&self.api_version) == api_group(api_version)
-    }
-
-    pub fn group(&self) -> &str {
-        api_group(&self.api_version)
     }
 }
 
 pub(crate) fn api_group(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// Guesses a kind's resource name by the rules of English. The chart's templates guess the same.
+fn plural(kind: &str) -> String {
+    let singular = kind.to_lowercase();
+    match singular.strip_suffix('y') {
+        Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
+        _ if ["s", "x", "ch", "sh"]
+            .iter()
+            .any(|end| singular.ends_with(end)) =>
+        {
+            format!("{singular}es")
+        }
+        _ => format!("{singular}s"),
+    }
 }

@@ -1,7 +1,8 @@
-//! Values that check themselves as they are read, so that an error has a line.
+//! The types of the settings' values. Each is checked while it is parsed, so that an error can name its line.
 
-use crate::yaml::unknown;
-use podgroup_rules::{Format, Text, quoted};
+use crate::yaml::describe_unknown;
+use podgroup_formats::Format;
+use podgroup_plan::{Text, quoted};
 use serde::de::{self, Deserializer, IntoDeserializer};
 use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
@@ -43,14 +44,14 @@ macro_rules! read_by_parsing {
 read_by_parsing!(
     Name,
     OptionalName,
-    Key,
-    Span,
+    QualifiedName,
+    DurationValue,
     FormatName,
     crate::expression::Expression,
-    crate::rule::BuiltIn
+    crate::builtin::RuleSet
 );
 
-/// A Kubernetes name. It is safe in a URL and in a selector.
+/// A valid name for a Kubernetes object. It needs no escaping in a URL or a selector.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Name(pub Text);
 
@@ -58,11 +59,13 @@ impl FromStr for Name {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let is_edge = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+        let is_letter_or_digit = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
         let is_valid = text.len() <= 253
-            && text.starts_with(is_edge)
-            && text.ends_with(is_edge)
-            && text.chars().all(|c| is_edge(c) || c == '-' || c == '.');
+            && text.starts_with(is_letter_or_digit)
+            && text.ends_with(is_letter_or_digit)
+            && text
+                .chars()
+                .all(|c| is_letter_or_digit(c) || c == '-' || c == '.');
         let fix = "use lower-case letters, digits, '-' and '.', and give each name on its own";
         if is_valid {
             Ok(Self(text.into()))
@@ -72,7 +75,32 @@ impl FromStr for Name {
     }
 }
 
-/// A name, or the empty text that Helm values use for none.
+/// An object's namespace and name, written as `NAMESPACE/NAME`.
+#[derive(Clone, Debug)]
+pub struct NamespacedName {
+    pub namespace: Text,
+    pub name: Text,
+}
+
+impl FromStr for NamespacedName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (namespace, name) = text.split_once('/').ok_or("write it as NAMESPACE/NAME")?;
+        Ok(Self {
+            namespace: namespace.parse::<Name>()?.0,
+            name: name.parse::<Name>()?.0,
+        })
+    }
+}
+
+impl fmt::Display for NamespacedName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// A name, or an empty string, which is how Helm values say that there is none.
 #[derive(Debug, Serialize)]
 pub(crate) struct OptionalName(pub Option<Name>);
 
@@ -80,18 +108,18 @@ impl FromStr for OptionalName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        (!text.is_empty())
-            .then(|| text.parse())
-            .transpose()
-            .map(Self)
+        if text.is_empty() {
+            return Ok(Self(None));
+        }
+        Ok(Self(Some(text.parse()?)))
     }
 }
 
-/// A label's or annotation's key, or the start of one.
+/// The key of a label or annotation, or a prefix of one. An API version or a kind has the same characters.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Key(pub Text);
+pub struct QualifiedName(pub Text);
 
-impl FromStr for Key {
+impl FromStr for QualifiedName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -109,7 +137,7 @@ impl FromStr for Key {
     }
 }
 
-impl ops::Deref for Key {
+impl ops::Deref for QualifiedName {
     type Target = str;
 
     fn deref(&self) -> &str {
@@ -119,14 +147,14 @@ impl ops::Deref for Key {
 
 /// A length of time, such as `90s` or `1m30s`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Span(pub Duration);
+pub struct DurationValue(pub Duration);
 
-impl FromStr for Span {
+impl FromStr for DurationValue {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         const YEAR: Duration = Duration::from_secs(366 * 24 * 3600);
-        // A capital M would be months, which nobody means here.
+        // The parser reads a capital M as months, but a user who writes it means minutes.
         match humantime::parse_duration(text) {
             Ok(duration) if duration <= YEAR && !text.contains('M') => Ok(Self(duration)),
             _ => Err(format!(
@@ -137,7 +165,7 @@ impl FromStr for Span {
     }
 }
 
-impl Serialize for Span {
+impl Serialize for DurationValue {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(
             &humantime::format_duration(self.0)
@@ -154,22 +182,23 @@ impl FromStr for FormatName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let names: Vec<_> = podgroup_formats::all()
-            .map(|format| format.contract().name)
+        let names: Vec<_> = podgroup_formats::ALL
+            .iter()
+            .map(|format| format.info().name)
             .collect();
         podgroup_formats::by_name(text)
             .map(Self)
-            .ok_or_else(|| unknown("format", text, &names))
+            .ok_or_else(|| describe_unknown("format", text, &names))
     }
 }
 
 impl Serialize for FormatName {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.0.contract().name)
+        serializer.serialize_str(self.0.info().name)
     }
 }
 
-/// A list, or one name in place of a list of one.
+/// A list. A single value is accepted as a list of one.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct List<T>(pub Vec<T>);
 

@@ -1,4 +1,4 @@
-//! YAML and JSON as people save them, within limits, with errors that name the line.
+//! Reads YAML and JSON files as people really save them. Size and depth are limited, and an error names its line.
 
 use serde::de::DeserializeOwned;
 use serde_saphyr::{Error, Options};
@@ -6,14 +6,14 @@ use std::fmt;
 
 pub const MAX_DEPTH: usize = 64;
 
-/// Why a file was refused. It prints as one line without control codes.
+/// The reason why a file was refused. It prints as one line without control codes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Invalid {
+pub struct InvalidFile {
     pub line: Option<u64>,
     pub message: String,
 }
 
-impl Invalid {
+impl InvalidFile {
     pub fn new(message: impl Into<String>) -> Self {
         Self {
             line: None,
@@ -26,10 +26,10 @@ impl Invalid {
         let cause = match error {
             Error::SerdeUnknownField {
                 field, expected, ..
-            } => unknown("key", field, expected),
+            } => describe_unknown("key", field, expected),
             Error::SerdeUnknownVariant {
                 variant, expected, ..
-            } => unknown("value", variant, expected),
+            } => describe_unknown("value", variant, expected),
             Error::Budget { .. } => {
                 format!("it nests deeper than {MAX_DEPTH} levels, or its aliases expand too far")
             }
@@ -49,32 +49,30 @@ impl Invalid {
             format!("{path}: {cause}")
         };
         let line = error.location().map(|location| location.line());
+        let hint = line.and_then(|line| paste_hint(text, line));
         Self {
             line,
-            message: message
-                + line
-                    .and_then(|line| hidden_cause(text, line))
-                    .unwrap_or_default(),
+            message: message + hint.unwrap_or_default(),
         }
     }
 }
 
-/// What pasting leaves in a file, and the parser's message does not name. It may notice a line late.
-fn hidden_cause(text: &str, line: u64) -> Option<&'static str> {
-    text.lines()
-        .take(line as usize)
-        .skip((line as usize).saturating_sub(2))
-        .find_map(|line| match line.trim_start() {
-            _ if line.contains('\u{a0}') => {
-                Some("; there is a non-breaking space here or just above, so type a plain one")
-            }
-            start if start.starts_with("//") => Some("; a comment starts with #, not //"),
-            start if start.starts_with("```") => Some("; remove the Markdown fence"),
-            _ => None,
-        })
+/// Names a mistake that comes from pasting text, which the parser's own message would not reveal.
+/// The line before is searched too, because the parser may notice the mistake one line late.
+fn paste_hint(text: &str, line: u64) -> Option<&'static str> {
+    let line = line as usize;
+    let mut suspects = text.lines().take(line).skip(line.saturating_sub(2));
+    suspects.find_map(|line| match line.trim_start() {
+        _ if line.contains('\u{a0}') => {
+            Some("; there is a non-breaking space here or just above, so type a plain one")
+        }
+        start if start.starts_with("//") => Some("; a comment starts with #, not //"),
+        start if start.starts_with("```") => Some("; remove the Markdown fence"),
+        _ => None,
+    })
 }
 
-impl fmt::Display for Invalid {
+impl fmt::Display for InvalidFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(line) = self.line {
             write!(f, "line {line}: ")?;
@@ -89,10 +87,10 @@ impl fmt::Display for Invalid {
     }
 }
 
-impl std::error::Error for Invalid {}
+impl std::error::Error for InvalidFile {}
 
-/// Says that `given` is none of `valid`, and which one is nearest.
-pub(crate) fn unknown(what: &str, given: &str, valid: &[&str]) -> String {
+/// Returns a message that says that `given` is not valid, and which valid value is most like it.
+pub(crate) fn describe_unknown(what: &str, given: &str, valid: &[&str]) -> String {
     let typed: String = given.chars().take(64).collect::<String>().to_lowercase();
     let likeness =
         |name: &str| strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase());
@@ -100,21 +98,21 @@ pub(crate) fn unknown(what: &str, given: &str, valid: &[&str]) -> String {
         .iter()
         .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
         .unwrap_or(&"");
-    let given = podgroup_rules::quoted(given);
+    let given = podgroup_plan::quoted(given);
     format!(
         "unknown {what} {given}; the nearest valid one is \"{nearest}\" (all: {})",
         valid.join(", ")
     )
 }
 
-/// Takes UTF-8, and UTF-16 with a byte-order mark, which Windows PowerShell writes.
-fn decode(bytes: &[u8]) -> Result<String, Invalid> {
+/// Decodes UTF-8, or UTF-16 with a byte-order mark, which Windows PowerShell writes.
+fn decode(bytes: &[u8]) -> Result<String, InvalidFile> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
         String::from_utf16(&units)
-            .map_err(|_| Invalid::new("it is not valid UTF-16; save it as UTF-8"))
+            .map_err(|_| InvalidFile::new("it is not valid UTF-16; save it as UTF-8"))
     };
-    let refused_at = |offset: usize| Invalid {
+    let refused_at = |offset: usize| InvalidFile {
         line: Some(
             bytes[..offset]
                 .iter()
@@ -135,9 +133,10 @@ fn decode(bytes: &[u8]) -> Result<String, Invalid> {
     }
 }
 
-fn prepare(bytes: &[u8], max_mib: usize) -> Result<(String, Options), Invalid> {
+/// Returns the decoded text, and parser limits that are in proportion to the largest allowed size.
+fn prepare(bytes: &[u8], max_mib: usize) -> Result<(String, Options), InvalidFile> {
     if bytes.len() > max_mib << 20 {
-        return Err(Invalid::new(format!(
+        return Err(InvalidFile::new(format!(
             "it is larger than the limit of {max_mib} MiB"
         )));
     }
@@ -154,8 +153,11 @@ fn prepare(bytes: &[u8], max_mib: usize) -> Result<(String, Options), Invalid> {
     ))
 }
 
-/// Reads a file of one document. An empty one gives `None`.
-pub fn document<T: DeserializeOwned>(bytes: &[u8], max_mib: usize) -> Result<Option<T>, Invalid> {
+/// Reads a file that has one document. Returns `None` if the file is empty.
+pub fn document<T: DeserializeOwned>(
+    bytes: &[u8],
+    max_mib: usize,
+) -> Result<Option<T>, InvalidFile> {
     let (text, options) = prepare(bytes, max_mib)?;
     let mut path = String::new();
     let result =
@@ -166,15 +168,18 @@ pub fn document<T: DeserializeOwned>(bytes: &[u8], max_mib: usize) -> Result<Opt
                 error.into_inner()
             })
         });
-    result.map_err(|error| Invalid::from_parser(&error, &text, &path))
+    result.map_err(|error| InvalidFile::from_parser(&error, &text, &path))
 }
 
-/// Reads every document that is not empty, with the line that it starts on.
-pub fn documents(bytes: &[u8], max_mib: usize) -> Result<Vec<(u64, serde_json::Value)>, Invalid> {
+/// Returns each document that is not empty, with the number of the line that it starts on.
+pub fn documents(
+    bytes: &[u8],
+    max_mib: usize,
+) -> Result<Vec<(u64, serde_json::Value)>, InvalidFile> {
     let (text, options) = prepare(bytes, max_mib)?;
     let all: Vec<serde_saphyr::Spanned<serde_json::Value>> =
         serde_saphyr::from_multiple_with_options(&text, options)
-            .map_err(|error| Invalid::from_parser(&error, &text, ""))?;
+            .map_err(|error| InvalidFile::from_parser(&error, &text, ""))?;
     Ok(all
         .into_iter()
         .filter(|each| !each.value.is_null())

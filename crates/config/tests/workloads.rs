@@ -1,7 +1,7 @@
 #![cfg(test)]
 
 use podgroup_config::{Evaluation, Settings};
-use podgroup_rules::record::Demand;
+use podgroup_plan::record::DesiredPods;
 use serde_json::{Value, json};
 
 fn evaluate(rule: &str, object: &Value) -> Evaluation {
@@ -22,8 +22,8 @@ fn stage(rule: &str, annotations: Value, spec: Value, status: Value) -> String {
         rule,
         &json!({"metadata": {"annotations": annotations}, "spec": spec, "status": status}),
     )
-    .demand;
-    let Demand::Roles { roles, size } = demand else {
+    .desired_pods;
+    let DesiredPods::Roles { roles, size } = demand else {
         panic!("{demand:?}")
     };
     let roles = roles.iter().map(|role| match role.min == role.count {
@@ -187,7 +187,7 @@ fn suspended_and_finished_workloads_are_idle() {
                 rule,
                 &json!({"metadata": {}, "spec": spec, "status": status}),
             )
-            .idle
+            .wants_no_pods
         };
         let results = [
             idle(&spec, &json!({})),
@@ -203,7 +203,7 @@ fn a_rule_that_fails_guesses_nothing() {
     for replicas in [json!("three"), json!(-1), json!(1.5), json!(i64::MAX)] {
         let object = json!({"spec": {"tfReplicaSpecs": {"Worker": {"replicas": replicas}}}});
         assert!(
-            matches!(evaluate("tfjob", &object).demand, Demand::Unreadable(cause) if cause.contains("tfjob, roles"))
+            matches!(evaluate("tfjob", &object).desired_pods, DesiredPods::Unreadable(cause) if cause.contains("tfjob, roles"))
         );
     }
 }

@@ -1,10 +1,12 @@
-//! Leader election on a Lease, by client-go's algorithm, as a state machine.
+//! Leader election on a Lease, by client-go's algorithm, as a state machine that is told the time.
 //!
-//! No clock is compared with another's. A candidate waits a whole lease duration from when it last *saw* the
-//! record change, and a leader stops at its renew deadline from when it last *sent* a renewal that succeeded.
-//! So two never lead at once while no clock runs faster than another by `lease_duration / renew_deadline`.
+//! No replica compares its clock with another's:
+//! - A candidate waits for a whole lease duration from when it last *saw* the Lease change.
+//! - A leader stops at its renew deadline from when it last *sent* a renewal that succeeded.
+//!
+//! So two replicas never lead at once, unless one clock runs `lease_duration / renew_deadline` times as fast as another.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Timing {
@@ -13,14 +15,14 @@ pub struct Timing {
     pub retry_period: Duration,
 }
 
-/// What the election reads and writes of a Lease.
+/// The fields of a Lease that the election reads and writes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Lease {
-    /// Empty when it is free.
+pub struct LeaseRecord {
+    /// This is empty when the Lease is free.
     pub holder: String,
     pub duration: Duration,
     pub transitions: i32,
-    /// The resource version, which every write must match. `None` creates the Lease.
+    /// The resource version that a write must match. It is `None` for a Lease that has to be created.
     pub version: Option<String>,
 }
 
@@ -28,10 +30,10 @@ pub struct Lease {
 pub struct Election {
     identity: String,
     timing: Timing,
-    seen: Option<Lease>,
-    /// Until then, someone else may believe that they lead.
-    taken_until: Duration,
-    leads_until: Duration,
+    observed: Option<LeaseRecord>,
+    /// Until this time, another replica may believe that it leads.
+    held_by_other_until: Option<Instant>,
+    leads_until: Option<Instant>,
 }
 
 impl Election {
@@ -40,77 +42,85 @@ impl Election {
         Self {
             identity,
             timing,
-            seen: None,
-            taken_until: Duration::ZERO,
-            leads_until: Duration::ZERO,
+            observed: None,
+            held_by_other_until: None,
+            leads_until: None,
         }
     }
 
-    /// Takes in the Lease as the server has just returned it. `None` means that it does not exist.
-    pub fn observe(&mut self, lease: Option<Lease>, now: Duration) {
-        if lease == self.seen {
+    /// Takes in the Lease as the API server has just returned it, or `None` if it does not exist.
+    pub fn observe(&mut self, lease: Option<LeaseRecord>, now: Instant) {
+        if lease == self.observed {
             return;
         }
-        match (&lease, &self.seen) {
+        match (&lease, &self.observed) {
             (Some(lease), _) if lease.holder.is_empty() || lease.holder == self.identity => {
-                self.taken_until = now
+                self.held_by_other_until = None
             }
             (Some(lease), _) => {
-                (self.taken_until, self.leads_until) = (now + lease.duration, Duration::ZERO)
+                self.held_by_other_until = Some(now + lease.duration);
+                self.leads_until = None;
             }
-            // Its holder may have renewed it just before it was deleted.
+            // The Lease was deleted, and its holder may have renewed it just before that.
             (None, Some(last)) if last.holder != self.identity => {
-                self.taken_until = now + self.timing.lease_duration
+                self.held_by_other_until = Some(now + self.timing.lease_duration)
             }
             (None, _) => {}
         }
-        self.seen = lease;
+        self.observed = lease;
     }
 
-    /// The Lease to write now, to take it or to keep it.
-    pub fn claim(&self, now: Duration) -> Option<Lease> {
-        let seen = self.seen.clone().unwrap_or_default();
-        let is_takeover = seen.version.is_some() && seen.holder != self.identity;
-        (now >= self.taken_until).then(|| Lease {
+    /// Returns the Lease to write in order to take or renew it, or `None` while another replica holds it.
+    pub fn claim(&self, now: Instant) -> Option<LeaseRecord> {
+        if self.held_by_other_until.is_some_and(|until| now < until) {
+            return None;
+        }
+        let observed = self.observed.clone().unwrap_or_default();
+        let is_takeover = observed.version.is_some() && observed.holder != self.identity;
+        Some(LeaseRecord {
             holder: self.identity.clone(),
             duration: self.timing.lease_duration,
-            transitions: seen.transitions.saturating_add(is_takeover.into()),
-            version: seen.version,
+            transitions: observed.transitions.saturating_add(is_takeover.into()),
+            version: observed.version,
         })
     }
 
-    /// Takes in the reply to a claim that was sent at `sent`.
-    pub fn claimed(&mut self, stored: Lease, sent: Duration) {
-        self.leads_until = sent + self.timing.renew_deadline;
-        self.seen = Some(stored);
+    /// Takes in the response to a claim that was sent at `sent`.
+    pub fn claim_succeeded(&mut self, stored: LeaseRecord, sent: Instant) {
+        self.leads_until = Some(sent + self.timing.renew_deadline);
+        self.observed = Some(stored);
     }
 
-    /// Stops leading, and gives the Lease to write so that a standby need not wait. No write may be in flight.
-    pub fn release(&mut self) -> Option<Lease> {
-        self.leads_until = Duration::ZERO;
+    /// Stops leading, and returns the Lease to write so that a standby need not wait.
+    /// The caller must have no write in flight.
+    pub fn release(&mut self) -> Option<LeaseRecord> {
+        self.leads_until = None;
         let held = self
-            .seen
+            .observed
             .clone()
             .filter(|lease| lease.holder == self.identity)?;
-        Some(Lease {
+        Some(LeaseRecord {
             holder: String::new(),
             duration: Duration::from_secs(1),
             ..held
         })
     }
 
-    /// Writing is allowed before this time only.
-    pub fn leads_until(&self) -> Duration {
+    /// Returns the time before which this replica may write.
+    pub fn leads_until(&self) -> Option<Instant> {
         self.leads_until
     }
 
-    /// When to read or renew the Lease next.
-    pub fn next_attempt(&self, now: Duration) -> Duration {
+    pub fn is_leader(&self, now: Instant) -> bool {
+        self.leads_until.is_some_and(|until| now < until)
+    }
+
+    /// Returns when to read or renew the Lease next.
+    pub fn next_attempt(&self, now: Instant) -> Instant {
         let regular = now + self.timing.retry_period;
-        if self.taken_until > now {
-            regular.min(self.taken_until)
-        } else {
-            regular
+        match self.held_by_other_until {
+            Some(expiry) if expiry > now => regular.min(expiry),
+            _ => regular,
         }
     }
 }

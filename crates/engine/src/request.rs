@@ -1,150 +1,111 @@
-//! What the engine asks of the server, what it gets back, and what it tells the operator.
+//! What the engine asks of the API server, and what it gets back.
 
-use podgroup_config::Kind;
-use podgroup_index::Key;
-use podgroup_index::wire::Object;
-use podgroup_rules::record::Reference;
-use podgroup_rules::{GroupName, Notice, Text, Uid};
+use podgroup_config::WorkloadKind;
+use podgroup_plan::record::Reference;
+use podgroup_plan::{Change, CreateReason, DeleteReason, GroupName, Text, Uid, UpdateReason};
+use podgroup_watchers::GroupKey;
+use podgroup_wire::Object;
 use serde_json::Value;
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 #[derive(Clone, Debug)]
 pub struct Request {
-    pub key: Key,
-    pub op: Op,
+    pub key: GroupKey,
+    pub action: Action,
 }
 
-/// Every body carries its preconditions. `why` is for the log.
+/// Each `body` is ready to send, and includes its preconditions.
+/// Each `cached_uid` is the UID that the cache had under the requested name when the request was made.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Op {
-    /// `cached` is the UID that the cache has under that name.
-    ReadWorkload {
-        kind: Arc<Kind>,
+pub enum Action {
+    GetWorkload {
+        kind: Arc<WorkloadKind>,
         reference: Reference,
-        cached: Option<Uid>,
+        cached_uid: Option<Uid>,
     },
-    ReadGroup {
-        cached: Option<Uid>,
+    GetGroup {
+        cached_uid: Option<Uid>,
     },
-    /// List the metadata of all pods in the namespace.
-    Look,
-    Create {
+    /// List the metadata of all pods in the group's namespace.
+    ListPods,
+    CreateGroup {
         body: Value,
-        why: &'static str,
-        is_repair: bool,
+        reason: CreateReason,
     },
-    /// A merge patch. `before` has the stored values of the same fields.
-    Update {
+    UpdateGroup {
         body: Value,
+        change: Box<Change>,
+        /// The stored values of the fields that change, for the log.
         before: Value,
-        why: &'static str,
+        reason: UpdateReason,
     },
-    Delete {
+    DeleteGroup {
         body: Value,
         uid: Uid,
-        why: &'static str,
+        reason: DeleteReason,
     },
-    /// A merge patch of a pod.
-    Mark {
+    MarkPod {
         body: Value,
-        pod: Text,
+        name: Text,
         uid: Uid,
     },
 }
 
-impl Op {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ActionKind {
+    GetWorkload,
+    GetGroup,
+    ListPods,
+    CreateGroup,
+    UpdateGroup,
+    DeleteGroup,
+    MarkPod,
+}
+
+impl Action {
+    pub fn kind(&self) -> ActionKind {
+        match self {
+            Self::GetWorkload { .. } => ActionKind::GetWorkload,
+            Self::GetGroup { .. } => ActionKind::GetGroup,
+            Self::ListPods => ActionKind::ListPods,
+            Self::CreateGroup { .. } => ActionKind::CreateGroup,
+            Self::UpdateGroup { .. } => ActionKind::UpdateGroup,
+            Self::DeleteGroup { .. } => ActionKind::DeleteGroup,
+            Self::MarkPod { .. } => ActionKind::MarkPod,
+        }
+    }
+
     pub fn is_write(&self) -> bool {
-        !matches!(
-            self,
-            Self::ReadWorkload { .. } | Self::ReadGroup { .. } | Self::Look
+        self.writes_group() || self.kind() == ActionKind::MarkPod
+    }
+
+    pub(crate) fn writes_group(&self) -> bool {
+        matches!(
+            self.kind(),
+            ActionKind::CreateGroup | ActionKind::UpdateGroup | ActionKind::DeleteGroup
         )
     }
+}
 
-    pub fn describe(&self) -> &'static str {
+impl ActionKind {
+    /// Returns the value of the log's `action` field.
+    pub fn as_str(self) -> &'static str {
         match self {
-            Self::ReadWorkload { .. } => "read workload",
-            Self::ReadGroup { .. } => "read group",
-            Self::Look => "list pods",
-            Self::Create { .. } => "create group",
-            Self::Update { .. } => "update group",
-            Self::Delete { .. } => "delete group",
-            Self::Mark { .. } => "mark pod",
+            Self::GetWorkload => "read workload",
+            Self::GetGroup => "read group",
+            Self::ListPods => "list pods",
+            Self::CreateGroup => "create group",
+            Self::UpdateGroup => "update group",
+            Self::DeleteGroup => "delete group",
+            Self::MarkPod => "mark pod",
         }
     }
 }
 
 #[derive(Clone, Debug)]
-pub enum Reply {
+pub enum Response {
     Object(Object),
-    /// For [`Op::Look`]: the groups of ours that pods name.
-    Named(BTreeSet<GroupName>),
-}
-
-/// A request that failed, or whose result is unknown.
-#[derive(Clone, Debug, Default)]
-pub struct Failure {
-    /// The HTTP status, or 0 when there was no answer.
-    pub code: u16,
-    pub message: String,
-    pub retry_after: Option<Duration>,
-}
-
-impl Failure {
-    pub fn new(code: u16, message: impl ToString) -> Self {
-        Self {
-            code,
-            message: message.to_string(),
-            retry_after: None,
-        }
-    }
-
-    /// The server understood, and said no.
-    pub fn is_refusal(&self) -> bool {
-        matches!(self.code, 400 | 403 | 413 | 422)
-    }
-}
-
-impl std::fmt::Display for Failure {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let message: String = self
-            .message
-            .chars()
-            .take(600)
-            .map(|c| if c.is_control() { ' ' } else { c })
-            .collect();
-        if self.code == 0 {
-            f.write_str(&message)
-        } else {
-            write!(f, "{message} (HTTP {})", self.code)
-        }
-    }
-}
-
-impl std::error::Error for Failure {}
-
-#[derive(Clone, Debug)]
-pub enum Report {
-    Dequeued {
-        waited: Duration,
-    },
-    Reconciled {
-        result: &'static str,
-    },
-    /// A write took effect.
-    Wrote(Request),
-    /// A dry run would have sent this.
-    Rehearsed(Request),
-    /// Reported when a key's failure is new, or differs from its last.
-    Failed(Request, Failure),
-    /// A pod created at this Unix time now names a group that exists.
-    PodGrouped {
-        created: i64,
-    },
-    Notice {
-        namespace: Text,
-        about: Reference,
-        notice: Notice,
-    },
+    /// The answer to [`Action::ListPods`]: the groups of ours that any of the pods names.
+    ReferencedGroups(BTreeSet<GroupName>),
 }

@@ -1,68 +1,88 @@
-//! scheduler-plugins' coscheduling, and Koordinator, which has the same group under older names.
+//! The coscheduling plugin of scheduler-plugins, and Koordinator, which has the same PodGroup under older names.
 
-use crate::crd::{Amounts, Definition};
-use podgroup_rules::{Contract, Format, Mark, Resources, Usage};
+use crate::crd::{Amounts, Crd};
+use crate::{Admission, Format, GroupStatus, json, status};
+use podgroup_plan::{FormatInfo, MarkKey, PlanFormat, Resources, Usage};
 use schemars::JsonSchema;
+use serde_json::Value;
 
 pub struct Coscheduling {
-    contract: &'static Contract,
+    info: &'static FormatInfo,
     has_status_subresource: bool,
 }
 
-const CONTRACT: Contract = Contract {
+const INFO: FormatInfo = FormatInfo {
     name: "coscheduling",
-    usual_scheduler: "scheduler-plugins-scheduler",
+    default_scheduler: "scheduler-plugins-scheduler",
     api_version: "scheduling.x-k8s.io/v1alpha1",
-    mark: Mark::Label("scheduling.x-k8s.io/pod-group"),
-    fields: &[],
+    mark_key: MarkKey::Label("scheduling.x-k8s.io/pod-group"),
+    hint_fields: &[],
     pod_keys: &[],
-    owner_prefixes: &[],
+    workload_key_prefixes: &[],
     size_annotation: None,
     smallest_min_member: 1,
-    queue_api_version: None,
+    has_queues: false,
     fallback_queue: None,
     reads_deployment: false,
     counts_succeeded: false,
     evicts_small_gangs: false,
-    cluster_wide_names: false,
-    needs_mark_at_birth: true,
+    has_cluster_wide_names: false,
+    needs_webhook: true,
 };
 
 pub static COSCHEDULING: Coscheduling = Coscheduling {
-    contract: &CONTRACT,
+    info: &INFO,
     has_status_subresource: true,
 };
 
 pub static KOORDINATOR: Coscheduling = Coscheduling {
-    contract: &Contract {
+    info: &FormatInfo {
         name: "koordinator",
-        usual_scheduler: "koord-scheduler",
+        default_scheduler: "koord-scheduler",
         api_version: "scheduling.sigs.k8s.io/v1alpha1",
-        mark: Mark::Label("pod-group.scheduling.sigs.k8s.io"),
-        ..CONTRACT
+        mark_key: MarkKey::Label("pod-group.scheduling.sigs.k8s.io"),
+        ..INFO
     },
     has_status_subresource: false,
 };
 
-impl Format for Coscheduling {
-    fn contract(&self) -> &'static Contract {
-        self.contract
+impl PlanFormat for Coscheduling {
+    fn info(&self) -> &'static FormatInfo {
+        self.info
     }
 
-    /// Each key is taken from the nodes' free capacity, so one such as `requests.cpu` could never be met.
+    /// The scheduler looks for each key in the nodes' free capacity, where it would never find `requests.cpu`.
     fn min_resources(&self, usage: &Usage) -> Resources {
         usage.node_resources()
     }
 }
 
-impl crate::Scheduler for Coscheduling {
-    fn definition(&self) -> Definition {
-        Definition {
+impl Format for Coscheduling {
+    fn crd(&self) -> Crd {
+        Crd {
             has_status_subresource: self.has_status_subresource,
-            ..Definition::of::<Spec>(self.contract)
+            ..Crd::new::<Spec>(self.info)
+        }
+    }
+
+    fn group_status(&self, group: &Value) -> GroupStatus {
+        let phase = status::phase(group);
+        let admission = match phase.as_deref() {
+            Some("Pending") => Admission::Pending,
+            Some("Running") => Admission::Running,
+            Some("Finished") => Admission::Finished,
+            _ => Admission::Unknown,
+        };
+        GroupStatus {
+            phase,
+            admission,
+            charged: json::min_resources(&group["spec"]),
+            unschedulable: None,
         }
     }
 }
+
+// The doc comments below become descriptions in the generated CRD.
 
 #[derive(JsonSchema)]
 #[schemars(rename_all = "camelCase")]

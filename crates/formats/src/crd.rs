@@ -1,6 +1,7 @@
-//! CustomResourceDefinitions, for clusters that have no scheduler installed.
+//! Generates the CustomResourceDefinitions in `crds/`, for clusters that have no scheduler installed.
 
-use podgroup_rules::Contract;
+use crate::{KIND, RESOURCE};
+use podgroup_plan::FormatInfo;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -10,7 +11,7 @@ use std::borrow::Cow;
 const QUANTITY: &str =
     r"^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$";
 
-/// Quantities by resource name.
+/// The schema of a map from resource names to quantities.
 pub(crate) struct Amounts;
 
 impl JsonSchema for Amounts {
@@ -19,45 +20,47 @@ impl JsonSchema for Amounts {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "object", "additionalProperties": {"x-kubernetes-int-or-string": true, "pattern": QUANTITY}})
+        json_schema!({
+            "type": "object",
+            "additionalProperties": {"x-kubernetes-int-or-string": true, "pattern": QUANTITY},
+        })
     }
 }
 
-pub struct Definition {
-    pub contract: &'static Contract,
+pub struct Crd {
+    pub info: &'static FormatInfo,
     pub spec: Schema,
     pub has_status_subresource: bool,
 }
 
-impl Definition {
-    pub(crate) fn of<Spec: JsonSchema>(contract: &'static Contract) -> Self {
+impl Crd {
+    pub(crate) fn new<Spec: JsonSchema>(info: &'static FormatInfo) -> Self {
         let settings = SchemaSettings::openapi3().with(|settings| {
             settings.inline_subschemas = true;
             settings.meta_schema = None;
         });
-        let absent_not_null =
-            RecursiveTransform(|schema: &mut Schema| drop(schema.remove("nullable")));
+        // In Kubernetes an optional field is absent, and never null.
+        let absent_not_null = RecursiveTransform(|schema: &mut Schema| {
+            schema.remove("nullable");
+        });
         let mut spec = settings
             .with_transform(absent_not_null)
             .into_generator()
             .into_root_schema_for::<Spec>();
         spec.remove("title");
-        // The scheduler has fields that we never write, and must not lose them.
+        // The schema has only the fields that we write. The API server must not prune the scheduler's other fields.
         spec.insert("x-kubernetes-preserve-unknown-fields".into(), true.into());
         Self {
-            contract,
+            info,
             spec,
             has_status_subresource: false,
         }
     }
 
     pub fn to_object(&self) -> Value {
-        let (group, version) = self
-            .contract
-            .api_version
-            .split_once('/')
-            .unwrap_or_default();
-        let mut metadata = json!({"name": format!("podgroups.{group}")});
+        let (group, version) = self.info.api_version.split_once('/').unwrap_or_default();
+        let mut metadata = json!({"name": format!("{RESOURCE}.{group}")});
+        // The API server refuses a CRD in a Kubernetes group without this annotation.
         if group.ends_with(".k8s.io") {
             metadata["annotations"] = json!({"api-approved.kubernetes.io": "unapproved, stands in for the scheduler's own"});
         }
@@ -79,7 +82,7 @@ impl Definition {
             "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": metadata,
             "spec": {
                 "group": group, "scope": "Namespaced", "versions": [served],
-                "names": {"kind": "PodGroup", "plural": "podgroups", "singular": "podgroup", "shortNames": ["pg"]},
+                "names": {"kind": KIND, "plural": RESOURCE, "singular": "podgroup", "shortNames": ["pg"]},
             },
         })
     }

@@ -1,131 +1,177 @@
-//! KAI: the queue, priority and placement hints that its own pod-grouper reads.
+//! KAI. A group gets the queue, priority and topology that KAI's own pod-grouper would give it.
 
-use crate::crd::Definition;
-use podgroup_rules::record::{Fields, Metadata, Scalar};
-use podgroup_rules::{
-    Contract, Format, Hints, Mark, Notice, Reason, Resources, Sources, Text, Usage, quoted,
+use crate::crd::Crd;
+use crate::{Admission, Format, GroupStatus, json, status};
+use podgroup_plan::record::{FieldPath, Scalar};
+use podgroup_plan::{
+    EventNote, EventReason, FormatInfo, HintSources, Hints, MarkKey, PlanFormat, QueueReason,
+    Resources, Text, Usage, quoted,
 };
 use schemars::JsonSchema;
+use serde_json::Value;
 
-const QUEUE: &str = "kai.scheduler/queue";
-const NODE_POOL: &str = "kai.scheduler/node-pool";
-const PREEMPTIBILITY: &str = "kai.scheduler/preemptibility";
-/// Both a label and a field.
-const PRIORITY: &str = "priorityClassName";
-const PREEMPTIBILITY_FIELD: &str = "preemptibility";
-/// Owners' annotations, and the fields that they set.
-const TOPOLOGY: [(&str, &str); 3] = [
-    ("kai.scheduler/topology", "topologyConstraint.topology"),
+const QUEUE_LABEL: &str = "kai.scheduler/queue";
+const NODE_POOL_LABEL: &str = "kai.scheduler/node-pool";
+const PREEMPTIBILITY_LABEL: &str = "kai.scheduler/preemptibility";
+const PRIORITY_LABEL: &str = "priorityClassName";
+
+const PRIORITY_FIELD: FieldPath = FieldPath::top_level("priorityClassName");
+const PREEMPTIBILITY_FIELD: FieldPath = FieldPath::top_level("preemptibility");
+const TOPOLOGY_FIELD: FieldPath = FieldPath::nested("topologyConstraint", "topology");
+const REQUIRED_LEVEL_FIELD: FieldPath =
+    FieldPath::nested("topologyConstraint", "requiredTopologyLevel");
+const PREFERRED_LEVEL_FIELD: FieldPath =
+    FieldPath::nested("topologyConstraint", "preferredTopologyLevel");
+
+/// Each of these annotations on a workload sets the field beside it.
+const TOPOLOGY_ANNOTATIONS: [(&str, FieldPath); 3] = [
+    ("kai.scheduler/topology", TOPOLOGY_FIELD),
     (
         "kai.scheduler/topology-required-placement",
-        "topologyConstraint.requiredTopologyLevel",
+        REQUIRED_LEVEL_FIELD,
     ),
     (
         "kai.scheduler/topology-preferred-placement",
-        "topologyConstraint.preferredTopologyLevel",
+        PREFERRED_LEVEL_FIELD,
     ),
 ];
 
 pub struct Kai;
 
-impl Format for Kai {
-    fn contract(&self) -> &'static Contract {
-        &Contract {
+impl PlanFormat for Kai {
+    fn info(&self) -> &'static FormatInfo {
+        &FormatInfo {
             name: "kai",
-            usual_scheduler: "kai-scheduler",
+            default_scheduler: "kai-scheduler",
             api_version: "scheduling.run.ai/v2alpha2",
-            mark: Mark::Annotation("pod-group-name"),
-            fields: &[
-                PRIORITY,
+            mark_key: MarkKey::Annotation("pod-group-name"),
+            hint_fields: &[
+                PRIORITY_FIELD,
                 PREEMPTIBILITY_FIELD,
-                TOPOLOGY[0].1,
-                TOPOLOGY[1].1,
-                TOPOLOGY[2].1,
+                TOPOLOGY_FIELD,
+                REQUIRED_LEVEL_FIELD,
+                PREFERRED_LEVEL_FIELD,
             ],
-            pod_keys: &[QUEUE, NODE_POOL, PREEMPTIBILITY, PRIORITY],
-            owner_prefixes: &["kai.scheduler/", PRIORITY],
+            pod_keys: &[
+                QUEUE_LABEL,
+                NODE_POOL_LABEL,
+                PREEMPTIBILITY_LABEL,
+                PRIORITY_LABEL,
+            ],
+            workload_key_prefixes: &["kai.scheduler/", PRIORITY_LABEL],
             size_annotation: Some("kai.scheduler/batch-min-member"),
             smallest_min_member: 1,
-            queue_api_version: Some("scheduling.run.ai/v2"),
+            has_queues: true,
             fallback_queue: Some("default-queue"),
             reads_deployment: true,
             counts_succeeded: false,
             evicts_small_gangs: true,
-            cluster_wide_names: true,
-            needs_mark_at_birth: false,
+            has_cluster_wide_names: true,
+            needs_webhook: false,
         }
     }
 
+    /// KAI's PodGroup has no `minResources`.
     fn min_resources(&self, _: &Usage) -> Resources {
         Resources::new()
     }
 
-    fn hints(&self, sources: &Sources<'_>, notices: &mut Vec<Notice>) -> Hints {
-        let top_down = [
-            sources.deployment.map(|(_, metadata)| metadata),
-            Some(sources.owner),
-            Some(&sources.pod.metadata),
-        ];
-        let label = |key: &str| -> Option<Text> {
-            top_down
-                .iter()
-                .flatten()
-                .filter_map(|each| each.labels.get(key))
-                .find(|value| !value.is_empty())
-                .cloned()
-        };
-        let usual_priority = if sources.deployment.is_some() {
-            "inference"
-        } else {
-            "train"
-        };
-        let priority = label(PRIORITY).or_else(|| sources.pod.priority_class.clone());
-        let mut fields = Fields::from([(
-            PRIORITY,
-            Scalar::Text(priority.unwrap_or_else(|| usual_priority.into())),
-        )]);
-        match label(PREEMPTIBILITY) {
-            Some(value) if matches!(&*value, "preemptible" | "non-preemptible") => {
-                fields.insert(PREEMPTIBILITY_FIELD, Scalar::Text(value));
+    fn hints(&self, sources: &HintSources<'_>, notes: &mut Vec<EventNote>) -> Hints {
+        let mut hints = Hints::default();
+        hints
+            .fields
+            .insert(PRIORITY_FIELD, Scalar::Text(priority_class(sources)));
+        if let Some(value) = preemptibility(sources, notes) {
+            hints
+                .fields
+                .insert(PREEMPTIBILITY_FIELD, Scalar::Text(value));
+        }
+        for (key, field) in TOPOLOGY_ANNOTATIONS {
+            if sources.inherit_annotations
+                && let Some(value) = sources.workload.annotations.get(key)
+                && !value.is_empty()
+            {
+                hints.fields.insert(field, Scalar::Text(value.clone()));
             }
-            Some(value) => notices.push(Reason::InvalidHint.because(format!(
-                "{PREEMPTIBILITY} is {}, which is ignored; set it to preemptible or non-preemptible",
-                quoted(&value)
-            ))),
-            None => {}
         }
-        for (key, field) in TOPOLOGY {
-            let value = sources
-                .owner
-                .annotations
-                .get(key)
-                .filter(|value| sources.inherit && !value.is_empty());
-            fields.extend(value.map(|value| (field, Scalar::Text(value.clone()))));
+        if let Some(pool) = topmost_label(sources, NODE_POOL_LABEL) {
+            hints.copied.labels.insert(NODE_POOL_LABEL.into(), pool);
         }
-        let labels = label(NODE_POOL)
-            .map(|pool| (NODE_POOL.into(), pool))
-            .into_iter()
-            .collect();
-        let queue = label(QUEUE).map(|queue| (queue, "the kai.scheduler/queue label"));
-        Hints {
-            fields,
-            copied: Metadata {
-                labels,
-                ..Metadata::default()
-            },
-            queue,
-        }
+        hints.queue = topmost_label(sources, QUEUE_LABEL)
+            .map(|queue| (queue, QueueReason::Label(QUEUE_LABEL)));
+        hints
     }
 }
 
-impl crate::Scheduler for Kai {
-    fn definition(&self) -> Definition {
-        Definition {
+/// Looks for a label on the Deployment, then on the workload, and then on the pod.
+fn topmost_label(sources: &HintSources<'_>, key: &str) -> Option<Text> {
+    let objects = [
+        sources.deployment,
+        Some(sources.workload),
+        Some(&sources.pod.metadata),
+    ];
+    let mut values = objects
+        .into_iter()
+        .flatten()
+        .filter_map(|metadata| metadata.labels.get(key));
+    values.find(|value| !value.is_empty()).cloned()
+}
+
+fn priority_class(sources: &HintSources<'_>) -> Text {
+    let default = if sources.deployment.is_some() {
+        "inference"
+    } else {
+        "train"
+    };
+    let requested =
+        topmost_label(sources, PRIORITY_LABEL).or_else(|| sources.pod.priority_class.clone());
+    requested.unwrap_or_else(|| default.into())
+}
+
+fn preemptibility(sources: &HintSources<'_>, notes: &mut Vec<EventNote>) -> Option<Text> {
+    let value = topmost_label(sources, PREEMPTIBILITY_LABEL)?;
+    if matches!(&*value, "preemptible" | "non-preemptible") {
+        return Some(value);
+    }
+    notes.push(EventReason::InvalidHint.note(format!(
+        "{PREEMPTIBILITY_LABEL} is {}, which is ignored; set it to preemptible or non-preemptible",
+        quoted(&value)
+    )));
+    None
+}
+
+impl Format for Kai {
+    fn crd(&self) -> Crd {
+        Crd {
             has_status_subresource: true,
-            ..Definition::of::<Spec>(self.contract())
+            ..Crd::new::<Spec>(self.info())
         }
     }
+
+    /// KAI reserves nothing in advance. A queue is charged only for the pods that have been scheduled.
+    fn group_status(&self, group: &Value) -> GroupStatus {
+        let reported = &group["status"];
+        let charged = json::read_resources(&reported["resourcesStatus"]["allocated"]);
+        let unschedulable = status::last_unschedulable_message(&reported["schedulingConditions"])
+            .or_else(|| status::last_unschedulable_message(&reported["conditions"]));
+        GroupStatus {
+            phase: status::phase(group),
+            admission: if charged.is_empty() {
+                Admission::Unknown
+            } else {
+                Admission::Running
+            },
+            charged,
+            unschedulable,
+        }
+    }
+
+    fn queue_api_version(&self) -> Option<&'static str> {
+        Some("scheduling.run.ai/v2")
+    }
 }
+
+// The doc comments below become descriptions in the generated CRD.
 
 #[derive(JsonSchema)]
 #[schemars(rename_all = "camelCase")]

@@ -1,38 +1,96 @@
-//! Each gang scheduler's PodGroup: a [`Format`], and the types that its CRD is generated from.
+//! Everything that is particular to one gang scheduler: its PodGroup, its hints, its status, its queues and its CRD.
 //!
-//! To add a scheduler, write one module like these and list it in [`ALL`].
+//! Guarantees:
+//! - No other crate names a scheduler's API group, status fields or queue fields.
+//! - Reading a stored object never fails. A value that makes no sense reads as absent, or as one to be replaced.
+//!
+//! `docs/architecture.md` lists the steps to add a scheduler.
 
 mod coscheduling;
 mod crd;
+pub mod json;
 mod kai;
-pub mod object;
+mod status;
 mod volcano;
 
-use podgroup_rules::Format;
-
 pub use coscheduling::{COSCHEDULING, KOORDINATOR};
-pub use crd::Definition;
+pub use crd::Crd;
 pub use kai::Kai;
+pub use status::{Admission, ClosedQueue, GroupStatus, QueueStatus};
 pub use volcano::Volcano;
 
-/// A format that also knows its CRD.
-pub trait Scheduler: Format {
-    fn definition(&self) -> Definition;
+use podgroup_plan::PlanFormat;
+use serde_json::Value;
+use std::cmp::Ordering;
+use std::fmt;
+
+/// The kind of every format's object.
+pub const KIND: &str = "PodGroup";
+/// The resource of every format's object, as in URLs and RBAC rules.
+pub const RESOURCE: &str = "podgroups";
+
+/// One scheduler's PodGroup. [`PlanFormat`] is the part that needs no JSON.
+pub trait Format: PlanFormat {
+    /// Returns a CRD for clusters that do not have the scheduler's own.
+    fn crd(&self) -> Crd;
+
+    /// Reads what the scheduler has reported in a stored group.
+    fn group_status(&self, group: &Value) -> GroupStatus;
+
+    /// Returns the API version of the scheduler's cluster-scoped `queues`, if it has any.
+    fn queue_api_version(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Returns the queue that the CRD gives to a group that names none.
+    fn default_queue(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Reads a stored queue.
+    fn queue_status(&self, _queue: &Value) -> QueueStatus {
+        QueueStatus::default()
+    }
 }
 
-pub static ALL: [&dyn Scheduler; 4] = [&Volcano, &COSCHEDULING, &KOORDINATOR, &Kai];
-
-pub fn all() -> impl Iterator<Item = &'static dyn Format> {
-    ALL.into_iter().map(|scheduler| scheduler as &dyn Format)
-}
+pub static ALL: [&dyn Format; 4] = [&Volcano, &COSCHEDULING, &KOORDINATOR, &Kai];
 
 pub fn by_name(name: &str) -> Option<&'static dyn Format> {
-    all().find(|format| format.contract().name == name)
+    ALL.into_iter().find(|format| format.info().name == name)
 }
 
-/// The format of a scheduler name that `podGroupFormats` does not list.
-pub fn usual_for(scheduler: &str) -> &'static dyn Format {
-    all()
-        .find(|format| format.contract().usual_scheduler == scheduler)
-        .unwrap_or(&Volcano)
+/// Returns the format of a scheduler that the `podGroupFormats` setting does not list.
+pub fn default_for(scheduler: &str) -> &'static dyn Format {
+    let known = ALL
+        .into_iter()
+        .find(|format| format.info().default_scheduler == scheduler);
+    known.unwrap_or(&Volcano)
+}
+
+// Formats are parts of map keys, so they print and compare by name.
+
+impl fmt::Debug for dyn Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.info().name)
+    }
+}
+
+impl PartialEq for dyn Format {
+    fn eq(&self, other: &Self) -> bool {
+        self.info().name == other.info().name
+    }
+}
+
+impl Eq for dyn Format {}
+
+impl PartialOrd for dyn Format {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for dyn Format {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.info().name.cmp(other.info().name)
+    }
 }

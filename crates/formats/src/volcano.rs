@@ -1,11 +1,16 @@
-//! Volcano: the same group that its own pg-controller makes.
+//! Volcano. A group is the same as the one that Volcano's own pg-controller would create.
 
-use crate::crd::{Amounts, Definition};
-use podgroup_rules::record::{Fields, Metadata, Scalar};
-use podgroup_rules::{
-    Contract, Format, Hints, Mark, Notice, Reason, Resources, Sources, TextMap, Usage, quoted,
+use crate::crd::{Amounts, Crd};
+use crate::{Admission, ClosedQueue, Format, GroupStatus, QueueStatus, json, status};
+use podgroup_plan::record::{FieldPath, Fields, Metadata, Scalar};
+use podgroup_plan::{
+    EventNote, EventReason, FormatInfo, HintSources, Hints, MarkKey, PlanFormat, Resources,
+    TextMap, Usage, quoted,
 };
 use schemars::JsonSchema;
+use serde_json::Value;
+
+const API_VERSION: &str = "scheduling.volcano.sh/v1beta1";
 
 const PREFIX: &str = "volcano.sh/";
 const PREEMPTABLE: &str = "volcano.sh/preemptable";
@@ -15,25 +20,26 @@ const MIN_AVAILABLE: &str = "volcano.sh/jdb-min-available";
 const MAX_UNAVAILABLE: &str = "volcano.sh/jdb-max-unavailable";
 const MODE: &str = "volcano.sh/network-topology-mode";
 const TIER: &str = "volcano.sh/network-topology-highest-tier";
+/// The scheduler writes these annotations on a group, so a workload's must not replace them.
 const WRITTEN_BY_SCHEDULER: [&str; 2] = [
     "volcano.sh/job-allocated-hypernode",
     "volcano.sh/forward-cluster",
 ];
 
-const PRIORITY_FIELD: &str = "priorityClassName";
-const MODE_FIELD: &str = "networkTopology.mode";
-const TIER_FIELD: &str = "networkTopology.highestTierAllowed";
+const PRIORITY_FIELD: FieldPath = FieldPath::top_level("priorityClassName");
+const MODE_FIELD: FieldPath = FieldPath::nested("networkTopology", "mode");
+const TIER_FIELD: FieldPath = FieldPath::nested("networkTopology", "highestTierAllowed");
 
 pub struct Volcano;
 
-impl Format for Volcano {
-    fn contract(&self) -> &'static Contract {
-        &Contract {
+impl PlanFormat for Volcano {
+    fn info(&self) -> &'static FormatInfo {
+        &FormatInfo {
             name: "volcano",
-            usual_scheduler: "volcano",
-            api_version: "scheduling.volcano.sh/v1beta1",
-            mark: Mark::Annotation("scheduling.k8s.io/group-name"),
-            fields: &[PRIORITY_FIELD, MODE_FIELD, TIER_FIELD],
+            default_scheduler: "volcano",
+            api_version: API_VERSION,
+            mark_key: MarkKey::Annotation("scheduling.k8s.io/group-name"),
+            hint_fields: &[PRIORITY_FIELD, MODE_FIELD, TIER_FIELD],
             pod_keys: &[
                 PREEMPTABLE,
                 COOLDOWN,
@@ -43,16 +49,16 @@ impl Format for Volcano {
                 MODE,
                 TIER,
             ],
-            owner_prefixes: &[PREFIX],
+            workload_key_prefixes: &[PREFIX],
             size_annotation: None,
             smallest_min_member: 0,
-            queue_api_version: Some("scheduling.volcano.sh/v1beta1"),
+            has_queues: true,
             fallback_queue: None,
             reads_deployment: false,
             counts_succeeded: true,
             evicts_small_gangs: false,
-            cluster_wide_names: false,
-            needs_mark_at_birth: false,
+            has_cluster_wide_names: false,
+            needs_webhook: false,
         }
     }
 
@@ -60,80 +66,134 @@ impl Format for Volcano {
         usage.quota_resources()
     }
 
-    fn hints(&self, sources: &Sources<'_>, notices: &mut Vec<Notice>) -> Hints {
-        let pod = &sources.pod.metadata;
-        let mut annotations = sources.owner.annotations.clone();
-        annotations.retain(|key, _| {
-            sources.inherit && key.starts_with(PREFIX) && !WRITTEN_BY_SCHEDULER.contains(&&**key)
-        });
-        let budget = if pod.annotations.contains_key(MIN_AVAILABLE) {
-            MIN_AVAILABLE
-        } else {
-            MAX_UNAVAILABLE
-        };
-        annotations.extend(pick(
-            &pod.annotations,
-            &[PREEMPTABLE, COOLDOWN, REVOCABLE_ZONE, budget],
-        ));
-        let mut fields = topology(&pod.annotations, notices);
-        fields.extend(
-            sources
-                .pod
-                .priority_class
-                .clone()
-                .map(|class| (PRIORITY_FIELD, Scalar::Text(class))),
-        );
+    fn hints(&self, sources: &HintSources<'_>, notes: &mut Vec<EventNote>) -> Hints {
+        let mut fields = topology(&sources.pod.metadata.annotations, notes);
+        if let Some(class) = &sources.pod.priority_class {
+            fields.insert(PRIORITY_FIELD, Scalar::Text(class.clone()));
+        }
         Hints {
             fields,
-            copied: Metadata {
-                labels: pick(&pod.labels, &[PREEMPTABLE, COOLDOWN]),
-                annotations,
-            },
+            copied: copied_metadata(sources),
             queue: None,
         }
     }
 }
 
-fn pick(from: &TextMap, keys: &[&str]) -> TextMap {
-    keys.iter()
-        .filter_map(|key| from.get_key_value(*key))
+fn copied_metadata(sources: &HintSources<'_>) -> Metadata {
+    let mut annotations = TextMap::new();
+    if sources.inherit_annotations {
+        annotations.clone_from(&sources.workload.annotations);
+        annotations
+            .retain(|key, _| key.starts_with(PREFIX) && !WRITTEN_BY_SCHEDULER.contains(&&**key));
+    }
+    let pod = &sources.pod.metadata;
+    let disruption_budget = if pod.annotations.contains_key(MIN_AVAILABLE) {
+        MIN_AVAILABLE
+    } else {
+        MAX_UNAVAILABLE
+    };
+    annotations.extend(select(
+        &pod.annotations,
+        &[PREEMPTABLE, COOLDOWN, REVOCABLE_ZONE, disruption_budget],
+    ));
+    Metadata {
+        labels: select(&pod.labels, &[PREEMPTABLE, COOLDOWN]),
+        annotations,
+    }
+}
+
+fn select(from: &TextMap, keys: &[&str]) -> TextMap {
+    let found = keys.iter().filter_map(|key| from.get_key_value(*key));
+    found
         .map(|(key, value)| (key.clone(), value.clone()))
         .collect()
 }
 
-fn topology(annotations: &TextMap, notices: &mut Vec<Notice>) -> Fields {
-    let (mode, tier) = (annotations.get(MODE), annotations.get(TIER));
-    if mode.is_none() && tier.is_none() {
-        return Fields::new();
+/// Returns `spec.networkTopology` from a pod's annotations.
+fn topology(annotations: &TextMap, notes: &mut Vec<EventNote>) -> Fields {
+    let mut fields = Fields::new();
+    if !annotations.contains_key(MODE) && !annotations.contains_key(TIER) {
+        return fields;
     }
-    let mut drop_hint = |key: &str, text: &str, fix: &str| {
-        notices.push(Reason::InvalidHint.because(format!(
-            "{key} is {}, which is ignored; set it to {fix}",
-            quoted(text)
-        )));
+    let mode = match annotations.get(MODE) {
+        Some(text) if text.eq_ignore_ascii_case("soft") => "soft",
+        Some(text) if !text.eq_ignore_ascii_case("hard") => {
+            notes.push(invalid_hint(
+                MODE,
+                text,
+                "soft, or to hard, which applies now",
+            ));
+            "hard"
+        }
+        _ => "hard",
     };
-    let is_soft = mode.is_some_and(|mode| mode.eq_ignore_ascii_case("soft"));
-    if let Some(text) = mode.filter(|mode| !is_soft && !mode.eq_ignore_ascii_case("hard")) {
-        drop_hint(MODE, text, "soft, or to hard, which applies now");
-    }
-    let mut fields = Fields::from([(
-        MODE_FIELD,
-        Scalar::Text(if is_soft { "soft" } else { "hard" }.into()),
-    )]);
-    if let Some(text) = tier {
-        match text.parse::<i32>() {
-            Ok(tier @ 0..) => drop(fields.insert(TIER_FIELD, Scalar::Number(tier.into()))),
-            _ => drop_hint(TIER, text, "a whole number, 0 or more"),
+    fields.insert(MODE_FIELD, Scalar::Text(mode.into()));
+    if let Some(text) = annotations.get(TIER) {
+        if let Ok(tier @ 0..) = text.parse::<i32>() {
+            fields.insert(TIER_FIELD, Scalar::Number(tier.into()));
+        } else {
+            notes.push(invalid_hint(TIER, text, "a whole number, 0 or more"));
         }
     }
     fields
 }
 
-impl crate::Scheduler for Volcano {
-    fn definition(&self) -> Definition {
-        Definition::of::<Spec>(self.contract())
+fn invalid_hint(key: &str, value: &str, valid_values: &str) -> EventNote {
+    EventReason::InvalidHint.note(format!(
+        "{key} is {}, which is ignored; set it to {valid_values}",
+        quoted(value)
+    ))
+}
+
+impl Format for Volcano {
+    fn crd(&self) -> Crd {
+        Crd::new::<Spec>(self.info())
+    }
+
+    fn group_status(&self, group: &Value) -> GroupStatus {
+        let phase = status::phase(group);
+        let admission = match phase.as_deref() {
+            Some("Pending") => Admission::Pending,
+            Some("Inqueue") => Admission::Reserved,
+            // Volcano calls a group `Unknown` when only some of its pods run.
+            Some("Running" | "Unknown") => Admission::Running,
+            Some("Completed") => Admission::Finished,
+            _ => Admission::Unknown,
+        };
+        GroupStatus {
+            phase,
+            admission,
+            charged: json::min_resources(&group["spec"]),
+            unschedulable: status::last_unschedulable_message(&group["status"]["conditions"]),
+        }
+    }
+
+    fn queue_api_version(&self) -> Option<&'static str> {
+        Some(API_VERSION)
+    }
+
+    fn default_queue(&self) -> Option<&'static str> {
+        Some("default")
+    }
+
+    fn queue_status(&self, queue: &Value) -> QueueStatus {
+        let name = queue["metadata"]["name"].as_str().unwrap_or_default();
+        let state = queue["status"]["state"].as_str();
+        let closed = state
+            .filter(|state| *state != "Open")
+            .map(|state| ClosedQueue {
+                state: state.into(),
+                command_to_open: format!("vcctl queue operate --action open --name {name}"),
+            });
+        QueueStatus {
+            state: state.map(Into::into),
+            closed,
+            limits: json::read_resources(&queue["spec"]["capability"]),
+        }
     }
 }
+
+// The doc comments below become descriptions in the generated CRD.
 
 #[derive(JsonSchema)]
 #[schemars(rename_all = "camelCase")]

@@ -1,48 +1,60 @@
-//! One group's place in the index.
+//! What the index knows about one group, apart from the cached objects.
 
-use podgroup_rules::record::Reference;
-use podgroup_rules::{Format, GroupName, Members, Text, Uid};
+use crate::SourceId;
+use podgroup_plan::record::Reference;
+use podgroup_plan::{MemberCounts, Members, Uid};
+use podgroup_watchers::WorkloadKey;
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::Instant;
 
-/// Identifies a PodGroup, whether or not it exists.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key {
-    pub name: GroupName,
-    pub format: &'static dyn Format,
-    pub namespace: Text,
-}
+/// Identifies a watched workload of any kind.
+pub(crate) type WorkloadId = (SourceId, WorkloadKey);
 
-/// A watched workload: its source's position, namespace and name.
-pub(crate) type WorkloadKey = (usize, Text, Text);
-
-/// It exists while the group does, or has pods.
+/// An entry exists while the PodGroup does, or while any pod counts towards it.
 #[derive(Clone, Debug, Default)]
 pub struct Entry {
     pub members: Members,
-    pub has_group: bool,
-    /// The group went while it had members, so making it is a repair.
-    pub lost_group: bool,
-    /// When the first pod that was born marked began to wait for the group, in Unix seconds.
-    pub waiting_since: Option<i64>,
-    /// With each pod's source.
-    pub(crate) unmarked: BTreeMap<Uid, usize>,
-    pub(crate) elsewhere: u32,
+    pub group_state: GroupState,
+    /// The members that do not name the group yet, each with the watch whose cache has it.
+    pub(crate) unmarked: BTreeMap<Uid, SourceId>,
+    pub(crate) pods_in_other_groups: u32,
     pub(crate) had_members: bool,
-    pub(crate) idle_since: Option<Duration>,
-    /// The workloads read from the server since the group last came or went.
-    pub(crate) read: Vec<Reference>,
-    /// The workloads that its last snapshot had: a change to one touches this entry.
-    pub(crate) depends_on: Vec<WorkloadKey>,
+    pub(crate) idle_since: Option<Instant>,
+    /// The workloads that were read from the API server since the PodGroup was last created or deleted.
+    pub(crate) confirmed_workloads: Vec<Reference>,
+    /// The workloads that the last plan read. A change to one of them makes this group dirty.
+    pub(crate) dependencies: Vec<WorkloadId>,
+}
+
+/// Whether the PodGroup object exists.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum GroupState {
+    #[default]
+    Absent,
+    /// The group is absent, and a live pod that was created at this Unix time already names it.
+    Awaited {
+        since: i64,
+    },
+    Exists,
+    /// The group was deleted while it had unfinished members, so creating it again is a repair.
+    Lost,
 }
 
 impl Entry {
-    /// Live pods that do not name the group yet, or whose group does not exist.
+    pub fn has_group(&self) -> bool {
+        self.group_state == GroupState::Exists
+    }
+
+    /// Counts the live pods that cannot be scheduled yet, because they are unmarked or the group is missing.
     pub fn waiting_pods(&self) -> usize {
-        if self.has_group {
+        if self.has_group() {
             self.unmarked.len()
         } else {
-            podgroup_rules::Tally::of(&self.members).live as usize
+            MemberCounts::of(&self.members).live as usize
         }
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        MemberCounts::of(&self.members).is_idle()
     }
 }

@@ -1,138 +1,130 @@
-//! Gathers what a plan needs from the caches.
+//! Gathers a group's snapshot from the caches.
 
-use crate::entry::{Entry, Key};
-use crate::{Index, Records, Resource};
-use podgroup_rules::record::{Group, Reference, Workload};
-use podgroup_rules::{Lookup, Snapshot, Tally, Text, keys, subject};
-use std::time::Duration;
+use crate::index::workload_key;
+use crate::{Entry, GroupState, Index};
+use podgroup_plan::record::Reference;
+use podgroup_plan::{History, Lookup, NamespaceQueue, Plan, PodScan, Snapshot};
+use podgroup_watchers::GroupKey;
+use std::time::{Duration, Instant};
+
+/// How far the workload caches can be trusted.
+#[derive(Clone, Copy, PartialEq)]
+enum Freshness {
+    /// A watch may lag, so a workload that is not cached may exist all the same.
+    Watched,
+    /// The caches have only just been listed, so asking the API server again would show nothing new.
+    JustListed,
+}
 
 impl Index {
-    /// Whether the caches are filled that every plan for this format and namespace needs.
-    pub fn is_synced_for(&self, key: &Key) -> bool {
-        self.group_source(key)
-            .is_some_and(|source| self.caches[source].synced)
-            && self.sources().all(|(source, synced)| {
-                synced || !source.is_core() || !source.covers(&key.namespace)
-            })
-    }
-
-    /// Whether the core caches and at least one format are filled.
-    pub fn is_synced(&self) -> bool {
-        self.sources()
-            .all(|(source, synced)| synced || !source.is_core())
-            && self
-                .sources()
-                .any(|(source, synced)| synced && matches!(source.resource, Resource::Groups(_)))
-    }
-
-    /// Call before planning: it starts the idle clock, and has the workloads' changes touch this key from now on.
-    pub fn follow(&mut self, key: &Key, now: Duration) {
-        let Some(entry) = self.entry(key) else { return };
-        let reference = subject(
-            key.name,
-            &entry.members,
-            self.group(key).map(|(group, _)| group),
-        );
+    /// Makes later changes to the group's workload and Deployment dirty the group, and starts its idle timer.
+    /// The controller calls this before each plan.
+    pub fn track_dependencies(&mut self, key: &GroupKey, now: Instant) {
+        let Some(entry) = self.entry(key) else {
+            return;
+        };
+        let workload = self.workload_of(key);
         let deployment = self
-            .lookup(key, entry, reference)
-            .found()
-            .and_then(|workload| workload.deployment.as_deref());
-        let workloads = [reference, deployment]
+            .lookup(key, entry, workload, Freshness::Watched)
+            .deployment();
+        let watched = [workload, deployment]
             .into_iter()
             .flatten()
             .filter_map(|reference| {
-                Some((
-                    self.workload_source(key, reference)?,
-                    key.namespace.clone(),
-                    reference.name.clone(),
-                ))
+                let source = self.workload_cache(key, reference)?.state.id;
+                Some((source, workload_key(key, reference)))
             });
-        let workloads = workloads.collect();
-        self.links.depend(key, workloads);
-        if let Some(entry) = self
-            .links
-            .entries
-            .get_mut(key)
-            .filter(|entry| Tally::of(&entry.members).is_idle())
+        let dependencies = watched.collect();
+        self.entries.set_dependencies(key, dependencies);
+
+        if let Some(entry) = self.entries.by_key.get_mut(key)
+            && entry.is_idle()
         {
             entry.idle_since.get_or_insert(now);
         }
     }
 
-    pub fn snapshot(&self, key: &Key, now: Duration) -> Option<Snapshot<'_>> {
-        let entry = self.entry(key)?;
+    /// Returns `None` if the group has neither a PodGroup nor any pod.
+    pub fn snapshot<'a>(
+        &'a self,
+        key: &GroupKey,
+        history: History<'a>,
+        now: Instant,
+    ) -> Option<Snapshot<'a>> {
+        let idle_since = self.entry(key)?.idle_since;
+        let idle_for =
+            idle_since.map_or(Duration::ZERO, |since| now.saturating_duration_since(since));
+        self.gather(key, history, idle_for, Freshness::Watched)
+    }
+
+    /// Returns what the controller would decide, for a command that has just listed everything once.
+    pub fn plan_from_lists(&self, key: &GroupKey, pod_scan: PodScan) -> Option<Plan> {
+        let history = History {
+            pod_scan: Some(pod_scan),
+            ..History::default()
+        };
+        let snapshot = self.gather(key, history, Duration::ZERO, Freshness::JustListed)?;
+        Some(podgroup_plan::plan(&snapshot, &self.settings().policy))
+    }
+
+    /// Returns the workload that the group's plan depends on, and that its events are sent to.
+    pub fn workload_of(&self, key: &GroupKey) -> Option<&Reference> {
         let stored = self.group(key).map(|(group, _)| group);
-        let workload = self.lookup(key, entry, subject(key.name, &entry.members, stored));
-        let namespace = self.source(key, |resource| *resource == Resource::Namespaces);
-        let namespace =
-            namespace.and_then(|source| self.workload(source, &Text::default(), &key.namespace));
-        let namespace_queue =
-            namespace.and_then(|namespace| namespace.facts.metadata.annotations.get(keys::QUEUE));
+        podgroup_plan::workload_of(key.name, &self.entry(key)?.members, stored)
+    }
+
+    fn gather<'a>(
+        &'a self,
+        key: &GroupKey,
+        history: History<'a>,
+        idle_for: Duration,
+        freshness: Freshness,
+    ) -> Option<Snapshot<'a>> {
+        let entry = self.entry(key)?;
+        let workload = self.lookup(key, entry, self.workload_of(key), freshness);
+        let is_name_taken = key.format.info().has_cluster_wide_names
+            && self
+                .entries_of_same_name(key)
+                .any(|(_, other)| other.has_group());
         Some(Snapshot {
             format: key.format,
             name: key.name,
             members: &entry.members,
-            elsewhere: entry.elsewhere,
-            stored,
+            pods_in_other_groups: entry.pods_in_other_groups,
+            stored: self.group(key).map(|(group, _)| group),
             workload,
-            deployment: self.lookup(
-                key,
-                entry,
-                workload
-                    .found()
-                    .and_then(|workload| workload.deployment.as_deref()),
-            ),
-            rolling: workload
+            deployment: self.lookup(key, entry, workload.deployment(), freshness),
+            is_rolling_out: workload
                 .found()
-                .is_some_and(|workload| self.links.is_rolling(workload)),
-            namespace_queue: namespace_queue
-                .map(|queue| &**queue)
-                .filter(|queue| !queue.is_empty()),
-            name_taken: key.format.contract().cluster_wide_names
-                && self.namesakes(key).any(|(_, other)| other.has_group),
-            idle_for: entry
-                .idle_since
-                .map_or(Duration::ZERO, |since| now.saturating_sub(since)),
+                .is_some_and(|workload| self.entries.is_rolling_out(workload)),
+            namespace_queue: self.namespace_queue(key),
+            is_name_taken,
+            was_lost: entry.group_state == GroupState::Lost,
+            idle_for,
             had_members: entry.had_members,
-            look: None,
+            history,
         })
     }
 
-    /// The queue is set once, so a namespace that its watch has not shown yet must be waited for.
-    pub fn lacks_namespace(&self, key: &Key) -> bool {
-        let source = self.source(key, |resource| *resource == Resource::Namespaces);
-        source.is_some_and(|source| {
-            self.workload(source, &Text::default(), &key.namespace)
-                .is_none()
-        })
-    }
-
-    /// The stored group and its resource version.
-    pub fn group(&self, key: &Key) -> Option<(&Group, u64)> {
-        match &self.caches[self.group_source(key)?].records {
-            Records::Groups(store) => store.get(key),
-            _ => None,
-        }
-    }
-
-    /// The cached object of the reference's kind and name, whatever its UID.
-    pub fn cached_workload(&self, key: &Key, reference: &Reference) -> Option<&Workload> {
-        self.workload(
-            self.workload_source(key, reference)?,
-            &key.namespace,
-            &reference.name,
-        )
-    }
-
-    fn lookup(&self, key: &Key, entry: &Entry, reference: Option<&Reference>) -> Lookup<'_> {
-        let Some((reference, source)) =
-            reference.and_then(|each| Some((each, self.workload_source(key, each)?)))
-        else {
-            return Lookup::Unwatched;
+    fn lookup(
+        &self,
+        key: &GroupKey,
+        entry: &Entry,
+        reference: Option<&Reference>,
+        freshness: Freshness,
+    ) -> Lookup<'_> {
+        let Some(reference) = reference else {
+            return Lookup::NotWatched;
         };
-        let was_read = entry.read.contains(reference);
-        match self.workload(source, &key.namespace, &reference.name) {
-            _ if !self.caches[source].synced => Lookup::Unsynced,
+        let Some(cache) = self.workload_cache(key, reference) else {
+            return Lookup::NotWatched;
+        };
+        if !cache.state.is_synced {
+            return Lookup::NotSynced;
+        }
+        let is_confirmed =
+            freshness == Freshness::JustListed || entry.confirmed_workloads.contains(reference);
+        match cache.store.get(&workload_key(key, reference)) {
             Some(workload)
                 if reference
                     .uid
@@ -141,38 +133,28 @@ impl Index {
             {
                 Lookup::Found {
                     workload,
-                    confirmed: was_read,
+                    is_confirmed,
                 }
             }
-            _ if was_read => Lookup::Gone,
-            _ => Lookup::Unread,
+            _ if is_confirmed => Lookup::Gone,
+            _ => Lookup::NotCached,
         }
     }
 
-    fn workload(&self, source: usize, namespace: &Text, name: &Text) -> Option<&Workload> {
-        match &self.caches[source].records {
-            Records::Workloads(store) => store
-                .get(&(namespace.clone(), name.clone()))
-                .map(|(workload, _)| workload),
-            _ => None,
+    fn namespace_queue(&self, key: &GroupKey) -> NamespaceQueue<'_> {
+        let Some(cache) = self
+            .namespaces
+            .values()
+            .find(|cache| cache.state.source.covers(&key.namespace))
+        else {
+            return NamespaceQueue::None;
+        };
+        match cache.store.get(&key.namespace) {
+            Some(namespace) => namespace
+                .queue
+                .as_deref()
+                .map_or(NamespaceQueue::None, NamespaceQueue::Named),
+            None => NamespaceQueue::Unknown,
         }
-    }
-
-    fn source(&self, key: &Key, is_wanted: impl Fn(&Resource) -> bool) -> Option<usize> {
-        self.sources()
-            .position(|(source, _)| is_wanted(&source.resource) && source.covers(&key.namespace))
-    }
-
-    pub(crate) fn group_source(&self, key: &Key) -> Option<usize> {
-        self.source(key, |resource| *resource == Resource::Groups(key.format))
-    }
-
-    pub(crate) fn workload_source(&self, key: &Key, reference: &Reference) -> Option<usize> {
-        let wanted = self.settings().kind_of(reference)?;
-        self.source(key, |resource| {
-            resource.kind().is_some_and(|kind| {
-                kind.kind == wanted.kind && kind.api_version == wanted.api_version
-            })
-        })
     }
 }

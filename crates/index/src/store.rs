@@ -1,174 +1,231 @@
-//! One source's records, updated in place by its watch and by replies that are ahead of it.
+//! The records of one watch. Both the watch and the responses to our own requests update them.
 //!
-//! Resource versions of one resource are compared as numbers, so an old event never undoes a newer reply. A list
-//! overrules all that was known before it began, which also recovers from a restore that turns versions back.
+//! A response may be ahead of the watch. Resource versions are compared, so that a late event never undoes it.
+//! A new list overrules everything that was known before the list began, even if its versions are lower.
 
-use podgroup_rules::Uid;
+use podgroup_plan::Uid;
+use podgroup_watchers::Observation;
+use podgroup_wire::ResourceVersion;
 use std::collections::BTreeMap;
 
 pub(crate) trait Record: Clone + PartialEq {
-    /// The UID, unless the object is known to linger after its deletion.
-    fn hideable_uid(&self) -> Option<&Uid>;
+    /// Returns the UID by which this record can be marked as deleted before the watch shows that.
+    fn tombstone_uid(&self) -> Option<&Uid> {
+        None
+    }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Via {
-    List,
-    Watch,
-    Deletion,
-    Reply,
-}
-
-/// What an object says. One without a key, or without a record, is of no interest.
-pub(crate) struct Update<K, V> {
-    pub key: Option<K>,
-    pub version: u64,
-    pub record: Option<V>,
-}
-
-/// A record that differs from before.
-pub(crate) struct Changed<'a, K, V> {
+/// A record that was added, modified or removed.
+pub(crate) struct RecordChange<'a, K, R> {
     pub key: &'a K,
-    pub old: Option<&'a V>,
-    pub new: Option<&'a V>,
+    pub old: Option<&'a R>,
+    pub new: Option<&'a R>,
 }
 
 #[derive(Clone)]
-struct Slot<V> {
-    record: V,
-    version: u64,
-    /// The list that was the latest when this was written.
+struct Slot<R> {
+    record: R,
+    version: ResourceVersion,
+    /// The store's epoch when this slot was last written.
     epoch: u32,
-    /// It came from a reply, and the watch has not shown it yet.
-    ahead: bool,
-    /// We know that it is gone, and the watch has not shown that yet.
-    hidden: bool,
+    /// The record came from a response, and the watch has not shown it yet.
+    is_assumed: bool,
+    /// We know that the object is deleted, and the watch has not shown that yet.
+    is_tombstone: bool,
 }
 
-impl<V> Slot<V> {
-    fn visible(&self) -> Option<&V> {
-        (!self.hidden).then_some(&self.record)
+impl<R> Slot<R> {
+    fn visible_record(&self) -> Option<&R> {
+        (!self.is_tombstone).then_some(&self.record)
     }
 }
 
 #[derive(Clone)]
-pub(crate) struct Store<K, V> {
-    slots: BTreeMap<K, Slot<V>>,
+pub(crate) struct Store<K, R> {
+    slots: BTreeMap<K, Slot<R>>,
+    /// The number of lists that have started. A slot of an earlier epoch is removed when the list ends.
     epoch: u32,
-    /// The watch has shown everything up to this version.
-    shown: u64,
+    /// The watch has shown every change up to this version.
+    watch_version: ResourceVersion,
 }
 
-impl<K, V> Default for Store<K, V> {
+impl<K, R> Default for Store<K, R> {
     fn default() -> Self {
         Self {
             slots: BTreeMap::new(),
             epoch: 0,
-            shown: 0,
+            watch_version: 0,
         }
     }
 }
 
-impl<K: Ord, V: Record> Store<K, V> {
-    /// The record and its resource version.
-    pub fn get(&self, key: &K) -> Option<(&V, u64)> {
-        let slot = self.slots.get(key)?;
-        Some((slot.visible()?, slot.version))
+impl<K: Ord, R: Record> Store<K, R> {
+    pub fn get(&self, key: &K) -> Option<&R> {
+        self.slots.get(key)?.visible_record()
     }
 
-    /// Returns the update's version.
-    pub fn put(
+    pub fn get_with_version(&self, key: &K) -> Option<(&R, ResourceVersion)> {
+        let slot = self.slots.get(key)?;
+        Some((slot.visible_record()?, slot.version))
+    }
+
+    /// Takes in a watch event. For a deletion, the observation has no record.
+    pub fn apply_watch(
         &mut self,
-        update: Update<K, V>,
-        via: Via,
-        changed: impl FnOnce(Changed<'_, K, V>),
-    ) -> u64 {
-        let Update {
-            key,
+        observation: Observation<K, R>,
+        on_change: impl FnOnce(RecordChange<'_, K, R>),
+    ) {
+        self.watch_version = observation.version;
+        self.apply_listed(observation, on_change);
+    }
+
+    /// Takes in an item of a list. Items come in no order of versions, so the watch's version does not move.
+    pub fn apply_listed(
+        &mut self,
+        observation: Observation<K, R>,
+        on_change: impl FnOnce(RecordChange<'_, K, R>),
+    ) {
+        let Observation {
+            key: Some(key),
             version,
             record,
-        } = update;
-        if matches!(via, Via::Watch | Via::Deletion) {
-            self.shown = version;
-        }
-        let Some(key) = key else { return version };
-        let old = self.slots.get(&key);
-        let current = old.filter(|slot| slot.epoch == self.epoch);
-        let is_outdated = match via {
-            Via::Reply => old.map_or(version <= self.shown, |slot| {
-                slot.version > version || (slot.version < version && version <= self.shown)
-            }),
-            _ => current.is_some_and(|slot| slot.ahead && slot.version > version),
+        } = observation
+        else {
+            return;
         };
-        if is_outdated {
-            return version;
+        let current = self.slot_of_this_epoch(&key);
+        if current.is_some_and(|slot| slot.is_assumed && slot.version > version) {
+            return;
         }
-        let new = record.filter(|_| via != Via::Deletion).map(|record| {
-            let is_same = |slot: &Slot<V>| slot.record.hideable_uid() == record.hideable_uid();
-            let hidden =
-                via != Via::Reply && current.is_some_and(|slot| slot.hidden && is_same(slot));
-            let ahead = via == Via::Reply
-                && current.is_none_or(|slot| slot.ahead || slot.version < version);
+        let new = record.map(|record| {
+            let is_tombstone = current.is_some_and(|slot| {
+                slot.is_tombstone && slot.record.tombstone_uid() == record.tombstone_uid()
+            });
             Slot {
                 record,
                 version,
                 epoch: self.epoch,
-                ahead,
-                hidden,
+                is_assumed: false,
+                is_tombstone,
             }
         });
-        let (before, after) = (
-            old.and_then(Slot::visible),
-            new.as_ref().and_then(Slot::visible),
-        );
-        if before != after {
-            changed(Changed {
+        self.replace(key, new, on_change);
+    }
+
+    /// Takes in an object that the API server returned for one of our requests.
+    pub fn apply_response(
+        &mut self,
+        observation: Observation<K, R>,
+        on_change: impl FnOnce(RecordChange<'_, K, R>),
+    ) {
+        let Observation {
+            key: Some(key),
+            version,
+            record,
+        } = observation
+        else {
+            return;
+        };
+        if self.is_response_stale(&key, version) {
+            return;
+        }
+        let watch_has_shown_it = self
+            .slot_of_this_epoch(&key)
+            .is_some_and(|slot| !slot.is_assumed && slot.version == version);
+        let new = record.map(|record| Slot {
+            record,
+            version,
+            epoch: self.epoch,
+            is_assumed: !watch_has_shown_it,
+            is_tombstone: false,
+        });
+        self.replace(key, new, on_change);
+    }
+
+    /// Hides the object with this UID until the watch shows its deletion.
+    pub fn assume_deleted(
+        &mut self,
+        key: &K,
+        uid: &Uid,
+        on_change: impl FnOnce(RecordChange<'_, K, R>),
+    ) {
+        let Some(slot) = self.slots.get_mut(key) else {
+            return;
+        };
+        if slot.is_tombstone || slot.record.tombstone_uid() != Some(uid) {
+            return;
+        }
+        // A running list may have been taken before the deletion or after it.
+        // If it has the object, the tombstone must hide it. If not, the end of the list must remove the tombstone.
+        if slot.epoch != self.epoch {
+            slot.epoch = self.epoch;
+            slot.is_assumed = true;
+        }
+        slot.is_tombstone = true;
+        on_change(RecordChange {
+            key,
+            old: Some(&slot.record),
+            new: None,
+        });
+    }
+
+    pub fn start_list(&mut self) {
+        self.epoch = self.epoch.wrapping_add(1);
+        self.watch_version = 0;
+    }
+
+    /// Removes the records that the list did not have, except those of objects that we know to be newer than it.
+    pub fn end_list(
+        &mut self,
+        list_version: ResourceVersion,
+        mut on_change: impl FnMut(RecordChange<'_, K, R>),
+    ) {
+        self.watch_version = list_version;
+        self.slots.retain(|key, slot| {
+            let exists =
+                slot.epoch == self.epoch && (!slot.is_assumed || slot.version > list_version);
+            if !exists && !slot.is_tombstone {
+                on_change(RecordChange {
+                    key,
+                    old: Some(&slot.record),
+                    new: None,
+                });
+            }
+            exists
+        });
+    }
+
+    fn slot_of_this_epoch(&self, key: &K) -> Option<&Slot<R>> {
+        self.slots.get(key).filter(|slot| slot.epoch == self.epoch)
+    }
+
+    fn is_response_stale(&self, key: &K, version: ResourceVersion) -> bool {
+        match self.slots.get(key) {
+            Some(slot) if slot.version == version => false,
+            Some(slot) if slot.version > version => true,
+            // If the watch has passed this version and we do not hold it, the object has since changed or gone.
+            _ => version <= self.watch_version,
+        }
+    }
+
+    fn replace(
+        &mut self,
+        key: K,
+        new: Option<Slot<R>>,
+        on_change: impl FnOnce(RecordChange<'_, K, R>),
+    ) {
+        let old_record = self.get(&key);
+        let new_record = new.as_ref().and_then(Slot::visible_record);
+        if old_record != new_record {
+            on_change(RecordChange {
                 key: &key,
-                old: before,
-                new: after,
+                old: old_record,
+                new: new_record,
             });
         }
         match new {
             Some(slot) => self.slots.insert(key, slot),
             None => self.slots.remove(&key),
         };
-        version
-    }
-
-    pub fn hide(&mut self, key: &K, uid: &Uid, changed: impl FnOnce(Changed<'_, K, V>)) {
-        if let Some(slot) = self
-            .slots
-            .get_mut(key)
-            .filter(|slot| !slot.hidden && slot.record.hideable_uid() == Some(uid))
-        {
-            // A list under way may have been taken before the deletion, or after: the record must yield to neither.
-            slot.ahead |= slot.epoch != self.epoch;
-            (slot.hidden, slot.epoch) = (true, self.epoch);
-            changed(Changed {
-                key,
-                old: Some(&slot.record),
-                new: None,
-            });
-        }
-    }
-
-    pub fn start_list(&mut self) {
-        self.epoch = self.epoch.wrapping_add(1);
-        self.shown = 0;
-    }
-
-    pub fn end_list(&mut self, version: u64, mut changed: impl FnMut(Changed<'_, K, V>)) {
-        self.shown = version;
-        self.slots.retain(|key, slot| {
-            let exists = slot.epoch == self.epoch && (!slot.ahead || slot.version > version);
-            if let Some(old) = slot.visible().filter(|_| !exists) {
-                changed(Changed {
-                    key,
-                    old: Some(old),
-                    new: None,
-                });
-            }
-            exists
-        });
     }
 }

@@ -1,77 +1,85 @@
 #![cfg(test)]
 
 use podgroup_config::Settings;
-use podgroup_index::read::assign;
-use podgroup_index::wire::{Object, Pod};
-use podgroup_index::{Event, Index};
-use podgroup_rules::{Step, plan};
+use podgroup_index::{Index, SourceId};
+use podgroup_plan::{PodScan, Step};
+use podgroup_watchers::{Gang, usage_of};
+use podgroup_wire::{Object, Pod, WatchEvent};
 use serde_json::{Value, json};
-use std::time::Duration;
 
 const OWNER: &str = "00000000-0000-0000-0000-000000000001";
-const PODS: usize = 0;
-const GROUPS: usize = 1;
+
+fn source(index: &Index, resource: &str) -> SourceId {
+    let found = index
+        .sources()
+        .find(|state| state.source.resource.to_string() == resource);
+    found.expect("the default settings watch it").id
+}
 
 fn pod(name: &str, version: u64) -> Value {
     let owner = json!({"apiVersion": "example.com/v1", "kind": "Other", "name": "a", "uid": OWNER, "controller": true});
     json!({"metadata": {"name": name, "namespace": "team", "uid": name, "resourceVersion": version.to_string(), "ownerReferences": [owner]}})
 }
 
-fn after(events: impl IntoIterator<Item = Event>) -> Index {
+fn after(events: impl IntoIterator<Item = WatchEvent>) -> Index {
     let mut index = Index::new(Settings::default().into());
     events
         .into_iter()
-        .for_each(|event| _ = index.observe(PODS, &event).unwrap());
+        .for_each(|event| _ = index.observe(source(&index, "pods"), &event).unwrap());
     index
 }
 
 fn unmarked(index: &Index) -> Vec<String> {
     index
         .entries()
-        .flat_map(|(key, _)| index.unmarked(key, None))
+        .flat_map(|(key, _)| index.unmarked_pods(key, None))
         .map(|pod| pod.name.to_string())
         .collect()
 }
 
 #[test]
 fn a_list_that_starts_again_still_finds_what_has_gone() {
-    let listed = |name| Event::Listed((&pod(name, 1)).into());
+    let listed = |name| WatchEvent::Listed((&pod(name, 1)).into());
     let first = [
-        Event::ListStarted,
+        WatchEvent::ListStarted,
         listed("a"),
         listed("b"),
         listed("c"),
-        Event::ListEnded(1),
+        WatchEvent::ListEnded(1),
     ];
     let index = after(first.into_iter().chain([
-        Event::ListStarted,
+        WatchEvent::ListStarted,
         listed("a"),
-        Event::ListStarted,
+        WatchEvent::ListStarted,
         listed("b"),
-        Event::ListEnded(2),
+        WatchEvent::ListEnded(2),
     ]));
     assert_eq!(unmarked(&index), ["b"]);
 }
 
 #[test]
-fn a_change_that_no_record_holds_touches_no_key() {
-    let mut index = after([Event::Changed((&pod("a", 1)).into())]);
-    assert_eq!(index.take_touched().len(), 1);
+fn a_change_that_no_record_holds_makes_no_group_dirty() {
+    let mut index = after([WatchEvent::Applied((&pod("a", 1)).into())]);
+    assert_eq!(index.take_dirty().len(), 1);
     let mut noisy = pod("a", 2);
     (noisy["status"], noisy["metadata"]["annotations"]) = (
         json!({"message": "pulling"}),
         json!({"large": "x".repeat(1000)}),
     );
     index
-        .observe(PODS, &Event::Changed((&noisy).into()))
+        .observe(
+            source(&index, "pods"),
+            &WatchEvent::Applied((&noisy).into()),
+        )
         .unwrap();
-    assert_eq!(index.take_touched(), []);
+    assert_eq!(index.take_dirty(), []);
 }
 
 #[test]
 fn like_pods_share_one_class() {
-    let index =
-        after((0..1000).map(|number| Event::Changed((&pod(&format!("pod-{number}"), 1)).into())));
+    let index = after(
+        (0..1000).map(|number| WatchEvent::Applied((&pod(&format!("pod-{number}"), 1)).into())),
+    );
     assert_eq!(
         index
             .entries()
@@ -83,19 +91,22 @@ fn like_pods_share_one_class() {
 
 #[test]
 fn a_late_event_does_not_undo_our_write_but_a_list_after_a_restore_does() {
-    let mut index = after([Event::Changed((&pod("a", 10)).into())]);
-    let key = index.take_touched().remove(0);
-    index.learn_mark(&key, &"a".into(), 12).unwrap();
+    let mut index = after([WatchEvent::Applied((&pod("a", 10)).into())]);
+    let key = index.take_dirty().remove(0);
+    index.assume_marked(&key, &"a".into(), 12).unwrap();
     index
-        .observe(PODS, &Event::Changed((&pod("a", 11)).into()))
+        .observe(
+            source(&index, "pods"),
+            &WatchEvent::Applied((&pod("a", 11)).into()),
+        )
         .unwrap();
     assert!(unmarked(&index).is_empty());
     for event in [
-        Event::ListStarted,
-        Event::Listed((&pod("a", 3)).into()),
-        Event::ListEnded(3),
+        WatchEvent::ListStarted,
+        WatchEvent::Listed((&pod("a", 3)).into()),
+        WatchEvent::ListEnded(3),
     ] {
-        index.observe(PODS, &event).unwrap();
+        index.observe(source(&index, "pods"), &event).unwrap();
     }
     assert_eq!(unmarked(&index), ["a"]);
 }
@@ -114,7 +125,10 @@ fn a_pod_counts_as_the_most_that_it_has_while_it_is_resized() {
             &json!({"spec": {"containers": [{"name": "main", "resources": cpu(asked)}]}, "status": status}),
         );
         assert_eq!(
-            pod.decode::<Pod>().unwrap().usage().unwrap().total.requests["cpu"],
+            usage_of(&pod.decode::<Pod>().unwrap())
+                .unwrap()
+                .total
+                .requests["cpu"],
             expected.parse().unwrap()
         );
     }
@@ -140,7 +154,9 @@ fn derived_names_never_change() {
     ] {
         let pod = Object::from(&json!({"metadata": {"namespace": "team", map: {key: "train"}}}));
         assert_eq!(
-            assign(&settings, &pod.metadata().unwrap()).home.to_string(),
+            Gang::of(&settings, &pod.metadata().unwrap())
+                .group
+                .to_string(),
             name
         );
     }
@@ -148,8 +164,8 @@ fn derived_names_never_change() {
 
 /// A group as the first release stores it.
 #[test]
-fn the_markers_of_a_stored_group_are_understood() {
-    let mut index = after([Event::Changed((&pod("a", 1)).into())]);
+fn the_bookkeeping_annotations_of_a_stored_group_are_understood() {
+    let mut index = after([WatchEvent::Applied((&pod("a", 1)).into())]);
     let annotations = json!({
         "podgroup-controller/scheduler": "volcano", "podgroup-controller/copied-annotations": "a/one,a/two",
         "podgroup-controller/copied-labels": "b/one", "a/one": "1", "a/two": "2", "a/theirs": "3",
@@ -157,16 +173,15 @@ fn the_markers_of_a_stored_group_are_understood() {
     let metadata = json!({"name": format!("podgroup-{OWNER}"), "namespace": "team", "annotations": annotations, "labels": {"b/one": "1"}});
     index
         .observe(
-            GROUPS,
-            &Event::Changed((&json!({"metadata": metadata})).into()),
+            source(&index, "podgroups.scheduling.volcano.sh"),
+            &WatchEvent::Applied((&json!({"metadata": metadata})).into()),
         )
         .unwrap();
-    let key = index.take_touched().remove(0);
-    let Step::Update(change) = plan(
-        &index.snapshot(&key, Duration::ZERO).unwrap(),
-        &index.settings().policy,
-    )
-    .step
+    let key = index.take_dirty().remove(0);
+    let Step::Update(change) = index
+        .plan_from_lists(&key, PodScan::Unreferenced)
+        .unwrap()
+        .step
     else {
         panic!()
     };

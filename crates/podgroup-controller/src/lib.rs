@@ -1,80 +1,102 @@
-//! The `podgroup-controller` program: the controller, its webhook, and the commands that look in.
+//! The `podgroup-controller` program. It parses the flags, and runs either the controller or one command.
+//!
+//! This crate holds only wiring: it connects the other crates to the API server, the clock, the log and the metrics.
+//!
+//! It exits with 0 if all is well, with 1 if a command found a problem, and with 2 if it could not run.
 
 mod cli;
-mod inspect;
+mod controller;
 mod logging;
 mod metrics;
-mod run;
-mod server;
-mod webhook;
 
 use clap::{CommandFactory, FromArgMatches};
-use cli::{Cli, Command, Common, Controller};
+use cli::{Cli, Command, CommonFlags, ControllerFlags};
+use podgroup_inspect::{self as inspect, Conclusion};
+use podgroup_plan::printable;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-const PLUGIN_NAME: &str = "kubectl-podgroup";
-
-/// Exits with 0 when all is well, 1 when a command found a problem, and 2 when it could not run.
 pub fn main() -> ExitCode {
     let program = std::env::args_os()
         .next()
-        .map(std::path::PathBuf::from)
+        .map(PathBuf::from)
         .unwrap_or_default();
-    let definition = match program.file_stem().is_some_and(|name| name == PLUGIN_NAME) {
-        // A bare `kubectl podgroup` must not start a controller.
-        true => cli::for_plugin(),
-        false => Cli::command(),
+    let is_kubectl_plugin = program
+        .file_stem()
+        .is_some_and(|name| name == cli::PLUGIN_NAME);
+    let definition = if is_kubectl_plugin {
+        cli::for_plugin()
+    } else {
+        Cli::command()
     };
     let cli = Cli::from_arg_matches(&definition.clone().get_matches())
         .unwrap_or_else(|error| error.exit());
     let result = match cli.command {
-        None => run_controller(cli.common, cli.controller).map(|()| true),
+        None => run_controller(cli.common, cli.controller).map(|()| Conclusion::AllIsWell),
         Some(command) => run_command(command, &cli.common, definition),
     };
     match result {
-        Ok(all_is_well) => ExitCode::from(u8::from(!all_is_well)),
+        Ok(Conclusion::AllIsWell) => ExitCode::SUCCESS,
+        Ok(Conclusion::ProblemFound) => ExitCode::from(1),
         Err(error) => {
-            eprintln!("error: {}", inspect::printable(&format!("{error:#}")));
+            eprintln!("error: {}", printable(&format!("{error:#}")));
             ExitCode::from(2)
         }
     }
 }
 
-fn run_controller(common: Common, flags: Controller) -> anyhow::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
+/// Nearly all the work is waiting for the API server, so more threads would only add wake-ups.
+fn single_thread_runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        .build()?;
-    // As a task, since waking the future of `block_on` takes a system call.
-    let result = runtime.block_on(runtime.spawn(run::run(common, flags)));
-    // A name lookup that hangs must not delay the exit.
+        .build()
+}
+
+fn run_controller(common: CommonFlags, flags: ControllerFlags) -> anyhow::Result<()> {
+    let runtime = single_thread_runtime()?;
+    // The controller runs as a task, because each wake-up of `block_on`'s own future costs a system call.
+    let result = runtime.block_on(runtime.spawn(controller::run(common, flags)));
+    // A DNS lookup that hangs must not delay the exit.
     runtime.shutdown_background();
     result?
 }
 
 fn run_command(
     command: Command,
-    common: &Common,
+    common: &CommonFlags,
     mut definition: clap::Command,
-) -> anyhow::Result<bool> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+) -> anyhow::Result<Conclusion> {
+    let flags = common.for_command();
+    let runtime = single_thread_runtime()?;
     match command {
-        Command::CheckConfig { file } => inspect::check_config(common, &file),
         Command::Explain {
             object,
             name,
             output,
-        } => runtime.block_on(inspect::explain(common, &object, name, output)),
+        } => runtime.block_on(inspect::explain(
+            &common.connection()?,
+            &flags,
+            &object,
+            name.as_deref(),
+            output.into(),
+        )),
         Command::Audit {
             all_namespaces,
             output,
-        } => runtime.block_on(inspect::audit(common, all_namespaces, output)),
-        Command::Plan { filename, output } => inspect::plan(common, &filename, output),
+        } => runtime.block_on(inspect::audit(
+            &common.connection()?,
+            &flags,
+            all_namespaces,
+            output.into(),
+        )),
+        Command::Plan { filename, output } => inspect::plan(&flags, &filename, output.into()),
+        Command::CheckConfig { file } => inspect::check_config(&flags, &file),
         Command::Completion { shell } => {
-            let (name, mut script) = (definition.get_name().to_owned(), Vec::new());
+            let name = definition.get_name().to_owned();
+            let mut script = Vec::new();
             clap_complete::generate(shell, &mut definition, name, &mut script);
-            inspect::print(&String::from_utf8_lossy(&script)).map(|()| true)
+            inspect::print(&String::from_utf8_lossy(&script))?;
+            Ok(Conclusion::AllIsWell)
         }
     }
 }

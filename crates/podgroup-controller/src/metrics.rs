@@ -1,21 +1,22 @@
-//! Prometheus metrics. No label holds a namespace's or a workload's name. The names are a stable interface.
+//! The Prometheus metrics. Dashboards and alerts use their names, so those must not change.
+//!
+//! No label holds the name of a namespace or a workload, so the number of series does not grow with the cluster.
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
-use std::fmt::Write;
 
-/// Metrics with one label.
-pub type By<M> = Family<[(&'static str, &'static str); 1], M>;
+/// A metric with one label that has a fixed set of values.
+pub type ByLabel<M> = Family<[(&'static str, &'static str); 1], M>;
 pub type ByResource<M> = Family<[(&'static str, String); 1], M>;
 
 pub struct Metrics {
     registry: Registry,
-    pub queue_depth: By<Gauge>,
+    pub queue_depth: ByLabel<Gauge>,
     pub queue_wait: Histogram,
-    pub reconciles: By<Counter>,
+    pub reconciles: ByLabel<Counter>,
     pub api_requests: Family<[(&'static str, String); 2], Counter>,
     pub watches_failing: ByResource<Gauge>,
     pub lists: ByResource<Counter>,
@@ -31,98 +32,88 @@ pub struct Metrics {
     pub groups_repaired: Counter,
     pub groups_released: Counter,
     pub events_dropped: Counter,
-    pub webhook_requests: By<Counter>,
+    pub webhook_requests: ByLabel<Counter>,
     pub certificate_expiry: Gauge,
 }
 
-fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
-    let metric = M::default();
-    registry.register(name, help, metric.clone());
-    metric
-}
+/// Creates metrics, and registers each of them.
+struct Registrar(Registry);
 
-fn histogram(registry: &mut Registry, name: &str, help: &str, buckets: &[f64]) -> Histogram {
-    let metric = Histogram::new(buckets.iter().copied());
-    registry.register(name, help, metric.clone());
-    metric
+impl Registrar {
+    fn add<M: Metric + Clone + Default>(&mut self, name: &str, help: &str) -> M {
+        let metric = M::default();
+        self.0.register(name, help, metric.clone());
+        metric
+    }
+
+    fn histogram(&mut self, name: &str, help: &str, buckets: &[f64]) -> Histogram {
+        let metric = Histogram::new(buckets.iter().copied());
+        self.0.register(name, help, metric.clone());
+        metric
+    }
 }
 
 impl Metrics {
     pub fn new() -> Self {
-        let mut registry = Registry::with_prefix("podgroup_controller");
-        let r = &mut registry;
-        let (waits, groupings) = (
-            [0.001, 0.01, 0.1, 0.5, 1.0, 5.0, 30.0],
-            [1.0, 2.0, 5.0, 15.0, 60.0, 300.0],
-        );
+        const QUEUE_WAIT_BUCKETS: [f64; 7] = [0.001, 0.01, 0.1, 0.5, 1.0, 5.0, 30.0];
+        const POD_GROUPING_BUCKETS: [f64; 6] = [1.0, 2.0, 5.0, 15.0, 60.0, 300.0];
+        let mut registry = Registrar(Registry::with_prefix("podgroup_controller"));
         Self {
-            queue_depth: add(r, "queue_depth", "Groups that are ready to be planned"),
-            queue_wait: histogram(
-                r,
+            queue_depth: registry.add("queue_depth", "Groups that are ready to be planned"),
+            queue_wait: registry.histogram(
                 "queue_wait_seconds",
                 "How long a group was ready before it was planned",
-                &waits,
+                &QUEUE_WAIT_BUCKETS,
             ),
-            reconciles: add(r, "reconciles", "Runs of the plan, by result"),
-            api_requests: add(
-                r,
+            reconciles: registry.add("reconciles", "Runs of the plan, by result"),
+            api_requests: registry.add(
                 "api_requests",
                 "Requests to the API server; code 0 is no answer",
             ),
-            watches_failing: add(r, "watches_failing", "Watches whose last attempt failed"),
-            lists: add(r, "lists", "Lists that were completed"),
-            unreadable_objects: add(
-                r,
+            watches_failing: registry.add("watches_failing", "Watches whose last attempt failed"),
+            lists: registry.add("lists", "Lists that were completed"),
+            unreadable_objects: registry.add(
                 "unreadable_objects",
                 "Objects that were skipped because they cannot be read",
             ),
-            leader: add(r, "leader", "1 while this replica may write"),
-            ready: add(r, "ready", "1 while /readyz succeeds"),
-            config_valid: add(
-                r,
+            leader: registry.add("leader", "1 while this replica may write"),
+            ready: registry.add("ready", "1 while /readyz succeeds"),
+            config_valid: registry.add(
                 "config_valid",
                 "1 while the configuration as last saved is in effect",
             ),
-            pod_grouping: histogram(
-                r,
+            pod_grouping: registry.histogram(
                 "pod_grouping_seconds",
                 "From a pod's creation until it has its group",
-                &groupings,
+                &POD_GROUPING_BUCKETS,
             ),
-            pods_waiting: add(
-                r,
+            pods_waiting: registry.add(
                 "pods_waiting",
                 "Live pods that name no group yet, or one of ours that is missing",
             ),
-            gangs_unformable: add(
-                r,
+            gangs_unformable: registry.add(
                 "gangs_unformable",
                 "Gangs that can never form, as the leader sees them",
             ),
-            groups: add(r, "groups", "PodGroups with a name of ours"),
-            groups_created: add(r, "groups_created", "PodGroups created, repairs included"),
-            groups_repaired: add(
-                r,
+            groups: registry.add("groups", "PodGroups with a name of ours"),
+            groups_created: registry.add("groups_created", "PodGroups created, repairs included"),
+            groups_repaired: registry.add(
                 "groups_repaired",
                 "PodGroups made again after they went under their pods",
             ),
-            groups_released: add(r, "groups_released", "PodGroups deleted"),
-            events_dropped: add(
-                r,
-                "events_dropped",
-                "Kubernetes events that could not be sent",
-            ),
-            webhook_requests: add(r, "webhook_requests", "Admission requests, by result"),
-            certificate_expiry: add(
-                r,
+            groups_released: registry.add("groups_released", "PodGroups deleted"),
+            events_dropped: registry
+                .add("events_dropped", "Kubernetes events that could not be sent"),
+            webhook_requests: registry.add("webhook_requests", "Admission requests, by result"),
+            certificate_expiry: registry.add(
                 "webhook_certificate_expiry_timestamp_seconds",
                 "When it expires; 0 without one",
             ),
-            registry,
+            registry: registry.0,
         }
     }
 
-    /// In OpenMetrics' text form.
+    /// Returns the page for `/metrics`, in the OpenMetrics text format.
     pub fn render(&self) -> String {
         let mut text = process_metrics().unwrap_or_default();
         // Writing to a string cannot fail.
@@ -131,36 +122,38 @@ impl Metrics {
     }
 }
 
-/// `None` on systems without `/proc`.
+/// Returns the process's CPU time and memory, or `None` on a system without `/proc`.
 fn process_metrics() -> Option<String> {
-    /// `USER_HZ`, which is the same on every architecture that Kubernetes runs on.
+    let cpu_seconds = cpu_seconds()?;
+    let resident_bytes = resident_bytes()?;
+    Some(format!(
+        "# HELP process_cpu_seconds CPU time used.\n\
+         # TYPE process_cpu_seconds counter\n\
+         process_cpu_seconds_total {cpu_seconds}\n\
+         # HELP process_resident_memory_bytes Memory in use.\n\
+         # TYPE process_resident_memory_bytes gauge\n\
+         process_resident_memory_bytes {resident_bytes}\n"
+    ))
+}
+
+fn cpu_seconds() -> Option<f64> {
+    /// `USER_HZ` is the same on every architecture that Kubernetes runs on.
     const TICKS_PER_SECOND: f64 = 100.0;
     let stat = std::fs::read_to_string("/proc/self/stat").ok()?;
-    let user_and_system = stat.rsplit_once(") ")?.1.split(' ').skip(11).take(2);
-    let cpu = user_and_system
-        .filter_map(|ticks| ticks.parse::<f64>().ok())
-        .sum::<f64>()
-        / TICKS_PER_SECOND;
+    // The program's name is in brackets, and may contain spaces. `utime` and `stime` are the 12th and 13th fields after it.
+    let (_, after_name) = stat.rsplit_once(") ")?;
+    let user_and_system = after_name.split(' ').skip(11).take(2);
+    let ticks: f64 = user_and_system
+        .filter_map(|field| field.parse::<f64>().ok())
+        .sum();
+    Some(ticks / TICKS_PER_SECOND)
+}
+
+fn resident_bytes() -> Option<u64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let resident = status
-        .split_once("VmRSS:")?
-        .1
-        .split_whitespace()
-        .next()?
-        .parse::<u64>()
-        .ok()?
-        * 1024;
-    let mut text = String::new();
-    writeln!(
-        text,
-        "# HELP process_cpu_seconds CPU time used.\n# TYPE process_cpu_seconds counter"
-    )
-    .ok()?;
-    writeln!(text, "process_cpu_seconds_total {cpu}").ok()?;
-    writeln!(text, "# HELP process_resident_memory_bytes Memory in use.\n# TYPE process_resident_memory_bytes gauge")
-        .ok()?;
-    writeln!(text, "process_resident_memory_bytes {resident}").ok()?;
-    Some(text)
+    let (_, after_key) = status.split_once("VmRSS:")?;
+    let kib: u64 = after_key.split_whitespace().next()?.parse().ok()?;
+    Some(kib * 1024)
 }
 
 #[cfg(test)]

@@ -1,17 +1,17 @@
 //! One lane of ready keys, in which tenants take turns.
 
-use crate::Key;
+use crate::QueueKey;
 use std::collections::{BTreeMap, VecDeque};
 
 #[derive(Clone)]
-pub(crate) struct FairLane<K: Key> {
+pub(crate) struct FairLane<K: QueueKey> {
     turns: VecDeque<K::Tenant>,
-    /// Has exactly the tenants of `turns`. One emptied by `remove` stays until its turn.
+    /// The keys of each tenant in `turns`, by ticket. A tenant that `remove` has emptied stays until its turn.
     by_tenant: BTreeMap<K::Tenant, BTreeMap<u64, K>>,
     next_ticket: u64,
 }
 
-impl<K: Key> FairLane<K> {
+impl<K: QueueKey> FairLane<K> {
     pub fn new() -> Self {
         Self {
             turns: VecDeque::new(),
@@ -24,7 +24,7 @@ impl<K: Key> FairLane<K> {
         self.by_tenant.values().map(BTreeMap::len).sum()
     }
 
-    /// Those that have a key.
+    /// Returns the tenants that have a key in this lane.
     pub fn tenants(&self) -> impl Iterator<Item = &K::Tenant> {
         self.by_tenant
             .iter()
@@ -32,7 +32,7 @@ impl<K: Key> FairLane<K> {
             .map(|(tenant, _)| tenant)
     }
 
-    /// Returns the ticket that `remove` takes.
+    /// Adds a key, and returns the ticket with which `remove` finds it.
     pub fn push(&mut self, key: K) -> u64 {
         self.next_ticket += 1;
         let keys = self
@@ -52,10 +52,11 @@ impl<K: Key> FairLane<K> {
         }
     }
 
-    /// A tenant without room keeps its place in the line.
+    /// Takes the oldest key of the next tenant that has room. A tenant without room keeps its place in the line.
     pub fn pop(&mut self, has_room: impl Fn(&K::Tenant) -> bool) -> Option<K> {
         loop {
-            let tenant = self.turns.remove(self.turns.iter().position(&has_room)?)?;
+            let position = self.turns.iter().position(&has_room)?;
+            let tenant = self.turns.remove(position)?;
             let keys = self.by_tenant.get_mut(&tenant)?;
             let first = keys.pop_first();
             if keys.is_empty() {

@@ -3,21 +3,21 @@
 //! Guarantees:
 //! - A key is handed out to one worker at a time. Adds while it waits or runs coalesce into one more run.
 //! - An added key is ready at once, unless it is backing off after a failure.
-//! - The live lane goes before the sweep lane, which still gets one turn in [`SWEEP_SHARE`].
+//! - The live lane goes before the resync lane, which still gets one turn in [`RESYNC_SHARE`].
 //! - Within a lane, tenants take turns, and a tenant's keys go first in, first out.
 
 mod lane;
 
 use lane::FairLane;
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-/// While both lanes have work, one run in this many is the sweep lane's.
-pub const SWEEP_SHARE: u32 = 8;
+/// While both lanes have work, one run in this many is the resync lane's.
+pub const RESYNC_SHARE: u32 = 8;
 
 /// What the queue needs to know about a key.
-pub trait Key: Ord + Clone {
-    /// Keys of one tenant cannot starve another's.
+pub trait QueueKey: Ord + Clone {
+    /// Tenants take turns, so one tenant's keys cannot starve another's.
     type Tenant: Ord + Clone;
 
     fn tenant(&self) -> &Self::Tenant;
@@ -25,9 +25,9 @@ pub trait Key: Ord + Clone {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lane {
-    /// Start-up work, retries and timers.
-    Sweep,
-    /// Changes that someone is waiting for.
+    /// This lane has start-up work, retries and timers.
+    Resync,
+    /// This lane has the changes that someone is waiting for.
     Live,
 }
 
@@ -37,10 +37,10 @@ pub enum Outcome {
     /// Nothing is left to do.
     Done,
     /// Nothing is left to do before this time.
-    DoneUntil(Duration),
+    DoneUntil(Instant),
     /// There is more to do now. Earlier failures still count, so a step that always fails keeps backing off.
     Again,
-    /// The run worked from old knowledge. It is repeated after a backoff, or as soon as the key is added.
+    /// The run worked from an outdated cache. It is repeated after a backoff, or as soon as the key is added.
     Stale,
     /// The run failed. It is repeated after a backoff that adds do not shorten.
     Failed,
@@ -54,11 +54,10 @@ pub struct Backoff {
 }
 
 impl Backoff {
-    /// The delay after `failures` failures in a row, counting from 1.
+    /// Returns the delay after `failures` failures in a row, counting from 1.
     pub fn delay(&self, failures: u32) -> Duration {
-        self.first
-            .saturating_mul(1 << failures.saturating_sub(1).min(30))
-            .min(self.longest)
+        let factor = 2u32.saturating_pow(failures.saturating_sub(1));
+        self.first.saturating_mul(factor).min(self.longest)
     }
 }
 
@@ -67,16 +66,14 @@ enum State {
     Ready {
         lane: Lane,
         ticket: u64,
-        since: Duration,
+        since: Instant,
     },
-    Running {
-        lane: Lane,
-        added: Option<Lane>,
-    },
-    Waiting {
-        until: Duration,
-        interruptible: bool,
-    },
+    /// `added` is set when the key is added during its run, and so has to run again.
+    Running { lane: Lane, added: Option<Lane> },
+    /// The key has a timer, and an add makes it ready before that.
+    Waiting { until: Instant },
+    /// The key has a timer, which an add does not shorten.
+    BackingOff,
 }
 
 #[derive(Clone, Debug)]
@@ -85,17 +82,18 @@ struct Slot {
     failures: u32,
 }
 
-/// Times are durations since any fixed instant. An idle key takes no memory.
+/// A key that is not ready, running or waiting takes no memory.
 #[derive(Clone)]
-pub struct Queue<K: Key> {
+pub struct Queue<K: QueueKey> {
     slots: BTreeMap<K, Slot>,
     lanes: [FairLane<K>; 2],
-    timers: BTreeSet<(Duration, K)>,
+    timers: BTreeSet<(Instant, K)>,
     backoff: Backoff,
+    /// The number of runs in a row that came from the live lane.
     live_streak: u32,
 }
 
-impl<K: Key> Queue<K> {
+impl<K: QueueKey> Queue<K> {
     pub fn new(backoff: Backoff) -> Self {
         let lanes = [FairLane::new(), FairLane::new()];
         Self {
@@ -108,7 +106,7 @@ impl<K: Key> Queue<K> {
     }
 
     /// Asks for a run of `key` that starts after this call.
-    pub fn add(&mut self, key: K, lane: Lane, now: Duration) {
+    pub fn add(&mut self, key: K, lane: Lane, now: Instant) {
         match self.slots.get_mut(&key).map(|slot| &mut slot.state) {
             None => self.make_ready(key, lane, now),
             Some(State::Running { added, .. }) => *added = (*added).max(Some(lane)),
@@ -120,33 +118,31 @@ impl<K: Key> Queue<K> {
                 self.lanes[current as usize].remove(&key, ticket);
                 self.make_ready(key, lane, since);
             }
-            Some(&mut State::Waiting {
-                until,
-                interruptible: true,
-            }) => {
+            Some(&mut State::Waiting { until }) => {
                 self.timers.remove(&(until, key.clone()));
                 self.make_ready(key, lane, now);
             }
-            Some(State::Ready { .. } | State::Waiting { .. }) => {}
+            Some(State::Ready { .. } | State::BackingOff) => {}
         }
     }
 
     /// Starts the next key whose tenant `has_room`, and says how long it was ready.
-    /// The caller owes one [`Queue::finish`] for it.
+    /// The caller must call [`Queue::finish`] once for it.
     pub fn pop(
         &mut self,
-        now: Duration,
+        now: Instant,
         has_room: impl Fn(&K::Tenant) -> bool,
     ) -> Option<(K, Duration)> {
         self.advance(now);
-        let order = if self.live_streak + 1 >= SWEEP_SHARE {
-            [Lane::Sweep, Lane::Live]
+        let order = if self.live_streak + 1 >= RESYNC_SHARE {
+            [Lane::Resync, Lane::Live]
         } else {
-            [Lane::Live, Lane::Sweep]
+            [Lane::Live, Lane::Resync]
         };
-        let (lane, key) = order
-            .into_iter()
-            .find_map(|lane| Some((lane, self.lanes[lane as usize].pop(&has_room)?)))?;
+        let (lane, key) = order.into_iter().find_map(|lane| {
+            let key = self.lanes[lane as usize].pop(&has_room)?;
+            Some((lane, key))
+        })?;
         self.live_streak = if lane == Lane::Live {
             self.live_streak.saturating_add(1)
         } else {
@@ -157,11 +153,11 @@ impl<K: Key> Queue<K> {
             return None;
         };
         slot.state = State::Running { lane, added: None };
-        Some((key, now.saturating_sub(since)))
+        Some((key, now.saturating_duration_since(since)))
     }
 
     /// Ends the run of a key that [`Queue::pop`] returned.
-    pub fn finish(&mut self, key: K, outcome: Outcome, now: Duration) {
+    pub fn finish(&mut self, key: K, outcome: Outcome, now: Instant) {
         let Some(slot) = self.slots.get_mut(&key) else {
             return;
         };
@@ -175,47 +171,49 @@ impl<K: Key> Queue<K> {
         }
         let retry_at = now + self.backoff.delay(slot.failures);
         match (outcome, added) {
-            (Outcome::Failed, _) => self.wait(key, retry_at, false),
+            (Outcome::Failed, _) => self.back_off(key, retry_at),
             (Outcome::Again, _) => {
                 self.make_ready(key, added.map_or(lane, |added| added.max(lane)), now)
             }
             (_, Some(lane)) => self.make_ready(key, lane, now),
-            (Outcome::Stale, None) => self.wait(key, retry_at, true),
-            (Outcome::DoneUntil(until), None) => self.wait(key, until, true),
-            (Outcome::Done, None) => drop(self.slots.remove(&key)),
-        }
-    }
-
-    /// Makes the keys whose wait is over ready.
-    fn advance(&mut self, now: Duration) {
-        while self.next_timer().is_some_and(|until| until <= now) {
-            if let Some((until, key)) = self.timers.pop_first() {
-                self.make_ready(key, Lane::Sweep, until);
+            (Outcome::Stale, None) => self.wait(key, retry_at),
+            (Outcome::DoneUntil(until), None) => self.wait(key, until),
+            (Outcome::Done, None) => {
+                self.slots.remove(&key);
             }
         }
     }
 
-    /// When the next waiting key becomes ready.
-    pub fn next_timer(&self) -> Option<Duration> {
+    /// Makes the keys whose wait is over ready.
+    fn advance(&mut self, now: Instant) {
+        while self.next_timer().is_some_and(|until| until <= now) {
+            if let Some((until, key)) = self.timers.pop_first() {
+                self.make_ready(key, Lane::Resync, until);
+            }
+        }
+    }
+
+    /// Returns when the next waiting key becomes ready.
+    pub fn next_timer(&self) -> Option<Instant> {
         self.timers.first().map(|(until, _)| *until)
     }
 
-    /// Whether a key is ready whose tenant `has_room`.
+    /// Returns whether a key is ready whose tenant `has_room`.
     pub fn has_ready(&self, has_room: impl Fn(&K::Tenant) -> bool) -> bool {
         self.lanes.iter().any(|lane| lane.tenants().any(&has_room))
     }
 
-    /// How many keys are ready in a lane.
+    /// Returns how many keys are ready in a lane.
     pub fn depth(&self, lane: Lane) -> usize {
         self.lanes[lane as usize].len()
     }
 
-    /// Whether no key is ready, running or waiting.
+    /// Returns whether no key is ready, running or waiting.
     pub fn is_empty(&self) -> bool {
         self.slots.is_empty()
     }
 
-    fn make_ready(&mut self, key: K, lane: Lane, since: Duration) {
+    fn make_ready(&mut self, key: K, lane: Lane, since: Instant) {
         let ticket = self.lanes[lane as usize].push(key.clone());
         self.set(
             key,
@@ -227,15 +225,14 @@ impl<K: Key> Queue<K> {
         );
     }
 
-    fn wait(&mut self, key: K, until: Duration, interruptible: bool) {
+    fn wait(&mut self, key: K, until: Instant) {
         self.timers.insert((until, key.clone()));
-        self.set(
-            key,
-            State::Waiting {
-                until,
-                interruptible,
-            },
-        );
+        self.set(key, State::Waiting { until });
+    }
+
+    fn back_off(&mut self, key: K, until: Instant) {
+        self.timers.insert((until, key.clone()));
+        self.set(key, State::BackingOff);
     }
 
     fn set(&mut self, key: K, state: State) {

@@ -1,15 +1,16 @@
 #![cfg(test)]
 
-use podgroup_queue::{Backoff, Key, Lane, Outcome, Queue, SWEEP_SHARE};
+use podgroup_queue::{Backoff, Lane, Outcome, Queue, QueueKey, RESYNC_SHARE};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Item(u8, u16);
 
-impl Key for Item {
+impl QueueKey for Item {
     type Tenant = u8;
 
     fn tenant(&self) -> &u8 {
@@ -26,23 +27,29 @@ const fn ms(count: u64) -> Duration {
     Duration::from_millis(count)
 }
 
+fn at(millis: u64) -> Instant {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    *START + ms(millis)
+}
+
 fn pop(queue: &mut Queue<Item>, now: u64) -> Option<Item> {
-    queue.pop(ms(now), |_| true).map(|(key, _)| key)
+    queue.pop(at(now), |_| true).map(|(key, _)| key)
 }
 
 #[test]
 fn a_burst_costs_one_run_and_no_delay() {
     let mut queue = Queue::new(BACKOFF);
-    (0..1000).for_each(|_| queue.add(Item(0, 0), Lane::Live, ms(5)));
-    assert_eq!(queue.pop(ms(5), |_| true), Some((Item(0, 0), ms(0))));
-    queue.finish(Item(0, 0), Outcome::Done, ms(5));
+    (0..1000).for_each(|_| queue.add(Item(0, 0), Lane::Live, at(5)));
+    assert_eq!(queue.pop(at(5), |_| true), Some((Item(0, 0), ms(0))));
+    queue.finish(Item(0, 0), Outcome::Done, at(5));
     assert!(queue.is_empty());
 }
 
 #[test]
 fn backoff_doubles_to_its_limit_and_success_resets_it() {
-    let (mut queue, mut now) = (Queue::new(BACKOFF), 0);
-    queue.add(Item(0, 0), Lane::Live, ms(0));
+    let mut queue = Queue::new(BACKOFF);
+    let mut now = 0;
+    queue.add(Item(0, 0), Lane::Live, at(0));
     let failed = Outcome::Failed;
     let rounds = [
         (failed, 10),
@@ -53,33 +60,33 @@ fn backoff_doubles_to_its_limit_and_success_resets_it() {
     ];
     for (outcome, delay) in rounds
         .into_iter()
-        .chain([(Outcome::DoneUntil(ms(300)), 70), (failed, 10)])
+        .chain([(Outcome::DoneUntil(at(300)), 70), (failed, 10)])
     {
         let key = pop(&mut queue, now).unwrap();
-        queue.finish(key, outcome, ms(now));
+        queue.finish(key, outcome, at(now));
         now += delay;
-        assert_eq!(queue.next_timer(), Some(ms(now)));
+        assert_eq!(queue.next_timer(), Some(at(now)));
     }
 }
 
 #[test]
-fn an_add_ends_a_stale_wait_but_not_a_failure_s_backoff() {
+fn an_add_ends_a_stale_wait_but_not_the_backoff_after_a_failure() {
     for (outcome, expected) in [(Outcome::Stale, Some(Item(0, 0))), (Outcome::Failed, None)] {
         let mut queue = Queue::new(BACKOFF);
-        queue.add(Item(0, 0), Lane::Live, ms(0));
+        queue.add(Item(0, 0), Lane::Live, at(0));
         pop(&mut queue, 0);
-        queue.finish(Item(0, 0), outcome, ms(0));
-        queue.add(Item(0, 0), Lane::Live, ms(1));
+        queue.finish(Item(0, 0), outcome, at(0));
+        queue.add(Item(0, 0), Lane::Live, at(1));
         assert_eq!(pop(&mut queue, 1), expected);
     }
 }
 
 #[test]
-fn live_keys_overtake_a_sweep_without_starving_it() {
+fn live_keys_overtake_a_resync_without_starving_it() {
     let mut queue = Queue::new(BACKOFF);
-    (0..200).for_each(|n| queue.add(Item(0, n), Lane::Sweep, ms(0)));
-    (100..200).for_each(|n| queue.add(Item(0, n), Lane::Live, ms(0)));
-    let order: Vec<_> = (0..SWEEP_SHARE * 2)
+    (0..200).for_each(|n| queue.add(Item(0, n), Lane::Resync, at(0)));
+    (100..200).for_each(|n| queue.add(Item(0, n), Lane::Live, at(0)));
+    let order: Vec<_> = (0..RESYNC_SHARE * 2)
         .map(|_| pop(&mut queue, 0).unwrap().1)
         .collect();
     assert_eq!(
@@ -93,13 +100,13 @@ fn live_keys_overtake_a_sweep_without_starving_it() {
 #[test]
 fn a_flooding_tenant_delays_another_by_one_turn() {
     let mut queue = Queue::new(BACKOFF);
-    (0..10_000).for_each(|n| queue.add(Item(0, n), Lane::Live, ms(0)));
-    queue.add(Item(1, 0), Lane::Live, ms(0));
+    (0..10_000).for_each(|n| queue.add(Item(0, n), Lane::Live, at(0)));
+    queue.add(Item(1, 0), Lane::Live, at(0));
     assert_eq!(
         [pop(&mut queue, 0), pop(&mut queue, 0)],
         [Some(Item(0, 0)), Some(Item(1, 0))]
     );
-    assert_eq!(queue.pop(ms(0), |tenant| *tenant != 0), None);
+    assert_eq!(queue.pop(at(0), |tenant| *tenant != 0), None);
 }
 
 #[derive(Clone, Debug)]
@@ -113,7 +120,7 @@ enum Step {
 fn step() -> impl Strategy<Value = Step> {
     let outcomes = vec![
         Outcome::Done,
-        Outcome::DoneUntil(ms(500)),
+        Outcome::DoneUntil(at(500)),
         Outcome::Again,
         Outcome::Stale,
         Outcome::Failed,
@@ -122,7 +129,7 @@ fn step() -> impl Strategy<Value = Step> {
         (
             0..3u8,
             0..3u16,
-            prop::sample::select(vec![Lane::Live, Lane::Sweep])
+            prop::sample::select(vec![Lane::Live, Lane::Resync])
         )
             .prop_map(|(tenant, n, lane)| Step::Add(Item(tenant, n), lane)),
         Just(Step::Pop),
@@ -137,13 +144,16 @@ proptest! {
 
     #[test]
     fn keys_run_alone_only_when_owed_and_never_get_lost(steps in prop::collection::vec(step(), 0..200)) {
-        let (mut queue, mut now) = (Queue::new(BACKOFF), 0);
-        let (mut owed, mut running, mut held) = (BTreeSet::new(), Vec::new(), BTreeMap::new());
+        let mut queue = Queue::new(BACKOFF);
+        let mut now = 0;
+        let mut owed = BTreeSet::new();
+        let mut running = Vec::new();
+        let mut held = BTreeMap::new();
         for step in steps {
             match step {
                 Step::Add(key, lane) => {
                     owed.insert(key);
-                    queue.add(key, lane, ms(now));
+                    queue.add(key, lane, at(now));
                 }
                 Step::Pop => if let Some(key) = pop(&mut queue, now) {
                     prop_assert!(owed.remove(&key) && !running.contains(&key));
@@ -158,15 +168,15 @@ proptest! {
                     if outcome == Outcome::Failed {
                         held.insert(key, now + 10);
                     }
-                    queue.finish(key, outcome, ms(now));
+                    queue.finish(key, outcome, at(now));
                 },
                 Step::Wait(time) => now += time,
             }
         }
-        running.into_iter().for_each(|key| queue.finish(key, Outcome::Done, ms(now)));
+        running.into_iter().for_each(|key| queue.finish(key, Outcome::Done, at(now)));
         while let Some(key) = pop(&mut queue, now + 1000) {
             prop_assert!(owed.remove(&key));
-            queue.finish(key, Outcome::Done, ms(now + 1000));
+            queue.finish(key, Outcome::Done, at(now + 1000));
         }
         prop_assert!(owed.is_empty() && queue.is_empty());
     }

@@ -1,7 +1,7 @@
 //! The stored objects of one namespace, and the log that watches read.
 
-use podgroup_index::wire::Object;
-use podgroup_rules::Format;
+use podgroup_formats::Format;
+use podgroup_wire::Object;
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -60,8 +60,13 @@ impl Cluster {
         self.log.len() as u64
     }
 
+    pub fn mark_place(&self) -> (&'static str, &'static str) {
+        let mark = self.format.info().mark_key;
+        (mark.metadata_field(), mark.key())
+    }
+
     pub fn mark<'a>(&self, pod: &'a Value) -> Option<&'a str> {
-        let (map, key) = self.format.contract().mark.place();
+        let (map, key) = self.mark_place();
         pod["metadata"][map][key].as_str()
     }
 

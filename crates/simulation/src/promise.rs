@@ -5,8 +5,8 @@ use crate::replica::Replica;
 use crate::workloads::{Act, DEPLOYMENT_REPLICAS, NAMED_GANG_SIZE, Slot};
 use crate::{Checked, ensure};
 use podgroup_config::Settings;
-use podgroup_engine::{Op, Request};
-use podgroup_rules::{Release, keys};
+use podgroup_engine::{Action, Request};
+use podgroup_plan::{DeleteReason, keys};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -46,7 +46,7 @@ impl Promise {
     /// Judges a request by what its sender had been shown.
     pub fn check_sent(
         &self,
-        Request { key, op }: &Request,
+        Request { key, action }: &Request,
         sender: &Replica,
         cluster: &Cluster,
     ) -> Checked {
@@ -59,8 +59,8 @@ impl Promise {
         let members: Vec<_> = known
             .filter(|pod| cluster.mark(pod) == Some(&name) && !is_finished(pod))
             .collect();
-        let body = match op {
-            Op::Delete { why, .. } if *why != Release::Superseded.describe() => {
+        let body = match action {
+            Action::DeleteGroup { reason, .. } if *reason != DeleteReason::Superseded => {
                 ensure!(
                     members.is_empty(),
                     "it deleted {name} under the pod {}",
@@ -68,14 +68,14 @@ impl Promise {
                 );
                 return Ok(());
             }
-            Op::Create { body, .. } | Op::Update { body, .. }
+            Action::CreateGroup { body, .. } | Action::UpdateGroup { body, .. }
                 if body["spec"]["minMember"].is_u64() =>
             {
                 body
             }
             _ => return Ok(()),
         };
-        let (contract, size) = (cluster.format.contract(), size(body));
+        let (contract, size) = (cluster.format.info(), size(body));
         ensure!(size >= 1, "it gave {name} no size");
         let pods = || sender.known_pods.values().map(|pod| &pod.value);
         let of_group = |pod: &&Value| cluster.mark(pod).is_none_or(|mark| mark == name);
@@ -84,7 +84,7 @@ impl Promise {
                 .filter(of_group)
                 .filter(|pod| is_live(pod) && is_placed(pod))
                 .count() as u64;
-            let before = if let Op::Update { before, .. } = op {
+            let before = if let Action::UpdateGroup { before, .. } = action {
                 self::size(before)
             } else {
                 0
@@ -122,7 +122,7 @@ impl Promise {
     }
 
     /// Judges the write that has just taken effect.
-    pub fn check_written(Request { op, .. }: &Request, cluster: &Cluster) -> Checked {
+    pub fn check_written(Request { action, .. }: &Request, cluster: &Cluster) -> Checked {
         let Some((new, earlier)) = cluster.log.split_last() else {
             return Ok(());
         };
@@ -135,7 +135,7 @@ impl Promise {
         else {
             return Ok(());
         };
-        if let Op::Mark { uid: meant, .. } = op {
+        if let Action::MarkPod { uid: meant, .. } = action {
             ensure!(
                 meant.to_string() == uid && cluster.mark(old).is_none(),
                 "it marked a pod that was replaced or marked"
@@ -201,16 +201,16 @@ impl Promise {
                 );
                 continue;
             }
-            let is_running = cluster.format.contract().evicts_small_gangs
+            let is_running = cluster.format.info().evicts_small_gangs
                 && members.iter().any(|pod| is_placed(&pod.value));
             ensure!(
                 !is_running || size(group) <= members.len() as u64,
                 "{name} is left to be evicted"
             );
-            let is_home = |pod: &podgroup_index::wire::Object| {
+            let is_home = |pod: &podgroup_wire::Object| {
                 pod.metadata().is_ok_and(|pod| {
-                    podgroup_index::read::assign(settings, &pod)
-                        .home
+                    podgroup_watchers::Gang::of(settings, &pod)
+                        .group
                         .to_string()
                         == name
                 })
@@ -265,9 +265,7 @@ impl Promise {
             && gang <= DEPLOYMENT_REPLICAS;
         let gang = if is_capped { gang.min(replicas) } else { gang };
         let successes = match slot {
-            Slot::Left | Slot::Right | Slot::Fleet
-                if !cluster.format.contract().counts_succeeded =>
-            {
+            Slot::Left | Slot::Right | Slot::Fleet if !cluster.format.info().counts_succeeded => {
                 cluster
                     .all(PODS)
                     .iter()

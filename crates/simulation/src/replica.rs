@@ -2,13 +2,16 @@
 
 use crate::cluster::{Cluster, PODS, Revision, meta};
 use podgroup_config::Settings;
-use podgroup_engine::election::{Election, Lease, Timing};
-use podgroup_engine::{Engine, Failure, Options, Reply, Request};
-use podgroup_index::{Event, Resource};
+use podgroup_engine::election::{Election, LeaseRecord, Timing};
+use podgroup_engine::{Engine, Options, Request, Response};
+use podgroup_index::{Caches, SourceId};
+use podgroup_watchers::Resource;
+use podgroup_wire::ApiError;
+use podgroup_wire::WatchEvent;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const TIMING: Timing = Timing {
     lease_duration: Duration::from_secs(15),
@@ -32,7 +35,7 @@ enum Watch {
 pub struct InFlight {
     pub request: Request,
     /// Set once the server has dealt with it.
-    pub result: Option<Result<Reply, Failure>>,
+    pub result: Option<Result<Response, ApiError>>,
 }
 
 #[derive(Clone)]
@@ -41,18 +44,27 @@ pub struct Replica {
     pub election: Election,
     pub in_flight: Vec<InFlight>,
     /// The reply to a claim, and when the claim was sent.
-    pub claim_reply: Option<(Lease, Duration)>,
+    pub claim_reply: Option<(LeaseRecord, Instant)>,
     /// The pods as its watch last showed them, by UID, kept apart from the index under test.
     pub known_pods: BTreeMap<String, Rc<Revision>>,
-    watches: Vec<(Resource, Watch)>,
+    watches: Vec<(SourceId, Resource, Watch)>,
     /// Its clock's speed, in percent of true time.
     speed: u32,
     started: Duration,
 }
 
+fn plural(resource: &Resource) -> &str {
+    match resource {
+        Resource::Pods(_) => PODS,
+        Resource::PodGroups(_) => "podgroups",
+        Resource::Workloads(watcher) => &watcher.kind.resource,
+        Resource::Namespaces(_) => "namespaces",
+    }
+}
+
 fn selects(resource: &Resource, revision: &Revision) -> bool {
-    revision.resource == resource.api().1
-        && !matches!(resource, Resource::Pods(scheduler) if revision.value["spec"]["schedulerName"] != **scheduler)
+    revision.resource == plural(resource)
+        && !matches!(resource, Resource::Pods(watcher) if revision.value["spec"]["schedulerName"] != *watcher.scheduler)
 }
 
 impl Replica {
@@ -82,16 +94,17 @@ impl Replica {
         replica
     }
 
-    pub fn clock(&self, time: Duration) -> Duration {
-        (time - self.started) * self.speed / 100
+    pub fn clock(&self, time: Duration) -> Instant {
+        static ORIGIN: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
+        *ORIGIN + (time - self.started) * self.speed / 100
     }
 
     pub fn leads(&self, time: Duration) -> bool {
-        self.clock(time) < self.election.leads_until()
+        self.election.is_leader(self.clock(time))
     }
 
     pub fn reconfigure(&mut self, settings: Arc<Settings>, time: Duration) {
-        if !self.engine.reconfigure(settings, self.clock(time)) {
+        if self.engine.reconfigure(settings, self.clock(time)) == Caches::Emptied {
             self.start_watches();
         }
     }
@@ -102,7 +115,7 @@ impl Replica {
             .engine
             .index()
             .sources()
-            .map(|(source, _)| (source.resource.clone(), Watch::Unlisted))
+            .map(|state| (state.id, state.source.resource.clone(), Watch::Unlisted))
             .collect();
     }
 
@@ -112,18 +125,19 @@ impl Replica {
 
     pub fn break_watch(&mut self, source: usize) {
         let source = source % self.watches.len();
-        self.watches[source].1 = Watch::Unlisted;
+        self.watches[source].2 = Watch::Unlisted;
     }
 
     /// Delivers one event of one watch. Returns whether there was one.
     pub fn deliver(&mut self, source: usize, cluster: &Cluster, time: Duration) -> bool {
         let source = source % self.watches.len();
-        let (resource, watch) = &mut self.watches[source];
+        let (id, resource, watch) = &mut self.watches[source];
+        let id = *id;
         let mut shown = None;
         let event = match watch {
             Watch::Unlisted => {
                 let rest = cluster
-                    .all(resource.api().1)
+                    .all(plural(resource))
                     .into_iter()
                     .filter(|each| selects(resource, each))
                     .collect();
@@ -132,7 +146,7 @@ impl Replica {
                     seen: Vec::new(),
                     version: cluster.version(),
                 };
-                Event::ListStarted
+                WatchEvent::ListStarted
             }
             Watch::Listing {
                 rest,
@@ -141,14 +155,14 @@ impl Replica {
             } => match rest.pop() {
                 Some(item) => {
                     seen.push(meta(&item.value, "uid").into());
-                    Event::Listed(shown.insert(item).encoded.clone())
+                    WatchEvent::Listed(shown.insert(item).encoded.clone())
                 }
                 None => {
                     self.known_pods
-                        .retain(|uid, _| resource.api().1 != PODS || seen.contains(uid));
+                        .retain(|uid, _| plural(resource) != PODS || seen.contains(uid));
                     let version = *version;
                     *watch = Watch::At(version);
-                    Event::ListEnded(version)
+                    WatchEvent::ListEnded(version)
                 }
             },
             Watch::At(version) => {
@@ -158,9 +172,9 @@ impl Replica {
                 *version = next.map_or(cluster.version(), |next| next.version);
                 let Some(next) = next else { return false };
                 (if next.deleted {
-                    Event::Deleted
+                    WatchEvent::Deleted
                 } else {
-                    Event::Changed
+                    WatchEvent::Applied
                 })(shown.insert(next.clone()).encoded.clone())
             }
         };
@@ -168,7 +182,7 @@ impl Replica {
             self.known_pods.insert(meta(&pod.value, "uid").into(), pod);
         }
         self.engine
-            .observe(source, &event, self.clock(time))
+            .observe(id, &event, self.clock(time))
             .expect("the model's objects can be read");
         true
     }

@@ -1,60 +1,64 @@
 //! How the API server answers the engine's requests.
 
 use crate::cluster::{Cluster, GROUPS, PODS, Revision};
-use podgroup_engine::{Failure, Op, Reply, Request};
-use podgroup_rules::GroupName;
+use podgroup_engine::{Action, Request, Response};
+use podgroup_plan::GroupName;
+use podgroup_wire::ApiError;
 use serde_json::Value;
 use std::rc::Rc;
 
-fn require(object: &Revision, preconditions: &Value) -> Result<(), Failure> {
+fn require(object: &Revision, preconditions: &Value) -> Result<(), ApiError> {
     let holds = |field: &str| {
         preconditions[field].is_null() || preconditions[field] == object.value["metadata"][field]
     };
     if holds("uid") && holds("resourceVersion") {
         Ok(())
     } else {
-        Err(Failure::new(409, "conflict"))
+        Err(ApiError::from_status_fields(409, "conflict"))
     }
 }
 
 impl Cluster {
-    pub fn serve(&mut self, Request { key, op }: &Request) -> Result<Reply, Failure> {
-        let found =
-            |object: Option<Rc<Revision>>| object.ok_or_else(|| Failure::new(404, "not found"));
+    pub fn serve(&mut self, Request { key, action }: &Request) -> Result<Response, ApiError> {
+        let found = |object: Option<Rc<Revision>>| {
+            object.ok_or_else(|| ApiError::from_status_fields(404, "not found"))
+        };
         let group = found(self.get(GROUPS, &key.name.to_string()));
-        let object = match op {
-            Op::ReadWorkload {
+        let object = match action {
+            Action::GetWorkload {
                 kind, reference, ..
             } => found(
                 self.all(&kind.resource)
                     .into_iter()
                     .find(|each| each.value["metadata"]["name"] == *reference.name),
             )?,
-            Op::ReadGroup { .. } => group?,
-            Op::Look => {
+            Action::GetGroup { .. } => group?,
+            Action::ListPods => {
                 let pods = self.all(PODS);
-                return Ok(Reply::Named(
+                return Ok(Response::ReferencedGroups(
                     pods.iter()
                         .filter_map(|pod| GroupName::parse(self.mark(&pod.value)?))
                         .collect(),
                 ));
             }
-            Op::Create { body, .. } => self
+            Action::CreateGroup { body, .. } => self
                 .create(GROUPS, body.clone())
-                .ok_or_else(|| Failure::new(409, "exists"))?,
-            Op::Update { body, .. } => self.patch(&group?, body)?,
-            Op::Mark { body, pod, .. } => self.patch(&found(self.get(PODS, pod))?, body)?,
-            Op::Delete { body, .. } => {
+                .ok_or_else(|| ApiError::from_status_fields(409, "exists"))?,
+            Action::UpdateGroup { body, .. } => self.patch(&group?, body)?,
+            Action::MarkPod {
+                body, name: pod, ..
+            } => self.patch(&found(self.get(PODS, pod))?, body)?,
+            Action::DeleteGroup { body, .. } => {
                 let group = group?;
                 require(&group, &body["preconditions"])?;
                 self.delete(&group);
                 group
             }
         };
-        Ok(Reply::Object(object.encoded.clone()))
+        Ok(Response::Object(object.encoded.clone()))
     }
 
-    fn patch(&mut self, object: &Rc<Revision>, patch: &Value) -> Result<Rc<Revision>, Failure> {
+    fn patch(&mut self, object: &Rc<Revision>, patch: &Value) -> Result<Rc<Revision>, ApiError> {
         require(object, &patch["metadata"])?;
         Ok(self.edit(object, |value| json_patch::merge(value, patch)))
     }

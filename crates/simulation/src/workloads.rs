@@ -1,7 +1,7 @@
 //! Everyone else: users, workload controllers, kubelets, the scheduler and the garbage collector.
 
 use crate::cluster::{Cluster, GROUPS, PODS, Revision, is_finished, is_live, meta, owner_uid};
-use podgroup_rules::keys;
+use podgroup_plan::keys;
 use serde_json::{Value, json};
 use std::rc::Rc;
 
@@ -184,7 +184,7 @@ impl Cluster {
     fn scale(&mut self, slot: Slot, replicas: u64, gang: u64) {
         let spec = json!({
             "replicas": replicas, "parallelism": replicas, "podManagementPolicy": "Parallel",
-            "template": {"spec": {"schedulerName": self.format.contract().usual_scheduler}},
+            "template": {"spec": {"schedulerName": self.format.info().default_scheduler}},
         });
         let annotations = json!({keys::MIN_MEMBER: gang.to_string(), format!("volcano.sh/note-{gang}"): "inherited"});
         if let Some(existing) = self.workload(slot) {
@@ -272,7 +272,7 @@ impl Cluster {
         let scheduler = if slot == Slot::Unserved {
             OTHER_SCHEDULER
         } else {
-            self.format.contract().usual_scheduler
+            self.format.info().default_scheduler
         };
         let mut pod = json!({
             "metadata": {"name": name, "labels": {"slot": (slot as usize).to_string()}},
@@ -294,7 +294,7 @@ impl Cluster {
         };
         let (name, (map, key)) = (
             format!("podgroup-{}", meta(&pod.value, "uid")),
-            self.format.contract().mark.place(),
+            self.mark_place(),
         );
         self.edit(&pod, |pod| pod["metadata"][map][key] = name.as_str().into());
         let metadata = json!({"name": name, "ownerReferences": reference("v1", "Pod", &pod.value)});

@@ -6,9 +6,10 @@ use crate::replica::{InFlight, Replica};
 use crate::workloads::{Act, FLEET_RULE};
 use crate::{Checked, Fault, Step, ensure};
 use podgroup_config::Settings;
-use podgroup_engine::election::Lease;
-use podgroup_engine::{Failure, Options};
-use podgroup_rules::Format;
+use podgroup_engine::Options;
+use podgroup_engine::election::LeaseRecord;
+use podgroup_formats::Format;
+use podgroup_wire::ApiError;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,7 +31,7 @@ impl Setup {
         let settings = [FLEET_RULE, ""].map(|rule| {
             let text = format!(
                 "schedulerNames: [{}]\n{rule}",
-                format.contract().usual_scheduler
+                format.info().default_scheduler
             );
             Arc::new(
                 Settings::default()
@@ -52,7 +53,7 @@ pub struct World {
     setup: Setup,
     cluster: Cluster,
     replicas: [Replica; 2],
-    lease: Option<Lease>,
+    lease: Option<LeaseRecord>,
     promise: Promise,
     rule_is_off: bool,
     time: Duration,
@@ -190,13 +191,13 @@ impl World {
     fn send(&mut self, replica: usize) -> Result<bool, String> {
         let replica = &mut self.replicas[replica];
         let now = replica.clock(self.time);
-        replica.engine.set_active(replica.leads(self.time), now);
+        replica.engine.set_leader(replica.leads(self.time), now);
         let requests = replica.engine.next_requests(now);
         replica.engine.take_reports();
         for request in &requests {
             ensure!(replica.leads(self.time), "a standby sent {request:?}");
             self.promise.check_sent(request, replica, &self.cluster)?;
-            self.writes += usize::from(request.op.is_write());
+            self.writes += usize::from(request.action.is_write());
             replica.in_flight.push(InFlight {
                 request: request.clone(),
                 result: None,
@@ -221,12 +222,12 @@ impl World {
         };
         let before = self.cluster.version();
         let served = if let Fault::Before(code) = fault {
-            Err(Failure::new(code, "fault"))
+            Err(ApiError::from_status_fields(code.into(), "fault"))
         } else {
             self.cluster.serve(&flight.request)
         };
         flight.result = Some(if fault == Fault::After {
-            Err(Failure::new(0, "the answer was lost"))
+            Err(ApiError::NoResponse("the answer was lost".into()))
         } else {
             served
         });
@@ -274,14 +275,14 @@ impl World {
                 return false;
             };
             self.counter += 1;
-            let stored = self.lease.insert(Lease {
+            let stored = self.lease.insert(LeaseRecord {
                 version: Some(self.counter.to_string()),
                 ..claim
             });
             replica.claim_reply = (fault != Fault::After).then(|| (stored.clone(), now));
         }
         if let Some((stored, sent)) = replica.claim_reply.take_if(|_| !is_slow) {
-            replica.election.claimed(stored, sent);
+            replica.election.claim_succeeded(stored, sent);
         }
         true
     }
@@ -294,7 +295,7 @@ impl World {
             old.election
                 .observe(self.lease.clone(), old.clock(self.time));
             if let Some(free) = old.election.release() {
-                self.lease = Some(Lease {
+                self.lease = Some(LeaseRecord {
                     version: Some(self.counter.to_string()),
                     ..free
                 });

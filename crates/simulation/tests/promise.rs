@@ -1,7 +1,7 @@
 #![cfg(test)]
 
 use podgroup_formats::Volcano;
-use podgroup_rules::{Plan, Policy, Release, Snapshot};
+use podgroup_plan::{DeleteReason, Plan, Policy, Snapshot};
 use podgroup_simulation::{Act, Fault, Setup, Slot, Step, World, check, explore};
 
 fn number(variable: &str, default: u64) -> u64 {
@@ -12,7 +12,7 @@ fn number(variable: &str, default: u64) -> u64 {
 #[test]
 fn the_promise_holds_in_random_histories() {
     let (first, count) = (number("FIRST_SEED", 0), number("HISTORIES", 4000));
-    let setups: Vec<_> = podgroup_formats::all().map(Setup::new).collect();
+    let setups: Vec<_> = podgroup_formats::ALL.into_iter().map(Setup::new).collect();
     let threads = std::thread::available_parallelism().unwrap().get();
     std::thread::scope(|scope| {
         for seeds in (0..threads).map(|thread| (first..first + count).skip(thread).step_by(threads))
@@ -74,10 +74,15 @@ fn the_founding_race_ends_well_in_every_order() {
 }
 
 fn deletes_on_zero_replicas(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
-    let plan = podgroup_rules::plan(snapshot, policy);
-    match snapshot.stored.is_some() && snapshot.workload.facts().is_some_and(|facts| facts.idle) {
+    let plan = podgroup_plan::plan(snapshot, policy);
+    match snapshot.stored.is_some()
+        && snapshot
+            .workload
+            .info()
+            .is_some_and(|info| info.wants_no_pods)
+    {
         true => Plan {
-            step: podgroup_rules::Step::Delete(Release::Unwanted),
+            step: podgroup_plan::Step::Delete(DeleteReason::Unwanted),
             ..plan
         },
         false => plan,

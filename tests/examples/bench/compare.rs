@@ -4,7 +4,7 @@ use crate::trial::{Trial, account, requests, settle};
 use crate::{Figures, percentile};
 use podgroup_e2e::objects::*;
 use podgroup_e2e::{Process, Space, block_on, cluster, in_parallel};
-use podgroup_index::Encoding;
+use podgroup_wire::Encoding;
 use serde_json::{Value, json};
 use std::time::Instant;
 
@@ -146,8 +146,8 @@ pub fn restart(command: &str, teams: &[Space], pods: usize) -> Figures {
     let (cpu, sent) = (controller.cpu_seconds(), requests() - earlier);
     in_parallel(pods.min(5000) / PODS_PER_OWNER * PODS_PER_OWNER, |number| {
         let url = POD
-            .target(Some(&teams[number / PODS_PER_OWNER % TEAMS].name))
-            .object(&pod_name(number))
+            .collection(Some(&teams[number / PODS_PER_OWNER % TEAMS].name))
+            .object_url(&pod_name(number))
             + "/status";
         cluster()
             .send(
@@ -170,8 +170,8 @@ pub fn restart(command: &str, teams: &[Space], pods: usize) -> Figures {
 pub fn download_alone() -> Figures {
     let seconds = |encoding| {
         let (pods, started) = (
-            POD.target(None)
-                .field("spec.schedulerName=", "volcano")
+            POD.collection(None)
+                .with_field("spec.schedulerName", "volcano")
                 .encoded_as(encoding),
             Instant::now(),
         );

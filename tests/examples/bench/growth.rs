@@ -70,7 +70,7 @@ fn add_standing(space: &Space, case: Case, first: usize, count: usize) {
             }
             _ => drop(space.create(space.pod(
                 &name,
-                annotations(json!({podgroup_rules::keys::QUEUE: "Not A Queue"})),
+                annotations(json!({podgroup_plan::keys::QUEUE: "Not A Queue"})),
             ))),
         }
     });

@@ -1,11 +1,10 @@
 //! One controller process, and when each pod of a fresh namespace appeared and was grouped.
 
 use parking_lot::Mutex;
+use podgroup_client::{EventHandler, WatchHealth};
 use podgroup_e2e::objects::*;
 use podgroup_e2e::{Client, Process, Space, block_on, cluster, runtime};
-use podgroup_index::wire::Unreadable;
-use podgroup_index::{Encoding, Event};
-use podgroup_watch::{Health, Sink};
+use podgroup_wire::{DecodeError, Encoding, WatchEvent};
 use serde_json::json;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -33,7 +32,7 @@ pub fn clear(space: &Space) {
         while cluster()
             .send(
                 http::Method::DELETE,
-                &kind.target(Some(&space.name)).path,
+                &kind.collection(Some(&space.name)).path,
                 &json!({}),
             )
             .is_err()
@@ -47,7 +46,7 @@ pub fn requests() -> f64 {
         .body(Vec::new())
         .expect("the URL is valid");
     let text =
-        block_on(cluster().api.client().request_text(request)).expect("the API server has metrics");
+        block_on(cluster().api.kube().request_text(request)).expect("the API server has metrics");
     let start = "apiserver_flowcontrol_dispatched_requests_total{flow_schema=\"service-accounts\"";
     text.lines()
         .filter(|line| line.starts_with(start))
@@ -72,14 +71,14 @@ struct Times {
 
 struct Recorder(Arc<Mutex<Times>>);
 
-impl Sink for Recorder {
-    fn event(&mut self, event: &Event) -> Result<Option<u64>, Unreadable> {
-        let (Event::Listed(object) | Event::Changed(object)) = event else {
+impl EventHandler for Recorder {
+    fn on_event(&mut self, event: &WatchEvent) -> Result<Option<u64>, DecodeError> {
+        let (WatchEvent::Listed(object) | WatchEvent::Applied(object)) = event else {
             return Ok(None);
         };
         let (meta, now, mut times) = (object.metadata()?, Instant::now(), self.0.lock());
         times.appeared.entry(meta.name.clone()).or_insert(now);
-        if let Some(group) = meta.mark(&podgroup_formats::Volcano) {
+        if let Some(group) = podgroup_watchers::mark_of(&meta, &podgroup_formats::Volcano) {
             times
                 .marked
                 .entry(meta.name.clone())
@@ -88,7 +87,7 @@ impl Sink for Recorder {
         Ok(Some(meta.version()))
     }
 
-    fn health(&mut self, _: Health<'_>) {}
+    fn on_health(&mut self, _: WatchHealth<'_>) {}
 }
 
 pub struct Trial {
@@ -109,11 +108,12 @@ impl Trial {
             (trial.space.groups(), Encoding::Json),
         ] {
             let (target, sink) = (
-                kind.target(Some(&trial.space.name)).encoded_as(encoding),
+                kind.collection(Some(&trial.space.name))
+                    .encoded_as(encoding),
                 Recorder(trial.times.clone()),
             );
             trial.watches.spawn_on(
-                async move { cluster().api.keep_in_step(&target, sink).await },
+                async move { cluster().api.list_and_watch(&target, sink).await },
                 runtime().handle(),
             );
         }

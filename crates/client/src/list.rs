@@ -1,0 +1,56 @@
+//! Reads one consistent list, page by page.
+
+use crate::Client;
+use crate::client::{next_chunk, within};
+use crate::retry::LONGEST_SILENCE;
+use http::Method;
+use podgroup_wire::{ApiError, Collection, ListFrames, Object, ResourceVersion};
+use std::time::Duration;
+
+/// The page size limits the API server's memory. Ours does not depend on it, because we read one object at a time.
+const PAGE_SIZE: &str = "5000";
+
+impl Client {
+    /// Calls `on_item` for every object, and returns the list's resource version.
+    pub async fn list(
+        &self,
+        collection: &Collection,
+        on_item: impl FnMut(Object),
+    ) -> Result<ResourceVersion, ApiError> {
+        self.list_with_patience(collection, LONGEST_SILENCE, on_item)
+            .await
+    }
+
+    /// Lists, and fails as soon as the API server has been silent for `patience`.
+    pub(crate) async fn list_with_patience(
+        &self,
+        collection: &Collection,
+        patience: Duration,
+        mut on_item: impl FnMut(Object),
+    ) -> Result<ResourceVersion, ApiError> {
+        let mut next_page = String::new();
+        loop {
+            let url = collection.url_with(&[("limit", PAGE_SIZE), ("continue", &next_page)]);
+            let mut body = within(
+                patience,
+                self.open(Method::GET, &url, collection.encoding.accept_list(), None),
+            )
+            .await?;
+            let mut frames = ListFrames::default();
+            while let Some(chunk) = within(patience, next_chunk(&mut body)).await? {
+                frames.push(&chunk);
+                while let Some(object) = frames.next_item()? {
+                    on_item(object);
+                }
+            }
+            let metadata = frames.finish()?;
+            if metadata.r#continue.is_empty() {
+                let version = metadata.resource_version.parse();
+                return version.map_err(|_| {
+                    ApiError::InvalidResponse("the list's resourceVersion is not a number".into())
+                });
+            }
+            next_page = metadata.r#continue;
+        }
+    }
+}

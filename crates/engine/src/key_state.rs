@@ -1,0 +1,66 @@
+//! What the engine remembers about a group between runs. A group that is up to date usually has no such state.
+
+use crate::{Action, ActionKind};
+use http::StatusCode;
+use podgroup_plan::{EventNote, History, PodScan, Uid, WriteRecord};
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct KeyState {
+    /// The result of a write is unknown, so the group is read before the next step.
+    pub needs_reread: bool,
+    /// A create is in flight.
+    pub is_creating: bool,
+    pub pod_scan: PodScanState,
+    /// The next marks start after this pod, so that pods whose patch is refused cannot starve the others.
+    pub last_marked: Option<Uid>,
+    pub last_write: Option<Box<LastWrite>>,
+    /// The notes of the last plan. They have been reported, and are not reported again.
+    pub notes: Vec<EventNote>,
+    /// The last failure has been reported too, and is not reported again while it repeats.
+    pub last_failure: Option<(ActionKind, Option<StatusCode>)>,
+    pub dry_run: DryRunState,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum PodScanState {
+    #[default]
+    NotNeeded,
+    /// The group waits for a list of its namespace's pods. A list that was sent before this time is too old.
+    Wanted {
+        since: Instant,
+    },
+    Done(PodScan),
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct LastWrite {
+    pub record: WriteRecord,
+    pub time: Instant,
+}
+
+impl KeyState {
+    /// Returns the part of this state that a plan reads.
+    pub fn history(&self, now: Instant) -> History<'_> {
+        History {
+            needs_reread: self.needs_reread,
+            pod_scan: match self.pod_scan {
+                PodScanState::Done(scan) => Some(scan),
+                _ => None,
+            },
+            last_write: self
+                .last_write
+                .as_ref()
+                .map(|last| (&last.record, now.saturating_duration_since(last.time))),
+            name_may_be_taken: false,
+        }
+    }
+}
+
+/// The writes that a dry run has reported for one group.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct DryRunState {
+    pub group_write: Option<Box<Action>>,
+    pub marked_pods: BTreeSet<Uid>,
+}

@@ -1,0 +1,99 @@
+//! Puts the results of our own requests into the caches, before the watches show them.
+
+use crate::Index;
+use crate::index::workload_key;
+use podgroup_plan::Uid;
+use podgroup_plan::record::Reference;
+use podgroup_watchers::{GroupKey, Observation, Watcher};
+use podgroup_wire::{DecodeError, Object, ResourceVersion};
+
+/// The API server's answer to a `GET` of one object.
+pub enum GetResult<'a> {
+    Found(&'a Object),
+    NotFound {
+        /// The UID that the cache had under that name when we asked. A newer object of that name is not affected.
+        cached_uid: Option<&'a Uid>,
+    },
+}
+
+impl Index {
+    /// Takes in a PodGroup that the API server returned.
+    pub fn assume_group(&mut self, key: &GroupKey, object: &Object) -> Result<(), DecodeError> {
+        let source = self.group_cache(key).map(|cache| cache.state.id);
+        if let Some(cache) = source.and_then(|id| self.groups.get_mut(&id)) {
+            let observation = cache.watcher.read(object, &mut self.context)?;
+            cache
+                .store
+                .apply_response(observation, |change| self.entries.on_group_change(change));
+        }
+        Ok(())
+    }
+
+    /// Takes in that the PodGroup with this UID no longer exists.
+    pub fn assume_group_deleted(&mut self, key: &GroupKey, uid: &Uid) {
+        let source = self.group_cache(key).map(|cache| cache.state.id);
+        if let Some(cache) = source.and_then(|id| self.groups.get_mut(&id)) {
+            cache
+                .store
+                .assume_deleted(key, uid, |change| self.entries.on_group_change(change));
+        }
+    }
+
+    /// Takes in the result of getting a workload for the group `key`.
+    pub fn assume_workload(
+        &mut self,
+        key: &GroupKey,
+        reference: &Reference,
+        result: GetResult<'_>,
+    ) -> Result<(), DecodeError> {
+        let source = self
+            .workload_cache(key, reference)
+            .map(|cache| cache.state.id);
+        let Some(cache) = source.and_then(|id| self.workloads.get_mut(&id)) else {
+            return Ok(());
+        };
+        let source = cache.state.id;
+        match result {
+            GetResult::Found(object) => {
+                let observation = cache.watcher.read(object, &mut self.context)?;
+                cache.store.apply_response(observation, |change| {
+                    self.entries.on_workload_change(source, change)
+                });
+            }
+            GetResult::NotFound {
+                cached_uid: Some(uid),
+            } => {
+                let workload = workload_key(key, reference);
+                cache.store.assume_deleted(&workload, uid, |change| {
+                    self.entries.on_workload_change(source, change)
+                });
+            }
+            GetResult::NotFound { cached_uid: None } => {}
+        }
+        self.entries.confirm_workload(key, reference);
+        Ok(())
+    }
+
+    /// Takes in that we marked a pod, which gave it this resource version.
+    /// Returns the pod's creation time in Unix seconds, unless the watch has shown the mark already.
+    pub fn assume_marked(
+        &mut self,
+        key: &GroupKey,
+        uid: &Uid,
+        version: ResourceVersion,
+    ) -> Option<i64> {
+        let source = *self.entry(key)?.unmarked.get(uid)?;
+        let store = &mut self.pods.get_mut(&source)?.store;
+        let marked = store.get(uid)?.marked(key.name, &mut self.context);
+        let created = marked.created;
+        let observation = Observation {
+            key: Some(uid.clone()),
+            version,
+            record: Some(marked),
+        };
+        store.apply_response(observation, |change| {
+            self.entries.on_pod_change(source, change)
+        });
+        Some(created)
+    }
+}

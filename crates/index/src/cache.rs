@@ -1,0 +1,89 @@
+//! One watcher together with the store of its records.
+
+use crate::store::{Record, RecordChange, Store};
+use podgroup_plan::Uid;
+use podgroup_plan::record::{PodGroup, Workload};
+use podgroup_watchers::{Context, NamespaceRecord, Observation, PodRecord, Source, Watcher};
+use podgroup_wire::{DecodeError, ResourceVersion, WatchEvent};
+
+/// Identifies one watch. An ID is never used again, so the events of a watch from earlier settings are ignored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SourceId(pub(crate) u32);
+
+#[derive(Clone)]
+pub struct SourceState {
+    pub id: SourceId,
+    pub source: Source,
+    /// A list has completed. The cache stays usable while it is listed again.
+    pub is_synced: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Cache<W: Watcher> {
+    pub state: SourceState,
+    pub watcher: W,
+    pub store: Store<W::Key, W::Record>,
+}
+
+impl<W: Watcher<Record: Record>> Cache<W> {
+    pub fn new(state: SourceState, watcher: W) -> Self {
+        Self {
+            state,
+            watcher,
+            store: Store::default(),
+        }
+    }
+
+    /// Takes in an event, and returns the resource version of its object if it has one.
+    pub fn observe(
+        &mut self,
+        event: &WatchEvent,
+        context: &mut Context,
+        on_change: impl FnMut(RecordChange<'_, W::Key, W::Record>),
+    ) -> Result<Option<ResourceVersion>, DecodeError> {
+        match event {
+            WatchEvent::Listed(object)
+            | WatchEvent::Applied(object)
+            | WatchEvent::Deleted(object) => {
+                let observation = self.watcher.read(object, context)?;
+                let version = observation.version;
+                match event {
+                    WatchEvent::Listed(_) => self.store.apply_listed(observation, on_change),
+                    WatchEvent::Deleted(_) => self.store.apply_watch(
+                        Observation {
+                            record: None,
+                            ..observation
+                        },
+                        on_change,
+                    ),
+                    _ => self.store.apply_watch(observation, on_change),
+                }
+                return Ok(Some(version));
+            }
+            WatchEvent::ListStarted => self.store.start_list(),
+            WatchEvent::ListEnded(version) => {
+                self.state.is_synced = true;
+                self.store.end_list(*version, on_change);
+            }
+            WatchEvent::ResourceMissing => self.state.is_synced = false,
+        }
+        Ok(None)
+    }
+}
+
+impl Record for PodRecord {}
+
+impl Record for NamespaceRecord {}
+
+impl Record for Workload {
+    fn tombstone_uid(&self) -> Option<&Uid> {
+        Some(&self.uid)
+    }
+}
+
+impl Record for PodGroup {
+    /// A terminating group stays until its finalizers are removed. It must stay visible, because its name is still taken.
+    fn tombstone_uid(&self) -> Option<&Uid> {
+        (!self.is_terminating).then_some(&self.uid)
+    }
+}

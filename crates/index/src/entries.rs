@@ -1,0 +1,207 @@
+//! Keeps each group's entry in step with the cached records, and collects the groups that a change makes dirty.
+
+use crate::SourceId;
+use crate::entry::{Entry, GroupState, WorkloadId};
+use crate::store::RecordChange;
+use podgroup_plan::Uid;
+use podgroup_plan::record::{Mark, Phase, PodGroup, Reference, Workload};
+use podgroup_watchers::{GroupKey, PodRecord, WorkloadKey};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// A plan reads at most a workload and its Deployment, so older reads need not be remembered.
+const MAX_CONFIRMED_WORKLOADS: usize = 2;
+
+#[derive(Clone, Default)]
+pub(crate) struct Entries {
+    pub by_key: BTreeMap<GroupKey, Entry>,
+    pub dirty: Vec<GroupKey>,
+    /// Each workload, paired with each group that depends on it. This takes less memory than a set per workload.
+    /// The group is never `None` here. That value only serves as the start of a range.
+    dependents: BTreeSet<(WorkloadId, Option<GroupKey>)>,
+    /// The ReplicaSets that want pods, by the UID of their Deployment.
+    active_replica_sets: BTreeMap<Uid, BTreeSet<WorkloadId>>,
+}
+
+impl Entries {
+    pub fn on_pod_change(&mut self, source: SourceId, change: RecordChange<'_, Uid, PodRecord>) {
+        // The new record is added before the old one is removed.
+        // Otherwise a change to a group's only pod would drop the entry, and all that it remembers.
+        if let Some(new) = change.new {
+            self.add_pod(source, change.key, new);
+        }
+        if let Some(old) = change.old {
+            let is_still_unmarked_here = change.new.is_some_and(|new| {
+                new.class.mark == Mark::Missing
+                    && new.class.desired_group == old.class.desired_group
+            });
+            self.remove_pod(change.key, old, is_still_unmarked_here);
+        }
+    }
+
+    fn add_pod(&mut self, source: SourceId, uid: &Uid, pod: &PodRecord) {
+        if let Some(name) = pod.class.group() {
+            self.edit(pod.key_of(name), |entry| {
+                *entry.members.entry(pod.class.clone()).or_default() += 1;
+                entry.had_members = true;
+                if !pod.class.phase.is_finished() {
+                    entry.idle_since = None;
+                }
+                if pod.class.mark == Mark::Missing {
+                    entry.unmarked.insert(uid.clone(), source);
+                } else if entry.group_state == GroupState::Absent && pod.class.phase == Phase::Live
+                {
+                    entry.group_state = GroupState::Awaited { since: pod.created };
+                }
+            });
+        }
+        for name in pod.class.groups_missing_it() {
+            self.edit(pod.key_of(name), |entry| entry.pods_in_other_groups += 1);
+        }
+    }
+
+    fn remove_pod(&mut self, uid: &Uid, pod: &PodRecord, is_still_unmarked_here: bool) {
+        if let Some(name) = pod.class.group() {
+            self.edit(pod.key_of(name), |entry| {
+                match entry.members.get_mut(&pod.class) {
+                    Some(count) if *count > 1 => *count -= 1,
+                    _ => {
+                        entry.members.remove(&pod.class);
+                    }
+                }
+                if pod.class.mark == Mark::Missing && !is_still_unmarked_here {
+                    entry.unmarked.remove(uid);
+                    if entry.unmarked.is_empty() {
+                        // An emptied map keeps its last node allocated, and a new one has none.
+                        entry.unmarked = BTreeMap::new();
+                    }
+                }
+            });
+        }
+        for name in pod.class.groups_missing_it() {
+            self.edit(pod.key_of(name), |entry| entry.pods_in_other_groups -= 1);
+        }
+    }
+
+    pub fn on_group_change(&mut self, change: RecordChange<'_, GroupKey, PodGroup>) {
+        let is_same_object =
+            change.old.map(|group| &group.uid) == change.new.map(|group| &group.uid);
+        self.edit(change.key.clone(), |entry| {
+            if is_same_object {
+                return;
+            }
+            entry.group_state = match change.new {
+                Some(_) => GroupState::Exists,
+                None if entry.is_idle() => GroupState::Absent,
+                None => GroupState::Lost,
+            };
+            entry.idle_since = None;
+            entry.confirmed_workloads = Vec::new();
+        });
+    }
+
+    pub fn on_workload_change(
+        &mut self,
+        source: SourceId,
+        change: RecordChange<'_, WorkloadKey, Workload>,
+    ) {
+        let id = (source, change.key.clone());
+        self.dirty_dependents(&id);
+
+        // When a ReplicaSet starts or stops wanting pods, a rollout starts or ends for its siblings too.
+        let old_deployment = change.old.and_then(deployment_if_active);
+        let new_deployment = change.new.and_then(deployment_if_active);
+        if old_deployment == new_deployment {
+            return;
+        }
+        if let Some(deployment) = old_deployment {
+            let mut siblings = self.take_siblings(deployment);
+            siblings.remove(&id);
+            if !siblings.is_empty() {
+                self.active_replica_sets
+                    .insert(deployment.clone(), siblings);
+            }
+        }
+        if let Some(deployment) = new_deployment {
+            let mut siblings = self.take_siblings(deployment);
+            siblings.insert(id);
+            self.active_replica_sets
+                .insert(deployment.clone(), siblings);
+        }
+    }
+
+    /// Removes and returns a Deployment's active ReplicaSets, and makes their groups dirty.
+    fn take_siblings(&mut self, deployment: &Uid) -> BTreeSet<WorkloadId> {
+        let siblings = self
+            .active_replica_sets
+            .remove(deployment)
+            .unwrap_or_default();
+        for sibling in &siblings {
+            self.dirty_dependents(sibling);
+        }
+        siblings
+    }
+
+    /// Returns whether another ReplicaSet of this one's Deployment wants pods.
+    pub fn is_rolling_out(&self, replica_set: &Workload) -> bool {
+        let deployment = replica_set
+            .deployment
+            .as_ref()
+            .and_then(|owner| owner.uid.as_ref());
+        let active = deployment
+            .and_then(|uid| self.active_replica_sets.get(uid))
+            .map_or(0, BTreeSet::len);
+        let itself = usize::from(!replica_set.info.wants_no_pods);
+        active > itself
+    }
+
+    pub fn confirm_workload(&mut self, key: &GroupKey, reference: &Reference) {
+        if let Some(entry) = self.by_key.get_mut(key) {
+            entry.confirmed_workloads.insert(0, reference.clone());
+            entry.confirmed_workloads.truncate(MAX_CONFIRMED_WORKLOADS);
+        }
+    }
+
+    pub fn set_dependencies(&mut self, key: &GroupKey, workloads: Vec<WorkloadId>) {
+        let Some(entry) = self.by_key.get_mut(key) else {
+            return;
+        };
+        if entry.dependencies == workloads {
+            return;
+        }
+        for workload in entry.dependencies.drain(..) {
+            self.dependents.remove(&(workload, Some(key.clone())));
+        }
+        for workload in &workloads {
+            self.dependents
+                .insert((workload.clone(), Some(key.clone())));
+        }
+        entry.dependencies = workloads;
+    }
+
+    fn dirty_dependents(&mut self, workload: &WorkloadId) {
+        let from_first = self.dependents.range((workload.clone(), None)..);
+        let pairs = from_first.take_while(|(other, _)| other == workload);
+        self.dirty.extend(pairs.filter_map(|(_, key)| key.clone()));
+    }
+
+    /// Changes an entry, which is created and removed as needed, and makes its group dirty.
+    fn edit(&mut self, key: GroupKey, change: impl FnOnce(&mut Entry)) {
+        let entry = self.by_key.entry(key.clone()).or_default();
+        change(entry);
+        if entry.members.is_empty() && entry.pods_in_other_groups == 0 && !entry.has_group() {
+            self.set_dependencies(&key, Vec::new());
+            self.by_key.remove(&key);
+        }
+        if self.dirty.last() != Some(&key) {
+            self.dirty.push(key);
+        }
+    }
+}
+
+/// Returns the UID of a ReplicaSet's Deployment, if the ReplicaSet wants pods.
+fn deployment_if_active(workload: &Workload) -> Option<&Uid> {
+    if workload.info.wants_no_pods {
+        return None;
+    }
+    workload.deployment.as_ref()?.uid.as_ref()
+}

@@ -1,0 +1,258 @@
+//! The index itself: it routes each watch's events to its cache, and answers questions about groups.
+
+use crate::cache::Cache;
+use crate::entries::Entries;
+use crate::{Entry, SourceId, SourceState};
+use podgroup_config::Settings;
+use podgroup_plan::record::{PodGroup, Reference, Workload};
+use podgroup_plan::{Text, Uid};
+use podgroup_watchers::{
+    Context, GroupKey, NamespaceWatcher, PodGroupWatcher, PodWatcher, Resource, Source,
+    WorkloadKey, WorkloadWatcher,
+};
+use podgroup_wire::{DecodeError, ResourceVersion, WatchEvent};
+use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub struct Index {
+    pub(crate) pods: BTreeMap<SourceId, Cache<PodWatcher>>,
+    pub(crate) groups: BTreeMap<SourceId, Cache<PodGroupWatcher>>,
+    pub(crate) workloads: BTreeMap<SourceId, Cache<WorkloadWatcher>>,
+    pub(crate) namespaces: BTreeMap<SourceId, Cache<NamespaceWatcher>>,
+    pub(crate) context: Context,
+    pub(crate) entries: Entries,
+    next_source_id: u32,
+}
+
+/// What new settings did to the caches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caches {
+    Kept,
+    /// The index has new sources, whose watches have to be started.
+    Emptied,
+}
+
+/// A live member that does not name its group yet.
+pub struct UnmarkedPod<'a> {
+    pub uid: &'a Uid,
+    pub name: &'a Text,
+    pub version: ResourceVersion,
+}
+
+impl Index {
+    pub fn new(settings: Arc<Settings>) -> Self {
+        Self::with_first_source_id(settings, 0)
+    }
+
+    fn with_first_source_id(settings: Arc<Settings>, first_source_id: u32) -> Self {
+        let sources = Source::all(&settings);
+        let mut index = Self {
+            pods: BTreeMap::new(),
+            groups: BTreeMap::new(),
+            workloads: BTreeMap::new(),
+            namespaces: BTreeMap::new(),
+            context: Context::new(settings),
+            entries: Entries::default(),
+            next_source_id: first_source_id,
+        };
+        for source in sources {
+            index.add_cache(source);
+        }
+        index
+    }
+
+    fn add_cache(&mut self, source: Source) {
+        let id = SourceId(self.next_source_id);
+        self.next_source_id += 1;
+        let resource = source.resource.clone();
+        let state = SourceState {
+            id,
+            source,
+            is_synced: false,
+        };
+        match resource {
+            Resource::Pods(watcher) => {
+                self.pods.insert(id, Cache::new(state, watcher));
+            }
+            Resource::PodGroups(watcher) => {
+                self.groups.insert(id, Cache::new(state, watcher));
+            }
+            Resource::Workloads(watcher) => {
+                self.workloads.insert(id, Cache::new(state, watcher));
+            }
+            Resource::Namespaces(watcher) => {
+                self.namespaces.insert(id, Cache::new(state, watcher));
+            }
+        }
+    }
+
+    pub fn settings(&self) -> &Arc<Settings> {
+        &self.context.settings
+    }
+
+    pub fn reconfigure(&mut self, settings: Arc<Settings>) -> Caches {
+        if settings.gives_same_records_as(self.settings()) {
+            self.context.settings = settings;
+            Caches::Kept
+        } else {
+            *self = Self::with_first_source_id(settings, self.next_source_id);
+            Caches::Emptied
+        }
+    }
+
+    /// Returns every watch that the index needs: those of pods, then groups, then workloads, then namespaces.
+    pub fn sources(&self) -> impl Iterator<Item = &SourceState> {
+        let pods = self.pods.values().map(|cache| &cache.state);
+        let groups = self.groups.values().map(|cache| &cache.state);
+        let workloads = self.workloads.values().map(|cache| &cache.state);
+        let namespaces = self.namespaces.values().map(|cache| &cache.state);
+        pods.chain(groups).chain(workloads).chain(namespaces)
+    }
+
+    /// Takes in an event of one watch, and returns the resource version of its object if it has one.
+    /// An object that cannot be read at all changes no record.
+    pub fn observe(
+        &mut self,
+        source: SourceId,
+        event: &WatchEvent,
+    ) -> Result<Option<ResourceVersion>, DecodeError> {
+        let context = &mut self.context;
+        let entries = &mut self.entries;
+        if let Some(cache) = self.pods.get_mut(&source) {
+            cache.observe(event, context, |change| {
+                entries.on_pod_change(source, change)
+            })
+        } else if let Some(cache) = self.groups.get_mut(&source) {
+            cache.observe(event, context, |change| entries.on_group_change(change))
+        } else if let Some(cache) = self.workloads.get_mut(&source) {
+            cache.observe(event, context, |change| {
+                entries.on_workload_change(source, change)
+            })
+        } else if let Some(cache) = self.namespaces.get_mut(&source) {
+            // A queue is set only when a group is created, so a namespace's change affects no existing group.
+            cache.observe(event, context, |_| {})
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// Returns the groups whose plan may have changed since the last call. A group may be listed more than once.
+    pub fn take_dirty(&mut self) -> Vec<GroupKey> {
+        std::mem::take(&mut self.entries.dirty)
+    }
+
+    /// Returns whether the caches have synced that are needed before this group may be planned.
+    pub fn is_synced_for(&self, key: &GroupKey) -> bool {
+        let is_awaited = |state: &SourceState| {
+            !state.is_synced
+                && state.source.is_needed_by_every_plan()
+                && state.source.covers(&key.namespace)
+        };
+        self.group_cache(key)
+            .is_some_and(|cache| cache.state.is_synced)
+            && !self.sources().any(is_awaited)
+    }
+
+    /// Returns whether the controller can do useful work, which needs the groups of at least one format.
+    pub fn is_synced(&self) -> bool {
+        let is_awaited =
+            |state: &SourceState| !state.is_synced && state.source.is_needed_by_every_plan();
+        self.groups.values().any(|cache| cache.state.is_synced) && !self.sources().any(is_awaited)
+    }
+
+    pub fn entry(&self, key: &GroupKey) -> Option<&Entry> {
+        self.entries.by_key.get(key)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&GroupKey, &Entry)> {
+        self.entries.by_key.iter()
+    }
+
+    /// Returns the entries in other namespaces that have this group's name and format.
+    pub fn entries_of_same_name<'a>(
+        &'a self,
+        key: &'a GroupKey,
+    ) -> impl Iterator<Item = (&'a GroupKey, &'a Entry)> {
+        let first = GroupKey {
+            namespace: Text::default(),
+            ..key.clone()
+        };
+        let from_first = self.entries.by_key.range(first..);
+        let same_name = from_first
+            .take_while(|(other, _)| other.name == key.name && other.format == key.format);
+        same_name.filter(|(other, _)| other.namespace != key.namespace)
+    }
+
+    /// Returns the stored PodGroup and its resource version.
+    pub fn group(&self, key: &GroupKey) -> Option<(&PodGroup, ResourceVersion)> {
+        self.group_cache(key)?.store.get_with_version(key)
+    }
+
+    /// Returns the cached object of the reference's kind and name, even if its UID is another.
+    pub fn cached_workload(&self, key: &GroupKey, reference: &Reference) -> Option<&Workload> {
+        self.workload_cache(key, reference)?
+            .store
+            .get(&workload_key(key, reference))
+    }
+
+    /// Returns a group's unmarked members in the order of their UIDs, starting after `start_after` and wrapping round.
+    pub fn unmarked_pods<'a>(
+        &'a self,
+        key: &GroupKey,
+        start_after: Option<&Uid>,
+    ) -> impl Iterator<Item = UnmarkedPod<'a>> + use<'a> {
+        let ranges = self.entry(key).map(|entry| match start_after {
+            Some(uid) => entry
+                .unmarked
+                .range((Excluded(uid), Unbounded))
+                .chain(entry.unmarked.range((Unbounded, Included(uid)))),
+            None => entry
+                .unmarked
+                .range::<Uid, _>(..)
+                .chain(std::collections::btree_map::Range::default()),
+        });
+        ranges.into_iter().flatten().filter_map(|(uid, source)| {
+            let (pod, version) = self.pods.get(source)?.store.get_with_version(uid)?;
+            Some(UnmarkedPod {
+                uid,
+                name: pod.name_to_mark.as_ref()?,
+                version,
+            })
+        })
+    }
+
+    /// Frees the shared values that no record uses any more.
+    pub fn prune_interned(&mut self) {
+        self.context.prune_interned();
+    }
+
+    pub(crate) fn group_cache(&self, key: &GroupKey) -> Option<&Cache<PodGroupWatcher>> {
+        self.groups.values().find(|cache| {
+            cache.watcher.format == key.format && cache.state.source.covers(&key.namespace)
+        })
+    }
+
+    /// Returns the cache that would have the referenced workload, or `None` if its kind is not watched.
+    pub(crate) fn workload_cache(
+        &self,
+        key: &GroupKey,
+        reference: &Reference,
+    ) -> Option<&Cache<WorkloadWatcher>> {
+        let wanted = self.settings().kind_of(reference)?;
+        self.workloads.values().find(|cache| {
+            let kind = &cache.watcher.kind;
+            kind.kind == wanted.kind
+                && kind.api_version == wanted.api_version
+                && cache.state.source.covers(&key.namespace)
+        })
+    }
+}
+
+pub(crate) fn workload_key(group: &GroupKey, reference: &Reference) -> WorkloadKey {
+    WorkloadKey {
+        namespace: group.namespace.clone(),
+        name: reference.name.clone(),
+    }
+}

@@ -1,0 +1,220 @@
+//! Judges each group of a cluster snapshot. Nothing here does I/O.
+
+use crate::cluster::{ClusterSnapshot, ObservedGroup};
+use crate::describe::{self, amounts, count, some_of};
+use crate::stored_group::{GroupId, StoredGroup};
+use podgroup_formats::Admission;
+use podgroup_plan::{Blocker, EventReason, Plan, Resources, Step, keys};
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+use std::collections::BTreeMap;
+
+/// Findings are printed in this order. Scripts read these names, so they must not change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Problem {
+    StrandedPods,
+    HoldsQuotaWithoutPods,
+    WrongSize,
+    GangCannotForm,
+    Paused,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Finding {
+    pub problem: Problem,
+    pub namespace: String,
+    pub name: String,
+    pub workload: Option<String>,
+    pub pods: Vec<String>,
+    pub detail: String,
+    /// The controller may change this group.
+    pub ours: bool,
+    pub controller_would: String,
+    pub group: Option<Box<RawValue>>,
+    /// The queue and the resources of a group that holds quota without pods.
+    #[serde(skip)]
+    wasted_quota: Option<(String, Resources)>,
+}
+
+pub fn find_all(cluster: &ClusterSnapshot) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (id, observed) in &cluster.groups {
+        let group = AuditedGroup {
+            cluster,
+            id,
+            observed,
+            stored: cluster.stored_group(id),
+            plan: cluster.plan(id),
+        };
+        let checks = [
+            AuditedGroup::stranded_pods,
+            AuditedGroup::quota_without_pods,
+            AuditedGroup::wrong_size,
+            AuditedGroup::gang_that_cannot_form,
+            AuditedGroup::paused,
+        ];
+        findings.extend(checks.iter().filter_map(|check| check(&group)));
+    }
+    findings.sort_by_key(|finding| finding.problem);
+    findings
+}
+
+pub fn wasted_quota_by_queue(findings: &[Finding]) -> BTreeMap<String, Resources> {
+    let mut totals = BTreeMap::<String, Resources>::new();
+    for (queue, resources) in findings
+        .iter()
+        .filter_map(|finding| finding.wasted_quota.as_ref())
+    {
+        let total = totals.entry(queue.clone()).or_default();
+        for (name, amount) in resources {
+            let sum = total.entry(name.clone()).or_default();
+            *sum = *sum + *amount;
+        }
+    }
+    totals
+}
+
+struct AuditedGroup<'a> {
+    cluster: &'a ClusterSnapshot,
+    id: &'a GroupId,
+    observed: &'a ObservedGroup,
+    stored: Option<StoredGroup>,
+    plan: Option<Plan>,
+}
+
+impl AuditedGroup<'_> {
+    fn stranded_pods(&self) -> Option<Finding> {
+        let pods = &self.observed.stranded_pods;
+        // Without a note, the pods' owner has been deleted, and the garbage collector is about to remove them.
+        let are_being_collected = self.plan.as_ref().is_some_and(|plan| {
+            plan.step == Step::Blocked(Blocker::WorkloadGone) && plan.notes.is_empty()
+        });
+        if pods.is_empty() || are_being_collected {
+            return None;
+        }
+        let lack = if self.stored.is_some() {
+            "not in the group yet"
+        } else {
+            "without a group"
+        };
+        let detail = format!("{} {lack}: {}", count(pods.len(), "pod"), some_of(pods));
+        Some(Finding {
+            pods: pods.clone(),
+            ..self.finding(Problem::StrandedPods, detail)
+        })
+    }
+
+    fn quota_without_pods(&self) -> Option<Finding> {
+        let stored = self.stored.as_ref()?;
+        let members = self.observed.members;
+        if !self.cluster.has_all_pods
+            || !members.is_idle()
+            || self.observed.is_used_by_other_scheduler
+        {
+            return None;
+        }
+        let holds_quota = match stored.status.admission {
+            Admission::Reserved => true,
+            // An operator creates its group first, and its pods only once the group is admitted.
+            Admission::Pending | Admission::Finished if !self.is_ours() => false,
+            _ => members.finished == 0,
+        };
+        if !holds_quota {
+            return None;
+        }
+        let queue = stored.spec.queue.as_deref().unwrap_or("(none)");
+        let detail = format!(
+            "reserves {} in queue {queue}",
+            amounts(&stored.status.charged)
+        );
+        let wasted_quota = Some((queue.into(), stored.status.charged.clone()));
+        Some(Finding {
+            wasted_quota,
+            ..self.finding(Problem::HoldsQuotaWithoutPods, detail)
+        })
+    }
+
+    fn wrong_size(&self) -> Option<Finding> {
+        let stored = &self.stored.as_ref()?.spec;
+        let desired = &self.plan.as_ref()?.desired.as_ref()?.spec;
+        if stored.min_member == desired.min_member && stored.min_resources == desired.min_resources
+        {
+            return None;
+        }
+        let detail = format!(
+            "is {} with {}, and should be {} with {}",
+            stored.min_member,
+            amounts(&stored.min_resources),
+            desired.min_member,
+            amounts(&desired.min_resources)
+        );
+        Some(self.finding(Problem::WrongSize, detail))
+    }
+
+    fn gang_that_cannot_form(&self) -> Option<Finding> {
+        let mut notes = self.plan.iter().flat_map(|plan| &plan.notes);
+        if let Some(note) = notes.find(|note| note.reason == EventReason::GangCannotForm) {
+            let mut finding = self.finding(Problem::GangCannotForm, note.message.clone());
+            if finding.ours {
+                finding.controller_would =
+                    "keep its size, and reserve only for pods that can exist".into();
+            }
+            return Some(finding);
+        }
+        // We do not know the workload of another writer's group, so it is judged by the pods that it has now.
+        let size = self.stored.as_ref()?.spec.min_member;
+        let members = self.observed.members;
+        let waits_for_more_pods =
+            members.live > 0 && members.scheduled == 0 && members.live + members.finished < size;
+        if self.is_ours() || !waits_for_more_pods {
+            return None;
+        }
+        Some(self.finding(
+            Problem::GangCannotForm,
+            format!("needs {size} pods, and has {}", members.live),
+        ))
+    }
+
+    fn paused(&self) -> Option<Finding> {
+        if !self.stored.as_ref()?.is_paused() {
+            return None;
+        }
+        Some(self.finding(
+            Problem::Paused,
+            format!(
+                "remove the annotation {} when it is no longer needed",
+                keys::PAUSED
+            ),
+        ))
+    }
+
+    fn is_ours(&self) -> bool {
+        self.id.key().is_some() && !self.observed.is_used_by_other_scheduler
+    }
+
+    fn finding(&self, problem: Problem, detail: String) -> Finding {
+        let controller_would = match &self.plan {
+            Some(plan) if self.is_ours() => describe::next_step(plan),
+            _ => "leave it: it is not ours to change".into(),
+        };
+        Finding {
+            problem,
+            namespace: self.id.namespace.to_string(),
+            name: self.id.name.to_string(),
+            workload: self
+                .cluster
+                .workload_name(self.id)
+                .or_else(|| self.stored.as_ref()?.owner()),
+            pods: Vec::new(),
+            detail,
+            ours: self.is_ours(),
+            controller_would,
+            group: self
+                .stored
+                .as_ref()
+                .and_then(|stored| to_raw_value(&stored.object).ok()),
+            wasted_quota: None,
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Fills a [`ClusterSnapshot`] from the API server.
+
+use crate::cluster::ClusterSnapshot;
+use podgroup_client::{Client, suggested_fix};
+use podgroup_config::Settings;
+use podgroup_index::SourceState;
+use podgroup_plan::Text;
+use podgroup_watchers::{Resource, WorkloadWatcher};
+use podgroup_wire::{Collection, Encoding, Object};
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::io::IsTerminal;
+
+/// Reads `namespaces`, or all that the controller serves if the set is empty.
+/// A list that fails becomes a note. `on_workload` sees each workload as well.
+pub async fn gather(
+    client: &Client,
+    mut settings: Settings,
+    namespaces: BTreeSet<Text>,
+    on_workload: impl Fn(&WorkloadWatcher, &Object),
+) -> ClusterSnapshot {
+    let unserved: Vec<_> = namespaces
+        .iter()
+        .filter(|name| !settings.serves_namespace(name))
+        .cloned()
+        .collect();
+    if !namespaces.is_empty() {
+        settings.namespaces = namespaces;
+        settings.exclude_namespaces.extend(unserved.iter().cloned());
+    }
+    let mut cluster = ClusterSnapshot::new(settings);
+    for namespace in unserved {
+        cluster.notes.push(format!(
+            "the controller does not serve the namespace {namespace}"
+        ));
+    }
+
+    let lister = Lister {
+        client,
+        cluster: RefCell::new(cluster),
+        on_workload,
+        progress: Progress::default(),
+    };
+    // The groups are listed before the pods, so that only the names of stranded pods have to be kept.
+    let groups_then_pods = async {
+        lister
+            .list_all(|resource| matches!(resource, Resource::PodGroups(_)))
+            .await;
+        lister
+            .list_all(|resource| matches!(resource, Resource::Pods(_)))
+            .await;
+    };
+    let the_rest = lister
+        .list_all(|resource| matches!(resource, Resource::Workloads(_) | Resource::Namespaces(_)));
+    tokio::join!(groups_then_pods, the_rest);
+    lister.progress.finish();
+
+    let mut cluster = lister.cluster.into_inner();
+    if cluster.has_all_pods {
+        list_unserved_pods(client, &mut cluster).await;
+    }
+    cluster
+}
+
+/// Runs several lists at once on one thread, which is why the snapshot is in a `RefCell`.
+struct Lister<'a, F> {
+    client: &'a Client,
+    cluster: RefCell<ClusterSnapshot>,
+    on_workload: F,
+    progress: Progress,
+}
+
+impl<F: Fn(&WorkloadWatcher, &Object)> Lister<'_, F> {
+    async fn list_all(&self, is_wanted: fn(&Resource) -> bool) {
+        let lists = self.cluster.borrow().sources();
+        let wanted = lists.iter().filter(|list| is_wanted(&list.source.resource));
+        futures::future::join_all(wanted.map(|list| self.list(list))).await;
+    }
+
+    async fn list(&self, list: &SourceState) {
+        let resource = &list.source.resource;
+        let collection = list.source.collection(self.cluster.borrow().settings());
+        let listed = self.client.list(&collection, |object| {
+            if let Resource::Workloads(watcher) = resource {
+                (self.on_workload)(watcher, &object);
+            }
+            self.cluster.borrow_mut().add(list, object);
+            self.progress.count_object();
+        });
+        let result = listed.await;
+        let mut cluster = self.cluster.borrow_mut();
+        match result {
+            Ok(version) => cluster.end_list(list, version),
+            Err(error) => {
+                if let Resource::Pods(_) = resource {
+                    cluster.has_all_pods = false;
+                }
+                let fix = if error.is_forbidden() {
+                    "ask for the right to list them"
+                } else {
+                    suggested_fix(&error)
+                };
+                cluster
+                    .notes
+                    .push(format!("cannot list {resource}: {error}; {fix}"));
+            }
+        }
+    }
+}
+
+/// A group may only be called empty once the pods of the other schedulers have been seen too.
+async fn list_unserved_pods(client: &Client, cluster: &mut ClusterSnapshot) {
+    for namespace in cluster.namespaces_with_idle_groups() {
+        let mut pods = Collection::pods(&namespace).encoded_as(Encoding::MetadataAsJson);
+        for scheduler in &cluster.settings().policy.scheduler_names {
+            pods = pods.without_field("spec.schedulerName", scheduler);
+        }
+        let listed = client.list(&pods, |pod| {
+            if let Ok(metadata) = pod.metadata() {
+                cluster.add_unserved_pod(&metadata);
+            }
+        });
+        if let Err(error) = listed.await {
+            cluster.has_all_pods = false;
+            cluster.notes.push(format!(
+                "cannot list the other pods of {namespace}: {error}"
+            ));
+        }
+    }
+}
+
+/// Shows on standard error how many objects have been read.
+#[derive(Default)]
+struct Progress {
+    objects: Cell<usize>,
+}
+
+impl Progress {
+    /// On a terminal, one line is redrawn this often.
+    const TERMINAL_STEP: usize = 2000;
+    /// In a log, a new line is written this often.
+    const LOG_STEP: usize = 10_000;
+
+    fn count_object(&self) {
+        let objects = self.objects.get() + 1;
+        self.objects.set(objects);
+        if !objects.is_multiple_of(Self::TERMINAL_STEP) {
+            return;
+        }
+        if std::io::stderr().is_terminal() {
+            eprint!("\rRead {objects} objects");
+        } else if objects.is_multiple_of(Self::LOG_STEP) {
+            eprintln!("Read {objects} objects");
+        }
+    }
+
+    /// Erases the line on a terminal.
+    fn finish(&self) {
+        if self.objects.get() >= Self::TERMINAL_STEP && std::io::stderr().is_terminal() {
+            eprint!("\r\x1b[K");
+        }
+    }
+}

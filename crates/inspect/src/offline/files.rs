@@ -1,0 +1,84 @@
+//! Reads manifests from files, folders and standard input.
+
+use anyhow::Context;
+use podgroup_config::{read_file, yaml};
+use serde_json::Value;
+use std::path::{Path, PathBuf};
+
+const MAX_FILE_MIB: usize = 16;
+const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+
+pub struct Manifest {
+    /// The file and the line, such as `job.yaml:1`.
+    pub location: String,
+    pub object: Value,
+}
+
+/// Adds the manifests at `path`. A folder is read to any depth.
+pub fn read(path: &Path, manifests: &mut Vec<Manifest>) -> anyhow::Result<()> {
+    let name = if path == "-" {
+        "standard input".into()
+    } else {
+        path.display().to_string()
+    };
+    if path.is_dir() {
+        for entry in folder_entries(path).with_context(|| format!("cannot read {name}"))? {
+            read(&entry, manifests)?;
+        }
+        return Ok(());
+    }
+    let bytes = read_file(path, MAX_FILE_MIB).with_context(|| format!("cannot read {name}"))?;
+    for (line, document) in yaml::documents(&bytes, MAX_FILE_MIB).with_context(|| name.clone())? {
+        add_document(&format!("{name}:{line}"), document, manifests)?;
+    }
+    Ok(())
+}
+
+/// Returns a folder's manifest files and subfolders, sorted by name.
+fn folder_entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in folder.read_dir()? {
+        let path = entry?.path();
+        let is_hidden = path
+            .file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        let is_wanted = if path.is_dir() {
+            // A link to a folder could form a cycle.
+            !path.is_symlink()
+        } else {
+            path.extension().is_some_and(|extension| {
+                EXTENSIONS
+                    .iter()
+                    .any(|known| extension.eq_ignore_ascii_case(known))
+            })
+        };
+        if is_wanted && !is_hidden {
+            paths.push(path);
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+/// Adds one manifest, or each item of a `List`.
+fn add_document(
+    location: &str,
+    mut object: Value,
+    manifests: &mut Vec<Manifest>,
+) -> anyhow::Result<()> {
+    let (Some(_), Some(kind)) = (object["apiVersion"].as_str(), object["kind"].as_str()) else {
+        anyhow::bail!("{location}: this is not a manifest, because it lacks apiVersion or kind");
+    };
+    let is_list = kind.ends_with("List") && object.get("items").is_some();
+    if !is_list {
+        manifests.push(Manifest {
+            location: location.into(),
+            object,
+        });
+    } else if let Value::Array(items) = object["items"].take() {
+        for item in items {
+            add_document(location, item, manifests)?;
+        }
+    }
+    Ok(())
+}

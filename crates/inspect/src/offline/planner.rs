@@ -1,0 +1,233 @@
+//! Plans the groups of a set of manifests with the controller's own index. Nothing here does I/O.
+
+use super::admission::name_of;
+use super::expand::expand;
+use super::files::Manifest;
+use crate::describe;
+use podgroup_config::{Name, Settings};
+use podgroup_formats::json::new_group;
+use podgroup_index::Index;
+use podgroup_plan::record::GroupSpec;
+use podgroup_plan::{EventNote, EventReason, PodScan, quoted};
+use podgroup_watchers::{GroupKey, NotServed, Resource, membership};
+use podgroup_wire::{Object, Pod, WatchEvent};
+use serde::Serialize;
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// The result for one manifest. It is part of the JSON output, so its fields must not be renamed.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PlannedWorkload {
+    pub workload: String,
+    pub namespace: String,
+    pub source: String,
+    pub groups: Vec<PlannedGroup>,
+    pub warnings: Vec<EventNote>,
+    pub notes: Vec<String>,
+    /// The groups that its pods join, each with what groups them.
+    #[serde(skip)]
+    joined_groups: Vec<(GroupKey, String)>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PlannedGroup {
+    pub group: Value,
+    pub grouped_by: String,
+    pub min_member_from: String,
+    pub queue_from: String,
+    #[serde(skip)]
+    pub spec: GroupSpec,
+}
+
+/// Returns the result for each manifest about which there is something to say.
+pub fn plan_all(
+    settings: Settings,
+    manifests: &[Manifest],
+    default_namespace: &str,
+) -> anyhow::Result<Vec<PlannedWorkload>> {
+    let mut index = Index::new(Arc::new(settings));
+    let mut workloads = Vec::new();
+    for manifest in manifests {
+        let mut workload = PlannedWorkload::new(manifest, default_namespace);
+        if let Err(cause) = workload.add_objects(&mut index, manifest, default_namespace) {
+            workload
+                .warnings
+                .push(EventReason::WorkloadUnreadable.note(cause));
+        }
+        workloads.push(workload);
+    }
+    // The manifests are all that exists, so every cache is complete now.
+    for source in index.sources().map(|state| state.id).collect::<Vec<_>>() {
+        index.observe(source, &WatchEvent::ListEnded(0))?;
+    }
+
+    // A group that several manifests share is shown with the first of them.
+    let mut first_workloads = BTreeMap::new();
+    for workload in &mut workloads {
+        for (key, grouped_by) in std::mem::take(&mut workload.joined_groups) {
+            if let Some(first) = first_workloads.get(&key) {
+                workload
+                    .notes
+                    .push(format!("its pods join the group of {first}"));
+            } else {
+                workload.plan_group(&index, &key, grouped_by);
+                first_workloads.insert(key, workload.workload.clone());
+            }
+        }
+    }
+    workloads.retain(|workload| {
+        !(workload.groups.is_empty() && workload.warnings.is_empty() && workload.notes.is_empty())
+    });
+    Ok(workloads)
+}
+
+impl PlannedWorkload {
+    fn new(manifest: &Manifest, default_namespace: &str) -> Self {
+        let object = &manifest.object;
+        let kind = object["kind"].as_str().unwrap_or_default();
+        Self {
+            workload: format!("{kind}/{}", name_of(object).unwrap_or_default()),
+            namespace: object["metadata"]["namespace"]
+                .as_str()
+                .unwrap_or(default_namespace)
+                .into(),
+            source: manifest.location.clone(),
+            groups: Vec::new(),
+            warnings: Vec::new(),
+            notes: Vec::new(),
+            joined_groups: Vec::new(),
+        }
+    }
+
+    fn add_objects(
+        &mut self,
+        index: &mut Index,
+        manifest: &Manifest,
+        default_namespace: &str,
+    ) -> Result<(), String> {
+        let expansion = expand(&manifest.object, default_namespace, index.settings())?;
+        self.notes.extend(expansion.note.map(Into::into));
+        for object in &expansion.workloads {
+            add_to_index(index, object.into(), |resource| match resource {
+                Resource::Workloads(watcher) => {
+                    object["kind"] == *watcher.kind.kind
+                        && object["apiVersion"] == *watcher.kind.api_version
+                }
+                Resource::Namespaces(_) => object["kind"] == "Namespace",
+                Resource::Pods(_) | Resource::PodGroups(_) => false,
+            })?;
+        }
+        for pod in &expansion.pods {
+            self.add_pod(index, pod.into())?;
+        }
+        Ok(())
+    }
+
+    fn add_pod(&mut self, index: &mut Index, object: Object) -> Result<(), String> {
+        let pod: Pod = object
+            .decode()
+            .map_err(|cause| format!("its pod cannot be read: {cause}"))?;
+        let scheduler = match pod.spec.scheduler_name.as_str() {
+            "" => "default-scheduler",
+            name => name,
+        };
+        let membership = match membership(index.settings(), &pod.metadata, scheduler) {
+            Ok(membership) => membership,
+            Err(reason) => {
+                self.add_note(describe_not_served(reason, scheduler));
+                return Ok(());
+            }
+        };
+        let Some(name) = membership.our_group() else {
+            self.add_note(format!(
+                "it names its own group, {}",
+                quoted(&membership.group_name())
+            ));
+            return Ok(());
+        };
+        let key = GroupKey {
+            name,
+            format: membership.format,
+            namespace: pod.metadata.namespace.as_str().into(),
+        };
+        if self.joined_groups.iter().all(|(joined, _)| *joined != key) {
+            self.joined_groups
+                .push((key, describe::grouped_by(&membership.gang)));
+        }
+        add_to_index(
+            index,
+            object,
+            |resource| matches!(resource, Resource::Pods(watcher) if *watcher.scheduler == *scheduler),
+        )
+    }
+
+    fn add_note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    fn plan_group(&mut self, index: &Index, key: &GroupKey, grouped_by: String) {
+        let Some(plan) = index.plan_from_lists(key, PodScan::Unreferenced) else {
+            return;
+        };
+        self.warnings.extend(plan.notes);
+        let Some(desired) = plan.desired else {
+            self.notes
+                .push("its group depends on an owner that is not in these files".into());
+            return;
+        };
+        if let Some(queue) = &desired.spec.queue
+            && let Err(cause) = queue.parse::<Name>()
+        {
+            self.warnings.push(
+                EventReason::WriteRefused.note(format!("no queue can have this name: {cause}")),
+            );
+        }
+        let size = desired.spec.min_member;
+        if desired.owner.is_none() && desired.reserved_pods < size {
+            self.notes.push(format!(
+                "these files have only {} of its {size} pods",
+                desired.reserved_pods
+            ));
+        }
+        self.groups.push(PlannedGroup {
+            group: new_group(key.format, &key.namespace, key.name, &desired),
+            grouped_by,
+            min_member_from: desired.describe_size(),
+            queue_from: desired.queue_reason.to_string(),
+            spec: desired.spec,
+        });
+    }
+}
+
+/// Adds an object to the cache of its resource. An object of a kind that is not watched is left out.
+fn add_to_index(
+    index: &mut Index,
+    object: Object,
+    is_its_resource: impl Fn(&Resource) -> bool,
+) -> Result<(), String> {
+    let source = index
+        .sources()
+        .find(|state| is_its_resource(&state.source.resource))
+        .map(|state| state.id);
+    if let Some(source) = source {
+        index
+            .observe(source, &WatchEvent::Listed(object))
+            .map_err(|cause| cause.0)?;
+    }
+    Ok(())
+}
+
+fn describe_not_served(reason: NotServed, scheduler: &str) -> String {
+    match reason {
+        NotServed::Scheduler => {
+            format!("no group: its scheduler, {scheduler}, is not in schedulerNames")
+        }
+        NotServed::Namespace => "no group: its namespace is in excludeNamespaces".into(),
+        NotServed::OptedOut => "no group: it has opted out".into(),
+    }
+}

@@ -1,0 +1,136 @@
+//! The difference between a stored group and the desired one, within the fields that we own.
+
+use crate::record::{FieldPath, GroupSpec, Metadata, Scalar};
+use crate::{Quantity, Text, keys};
+use std::collections::BTreeMap;
+
+/// New values by key. As in a JSON merge patch, `None` removes the key.
+type Edits<K, V> = BTreeMap<K, Option<V>>;
+
+/// A change never includes the queue, which is set only when the group is created.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Change {
+    pub min_member: Option<u32>,
+    pub min_resources: Edits<Text, Quantity>,
+    pub fields: Edits<FieldPath, Scalar>,
+    pub labels: Edits<Text, Text>,
+    pub annotations: Edits<Text, Text>,
+}
+
+impl Change {
+    /// Returns `None` if the two differ in nothing but our bookkeeping annotations.
+    /// Those are never worth a write of their own, so a correct group from another controller stays untouched.
+    pub fn between(stored: &GroupSpec, desired: &GroupSpec) -> Option<Self> {
+        let owns_label = |key: &Text| was_copied(&stored.metadata, keys::COPIED_LABELS, key);
+        let owns_annotation = |key: &Text| {
+            matches!(&**key, keys::COPIED_LABELS | keys::COPIED_ANNOTATIONS)
+                || was_copied(&stored.metadata, keys::COPIED_ANNOTATIONS, key)
+        };
+        let change = Self {
+            min_member: (stored.min_member != desired.min_member).then_some(desired.min_member),
+            min_resources: edits(&stored.min_resources, &desired.min_resources, |_| true),
+            fields: edits(&stored.fields, &desired.fields, |_| true),
+            labels: edits(
+                &stored.metadata.labels,
+                &desired.metadata.labels,
+                owns_label,
+            ),
+            annotations: edits(
+                &stored.metadata.annotations,
+                &desired.metadata.annotations,
+                owns_annotation,
+            ),
+        };
+        let is_only_bookkeeping = change.min_member.is_none()
+            && change.min_resources.is_empty()
+            && change.fields.is_empty()
+            && change.labels.is_empty()
+            && change
+                .annotations
+                .keys()
+                .all(|key| key.starts_with(keys::OWN_PREFIX));
+        (!is_only_bookkeeping).then_some(change)
+    }
+
+    /// Returns the change that sets everything in `spec` on an empty group.
+    pub fn from_nothing(spec: &GroupSpec) -> Self {
+        Self {
+            min_member: Some(spec.min_member),
+            min_resources: set_all(&spec.min_resources),
+            fields: set_all(&spec.fields),
+            labels: set_all(&spec.metadata.labels),
+            annotations: set_all(&spec.metadata.annotations),
+        }
+    }
+
+    /// Returns the change that would set the same fields back to their values in `stored`.
+    pub fn reverse(&self, stored: &GroupSpec) -> Self {
+        Self {
+            min_member: self.min_member.map(|_| stored.min_member),
+            min_resources: stored_values(&self.min_resources, &stored.min_resources),
+            fields: stored_values(&self.fields, &stored.fields),
+            labels: stored_values(&self.labels, &stored.metadata.labels),
+            annotations: stored_values(&self.annotations, &stored.metadata.annotations),
+        }
+    }
+
+    /// Returns the paths of the fields that change, for a message.
+    pub(crate) fn paths(&self) -> Vec<String> {
+        let common_fields = [
+            ("spec.minMember", self.min_member.is_some()),
+            ("spec.minResources", !self.min_resources.is_empty()),
+            ("metadata.labels", !self.labels.is_empty()),
+            ("metadata.annotations", !self.annotations.is_empty()),
+        ];
+        let changed = common_fields
+            .into_iter()
+            .filter(|(_, is_changed)| *is_changed);
+        let paths = changed.map(|(path, _)| path.to_owned());
+        paths
+            .chain(self.fields.keys().map(ToString::to_string))
+            .collect()
+    }
+}
+
+/// Sets each desired key that differs, and removes each key of ours that is no longer desired.
+fn edits<K: Ord + Clone, V: PartialEq + Clone>(
+    stored: &BTreeMap<K, V>,
+    desired: &BTreeMap<K, V>,
+    is_ours: impl Fn(&K) -> bool,
+) -> Edits<K, V> {
+    let mut edits = Edits::new();
+    for (key, value) in desired {
+        if stored.get(key) != Some(value) {
+            edits.insert(key.clone(), Some(value.clone()));
+        }
+    }
+    for key in stored.keys() {
+        if !desired.contains_key(key) && is_ours(key) {
+            edits.insert(key.clone(), None);
+        }
+    }
+    edits
+}
+
+fn set_all<K: Ord + Clone, V: Clone>(values: &BTreeMap<K, V>) -> Edits<K, V> {
+    values
+        .iter()
+        .map(|(key, value)| (key.clone(), Some(value.clone())))
+        .collect()
+}
+
+fn stored_values<K: Ord + Clone, V: Clone>(
+    edits: &Edits<K, V>,
+    stored: &BTreeMap<K, V>,
+) -> Edits<K, V> {
+    edits
+        .keys()
+        .map(|key| (key.clone(), stored.get(key).cloned()))
+        .collect()
+}
+
+/// Returns whether the bookkeeping annotation `list_key` lists `key`.
+fn was_copied(stored: &Metadata, list_key: &str, key: &str) -> bool {
+    let list = stored.annotation(list_key);
+    list.is_some_and(|list| list.split(',').any(|copied| copied == key))
+}

@@ -1,0 +1,84 @@
+//! The settings that a plan reads. `docs/configuration.md` explains each under its key.
+
+use crate::Text;
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    pub scheduler_names: Vec<Text>,
+    pub inherit_owner_annotations: bool,
+    pub idle_group_ttl: Duration,
+    pub cap_gang_during_rollout: bool,
+    pub queue_from: Vec<QueueSource>,
+    pub default_queue: Option<Text>,
+    pub group_writes: Vec<GroupWrite>,
+    pub copy_label_prefixes: Vec<Text>,
+    pub copy_annotation_prefixes: Vec<Text>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            scheduler_names: vec!["volcano".into()],
+            inherit_owner_annotations: true,
+            idle_group_ttl: Duration::from_secs(60),
+            cap_gang_during_rollout: true,
+            queue_from: vec![QueueSource::Pod],
+            default_queue: None,
+            group_writes: vec![GroupWrite::Create, GroupWrite::Update, GroupWrite::Delete],
+            copy_label_prefixes: Vec::new(),
+            copy_annotation_prefixes: Vec::new(),
+        }
+    }
+}
+
+impl Policy {
+    pub fn serves(&self, scheduler: &str) -> bool {
+        self.scheduler_names.iter().any(|name| **name == *scheduler)
+    }
+
+    pub fn allows(&self, write: GroupWrite) -> bool {
+        self.group_writes.contains(&write)
+    }
+
+    pub fn copies_label(&self, key: &str) -> bool {
+        is_copied(key, &self.copy_label_prefixes)
+    }
+
+    pub fn copies_annotation(&self, key: &str) -> bool {
+        is_copied(key, &self.copy_annotation_prefixes)
+    }
+}
+
+fn is_copied(key: &str, prefixes: &[Text]) -> bool {
+    prefixes.iter().any(|prefix| key.starts_with(&**prefix))
+        && !key.starts_with(crate::keys::OWN_PREFIX)
+        && key != "kubectl.kubernetes.io/last-applied-configuration"
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum QueueSource {
+    Pod,
+    Owner,
+    Namespace,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum GroupWrite {
+    Create,
+    Update,
+    Delete,
+}
+
+impl std::fmt::Display for GroupWrite {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Delete => "delete",
+        })
+    }
+}

@@ -1,0 +1,125 @@
+//! The reasons behind a plan's steps and values. The log and the commands print them.
+
+use crate::QueueSource;
+use std::fmt;
+
+/// Where `minMember` came from, or what lowered it.
+/// A source prints as the end of "minMember 4, from ...". An adjustment prints as a clause that follows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SizeReason {
+    Default,
+    WorkloadAnnotation,
+    PodAnnotation,
+    WorkloadMinimum,
+    SumOfRoles,
+    StoredGroup,
+    CreatedForSmallerGang,
+    Rollout,
+    PodsFinished,
+    PodsInOtherGroups,
+    NoMorePodsWillJoin,
+    AvoidsEviction,
+}
+
+impl fmt::Display for SizeReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Default => "the default",
+            Self::WorkloadAnnotation => "the workload's group-min-member annotation",
+            Self::PodAnnotation => "the largest group-min-member annotation on its pods",
+            Self::WorkloadMinimum => "the minimum in the workload's spec",
+            Self::SumOfRoles => "the number of pods that the workload starts with",
+            Self::StoredGroup => {
+                "the existing PodGroup, because its pods' workload has changed or is gone"
+            }
+            Self::CreatedForSmallerGang => "lowered to the size that these pods were created for",
+            Self::Rollout => "lowered to the ReplicaSet's replicas during the Deployment's rollout",
+            Self::PodsFinished => "lowered to the number of pods that have yet to finish",
+            Self::PodsInOtherGroups => {
+                "lowered because some of the workload's pods are in other groups"
+            }
+            Self::NoMorePodsWillJoin => {
+                "lowered to the pods in the group, because new pods join another group"
+            }
+            Self::AvoidsEviction => "lowered so that the scheduler does not evict the running pods",
+        })
+    }
+}
+
+/// Where the queue came from. It prints as the end of "queue research, from ...".
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum QueueReason {
+    Annotation(QueueSource),
+    /// The scheduler's own label, which has this key, names the queue.
+    Label(&'static str),
+    DefaultQueueSetting,
+    SchedulerDefault,
+    NoQueues,
+    StoredGroup,
+}
+
+impl fmt::Display for QueueReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Annotation(QueueSource::Pod) => "the pod's queue-name annotation",
+            Self::Annotation(QueueSource::Owner) => "the workload's queue-name annotation",
+            Self::Annotation(QueueSource::Namespace) => "the namespace's queue-name annotation",
+            Self::Label(key) => return write!(f, "the {key} label"),
+            Self::DefaultQueueSetting => "defaultQueue",
+            Self::SchedulerDefault => "the scheduler's default",
+            Self::NoQueues => "this scheduler has no queues",
+            Self::StoredGroup => "the existing PodGroup",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CreateReason {
+    NewGang,
+    /// The group was deleted while its pods needed it.
+    Repair,
+}
+
+impl fmt::Display for CreateReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NewGang => "its pods have no group",
+            Self::Repair => "it was deleted while its pods needed it",
+        })
+    }
+}
+
+/// The most important difference that an update removes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UpdateReason {
+    Size(SizeReason),
+    Resources,
+    Hints,
+}
+
+impl fmt::Display for UpdateReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Size(reason) => reason.fmt(f),
+            Self::Resources => f.write_str("its pods' resources differ from the stored ones"),
+            Self::Hints => f.write_str("its pods' or workload's hints differ from the stored ones"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeleteReason {
+    Unwanted,
+    Expired,
+    Superseded,
+}
+
+impl fmt::Display for DeleteReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Unwanted => "it has no pods and its workload wants none",
+            Self::Expired => "it was idle for idleGroupTTL",
+            Self::Superseded => "it belongs to an earlier workload of the same name",
+        })
+    }
+}

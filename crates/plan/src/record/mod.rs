@@ -1,0 +1,36 @@
+//! Records: the few fields that are kept of each watched object.
+//!
+//! Records compare by value. So equal ones can share memory, and an event that leaves one unchanged costs no work.
+
+mod pod;
+mod podgroup;
+mod workload;
+
+pub use pod::{GroupedBy, Mark, Phase, PodClass, PodRequests};
+pub use podgroup::{FieldPath, Fields, GroupSpec, PodGroup, Scalar};
+pub use workload::{DesiredPods, Role, Workload, WorkloadInfo};
+
+use crate::{Text, TextMap, Uid};
+
+/// A reference to an object in the same namespace.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Reference {
+    pub api_version: Text,
+    pub kind: Text,
+    pub name: Text,
+    /// A pod that names its workload in a label gives no UID. It then means whichever object has the name now.
+    pub uid: Option<Uid>,
+}
+
+/// Those of an object's labels and annotations that a plan may read.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Metadata {
+    pub labels: TextMap,
+    pub annotations: TextMap,
+}
+
+impl Metadata {
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(|value| &**value)
+    }
+}

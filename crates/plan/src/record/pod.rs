@@ -1,0 +1,113 @@
+//! The record of a pod.
+
+use super::{Metadata, Reference};
+use crate::{GroupName, Text, Usage};
+use std::sync::Arc;
+
+/// Everything that a plan reads of a pod.
+///
+/// It has no pod name or UID, so a workload's identical pods share one class and are only counted.
+/// The pods of a named gang are the exception: see [`GroupedBy::GangName`].
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PodClass {
+    /// The group that the pod would join if it were created now.
+    /// It differs from the mark after the pod was orphaned or adopted, or the workload rules changed.
+    pub desired_group: GroupName,
+    pub mark: Mark,
+    pub phase: Phase,
+    /// The pod is live and has a node.
+    pub is_scheduled: bool,
+    pub grouped_by: GroupedBy,
+    /// The pod's controller owner, or the object that its rule names, or the pod itself if it has neither.
+    pub workload: Option<Reference>,
+    /// The `controller-revision-hash` label that StatefulSets and DaemonSets set.
+    pub revision: Option<Text>,
+    /// The `pod-template-generation` label that DaemonSets set, or 0.
+    pub template_generation: u32,
+    pub namespace: Text,
+    pub requests: Arc<PodRequests>,
+}
+
+impl PodClass {
+    /// Returns the group of ours that the pod is a member of. An unmarked pod is a member of its desired group.
+    pub fn group(&self) -> Option<GroupName> {
+        match self.mark {
+            Mark::Missing => Some(self.desired_group),
+            Mark::Ours(name) => Some(name),
+            Mark::Foreign => None,
+        }
+    }
+
+    /// Returns the groups whose size counts this pod, although it is a member of another group.
+    pub fn groups_missing_it(&self) -> impl Iterator<Item = GroupName> {
+        // An owner's replicas include those of its pods that have joined a named gang.
+        let owner_group = match (&self.grouped_by, &self.workload) {
+            (GroupedBy::GangName { .. }, Some(owner)) => {
+                owner.uid.as_ref().map(GroupName::of_owner)
+            }
+            _ => None,
+        };
+        let candidates = [Some(self.desired_group), owner_group]
+            .into_iter()
+            .flatten();
+        candidates.filter(|name| self.phase == Phase::Live && Some(*name) != self.group())
+    }
+}
+
+/// The group that a pod names in its scheduler's label or annotation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Mark {
+    Missing,
+    Ours(GroupName),
+    /// The pod names another writer's group.
+    Foreign,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Phase {
+    /// The pod has not finished and is not being deleted.
+    Live,
+    Terminating,
+    /// The pod's spec cannot be decoded. Like a terminating pod, it keeps its group but does not shape it.
+    Unreadable,
+    Succeeded,
+    Failed,
+}
+
+impl Phase {
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed)
+    }
+}
+
+/// What chose a pod's desired group.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum GroupedBy {
+    /// The pod is grouped by its controller owner, or alone if it has none.
+    Owner,
+    /// A workload rule covers the pod.
+    Rule {
+        role: Option<Text>,
+        /// The gang size that the pod was created for, from the rule's `maxSizeAnnotation`.
+        max_size: Option<u32>,
+    },
+    /// The pod is in a named gang.
+    /// Such a gang reserves for its oldest pods, so each pod has a class of its own that sorts by age.
+    GangName {
+        /// The pod's creation time, in Unix seconds.
+        created: i64,
+        pod: Text,
+        gang: Text,
+        /// The pod's `group-min-member` annotation, as it was written.
+        size: Option<Text>,
+    },
+}
+
+/// What a pod asks of its scheduler. Pods of different workloads often share one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PodRequests {
+    pub usage: Usage,
+    pub scheduler: Text,
+    pub priority_class: Option<Text>,
+    pub metadata: Metadata,
+}

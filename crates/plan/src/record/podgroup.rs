@@ -1,0 +1,74 @@
+//! The record of a stored PodGroup.
+
+use super::{Metadata, Reference};
+use crate::{Resources, Text, Uid, keys};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PodGroup {
+    pub uid: Uid,
+    pub is_terminating: bool,
+    pub owner: Option<Reference>,
+    pub spec: Arc<GroupSpec>,
+}
+
+impl PodGroup {
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.spec.metadata.annotation(key)
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.annotation(keys::PAUSED) == Some("true")
+    }
+}
+
+/// The parts of a PodGroup that we write: some fields of its `spec`, and some labels and annotations.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct GroupSpec {
+    pub min_member: u32,
+    pub min_resources: Resources,
+    pub queue: Option<Text>,
+    pub fields: Fields,
+    pub metadata: Metadata,
+}
+
+/// The fields that only some schedulers have.
+pub type Fields = BTreeMap<FieldPath, Scalar>;
+
+/// A field of a PodGroup's `spec`, or of an object directly under it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FieldPath {
+    pub parent: Option<&'static str>,
+    pub name: &'static str,
+}
+
+impl FieldPath {
+    pub const fn top_level(name: &'static str) -> Self {
+        Self { parent: None, name }
+    }
+
+    pub const fn nested(parent: &'static str, name: &'static str) -> Self {
+        Self {
+            parent: Some(parent),
+            name,
+        }
+    }
+}
+
+impl fmt::Display for FieldPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.parent {
+            Some(parent) => write!(f, "spec.{parent}.{}", self.name),
+            None => write!(f, "spec.{}", self.name),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(untagged)]
+pub enum Scalar {
+    Text(Text),
+    Number(i64),
+}

@@ -1,0 +1,168 @@
+//! The input of a plan: everything that is known about one group at one moment.
+
+use crate::record::{Phase, PodClass, PodGroup, Reference, Workload, WorkloadInfo};
+use crate::{GroupName, History, PlanFormat};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// The number of a group's pods in each class.
+pub type Members = BTreeMap<Arc<PodClass>, u32>;
+
+#[derive(Clone, Copy)]
+pub struct Snapshot<'a> {
+    pub format: &'static dyn PlanFormat,
+    pub name: GroupName,
+    pub members: &'a Members,
+    /// The number of live pods that belong to this gang, but are marked for another group.
+    pub pods_in_other_groups: u32,
+    pub stored: Option<&'a PodGroup>,
+    /// The workload that [`workload_of`] refers to.
+    pub workload: Lookup<'a>,
+    /// The Deployment that owns the workload.
+    pub deployment: Lookup<'a>,
+    /// Another ReplicaSet of that Deployment wants pods too.
+    pub is_rolling_out: bool,
+    pub namespace_queue: NamespaceQueue<'a>,
+    /// The scheduler's group names are cluster-wide, and another namespace has a group of this name.
+    pub is_name_taken: bool,
+    /// The group was deleted while it had unfinished members.
+    pub was_lost: bool,
+    /// How long the group has had no unfinished member.
+    pub idle_for: Duration,
+    /// A member has been seen, which proves that the group belongs to a served scheduler.
+    pub had_members: bool,
+    pub history: History<'a>,
+}
+
+impl<'a> Snapshot<'a> {
+    /// Returns each class of live members, with its number of pods.
+    pub(crate) fn live_members(
+        &self,
+    ) -> impl Iterator<Item = (&'a PodClass, u32)> + Clone + use<'a> {
+        let live = self
+            .members
+            .iter()
+            .filter(|(class, _)| class.phase == Phase::Live);
+        live.map(|(class, count)| (&**class, *count))
+    }
+}
+
+/// What is known about a workload.
+#[derive(Clone, Copy, Debug)]
+pub enum Lookup<'a> {
+    /// There is no workload, or its kind is not watched.
+    NotWatched,
+    /// The cache of its kind has not synced yet.
+    NotSynced,
+    /// The workload is not in the cache. It may be gone, or the cache may only be behind.
+    NotCached,
+    /// The API server has said that the workload does not exist.
+    Gone,
+    Found {
+        workload: &'a Workload,
+        /// The workload has been read from the API server for this group, and not only from the cache.
+        is_confirmed: bool,
+    },
+}
+
+impl<'a> Lookup<'a> {
+    pub fn found(self) -> Option<&'a Workload> {
+        match self {
+            Self::Found { workload, .. } => Some(workload),
+            _ => None,
+        }
+    }
+
+    pub fn info(self) -> Option<&'a WorkloadInfo> {
+        self.found().map(|workload| &*workload.info)
+    }
+
+    /// Returns the reference to the workload's Deployment.
+    pub fn deployment(self) -> Option<&'a Reference> {
+        self.found()?.deployment.as_deref()
+    }
+
+    pub fn is_gone_or_deleting(self) -> bool {
+        matches!(self, Self::Gone) || self.found().is_some_and(|workload| workload.is_deleting)
+    }
+}
+
+/// The queue that a group's namespace names in its annotation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NamespaceQueue<'a> {
+    /// The namespace names no queue, or `queueFrom` does not look at namespaces.
+    None,
+    /// The namespace is not in the cache yet.
+    Unknown,
+    Named(&'a str),
+}
+
+/// Chooses the member whose workload and grouping stand for the whole group.
+///
+/// A live pod is preferred, and then a pod that would still join this group today.
+/// The rest of the order only makes the choice the same each time.
+pub(crate) fn representative(name: GroupName, members: &Members) -> Option<&PodClass> {
+    members.keys().map(|class| &**class).min_by_key(|class| {
+        let is_live = class.phase == Phase::Live;
+        let belongs_here = class.desired_group == name;
+        (!is_live, !belongs_here, &class.grouped_by, &class.workload)
+    })
+}
+
+/// Returns the workload that a group's plan depends on, and that its events are sent to.
+pub fn workload_of<'a>(
+    name: GroupName,
+    members: &'a Members,
+    stored: Option<&'a PodGroup>,
+) -> Option<&'a Reference> {
+    match representative(name, members) {
+        Some(class) => class.workload.as_ref(),
+        None => stored?.owner.as_ref(),
+    }
+}
+
+/// The numbers of a group's members in each phase. `explain -o json` prints these fields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct MemberCounts {
+    pub live: u32,
+    /// The live members that have a node.
+    #[serde(rename = "placed")]
+    pub scheduled: u32,
+    pub terminating: u32,
+    pub finished: u32,
+    /// The finished members that succeeded.
+    pub succeeded: u32,
+}
+
+impl MemberCounts {
+    pub fn of(members: &Members) -> Self {
+        let mut counts = Self::default();
+        for (class, count) in members {
+            counts.add(class.phase, class.is_scheduled, *count);
+        }
+        counts
+    }
+
+    pub fn add(&mut self, phase: Phase, is_scheduled: bool, count: u32) {
+        match phase {
+            Phase::Live => {
+                self.live += count;
+                if is_scheduled {
+                    self.scheduled += count;
+                }
+            }
+            Phase::Terminating | Phase::Unreadable => self.terminating += count,
+            Phase::Succeeded => {
+                self.finished += count;
+                self.succeeded += count;
+            }
+            Phase::Failed => self.finished += count,
+        }
+    }
+
+    /// Returns whether every member has finished, or there is none.
+    pub fn is_idle(&self) -> bool {
+        self.live + self.terminating == 0
+    }
+}

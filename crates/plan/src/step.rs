@@ -1,0 +1,90 @@
+//! The result of planning one group.
+
+use crate::record::{GroupSpec, Reference};
+use crate::{
+    Change, CreateReason, DeleteReason, EventNote, GroupWrite, QueueReason, SizeReason,
+    UpdateReason,
+};
+use std::time::Duration;
+
+#[derive(Debug, PartialEq)]
+pub struct Plan {
+    pub step: Step,
+    /// Unmarked members may be marked now, while the step is carried out.
+    pub may_mark_pods: bool,
+    /// What the group should be. It is known only if the group has live members and their workload could be read.
+    pub desired: Option<DesiredGroup>,
+    pub notes: Vec<EventNote>,
+}
+
+/// The next thing to do about a group.
+#[derive(Debug, PartialEq)]
+pub enum Step {
+    UpToDate,
+    /// The group is idle. It is deleted if it stays idle for this much longer.
+    DeleteAfter(Duration),
+    Blocked(Blocker),
+    /// Get this workload from the API server, because the cache may be behind.
+    GetWorkload(Reference),
+    /// Get the group from the API server, because the result of our last write is unknown.
+    GetGroup,
+    /// List the namespace's pods of all schedulers, to learn whether any of them names the group.
+    ListPods,
+    /// Create [`Plan::desired`].
+    Create(CreateReason),
+    Update(Change),
+    Delete(DeleteReason),
+}
+
+/// What has to change before a group can be made right.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blocker {
+    /// The group has the `podgroup-controller/paused` annotation.
+    Paused,
+    /// The `groupWrites` setting lacks this write.
+    Forbidden(GroupWrite),
+    /// The cache of the workload's kind has not synced yet.
+    CacheNotSynced,
+    /// The queue may come from the namespace, which is not in the cache yet.
+    NamespaceNotCached,
+    WorkloadGone,
+    WorkloadUnreadable,
+    /// The group is being deleted, so it cannot be created again yet.
+    Terminating,
+    /// Another namespace has a group of this name, and the scheduler would confuse the two.
+    NameTaken,
+    /// A pod of a scheduler that we do not serve names the group.
+    UsedByOtherScheduler,
+    /// Another writer keeps undoing this write, so it is repeated only after this long.
+    Contested(Duration),
+    /// The API server accepted this update before, but did not store it.
+    NotPersisted,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DesiredGroup {
+    pub spec: GroupSpec,
+    pub owner: Option<Reference>,
+    /// The source of `minMember`, and then each adjustment that lowered it.
+    pub size_reasons: Vec<SizeReason>,
+    pub queue_reason: QueueReason,
+    /// How many pods `minResources` covers.
+    pub reserved_pods: u32,
+}
+
+impl DesiredGroup {
+    /// Returns the most important reason for the change that leads to this group.
+    pub fn reason_for(&self, change: &Change) -> UpdateReason {
+        match self.size_reasons.last() {
+            Some(reason) if change.min_member.is_some() => UpdateReason::Size(*reason),
+            _ if !change.min_resources.is_empty() => UpdateReason::Resources,
+            _ => UpdateReason::Hints,
+        }
+    }
+
+    /// Returns the end of the sentence "minMember 4, from ...".
+    pub fn describe_size(&self) -> String {
+        let clauses: Vec<_> = self.size_reasons.iter().map(ToString::to_string).collect();
+        clauses.join("; ")
+    }
+}

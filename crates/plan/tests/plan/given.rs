@@ -1,0 +1,216 @@
+//! Builds the snapshot of a ReplicaSet's group.
+
+use podgroup_plan::record::*;
+use podgroup_plan::*;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub const OWNER: &str = "00000000-0000-0000-0000-000000000001";
+
+pub fn map(pairs: &[(&str, &str)]) -> TextMap {
+    pairs
+        .iter()
+        .map(|(key, value)| (Text::from(*key), Text::from(*value)))
+        .collect()
+}
+
+pub fn resources(pairs: &[(&str, &str)]) -> Resources {
+    pairs
+        .iter()
+        .map(|(name, amount)| (Text::from(*name), amount.parse().unwrap()))
+        .collect()
+}
+
+pub fn owner() -> Reference {
+    Reference {
+        api_version: "apps/v1".into(),
+        kind: "ReplicaSet".into(),
+        name: "web".into(),
+        uid: Some(OWNER.into()),
+    }
+}
+
+pub fn requests(cpu: &str, annotations: &[(&str, &str)]) -> Arc<PodRequests> {
+    let usage = Usage {
+        pods: 1,
+        total: Requirements {
+            requests: resources(&[("cpu", cpu)]),
+            ..Default::default()
+        },
+    };
+    let metadata = Metadata {
+        annotations: map(annotations),
+        ..Metadata::default()
+    };
+    Arc::new(PodRequests {
+        usage,
+        scheduler: "volcano".into(),
+        priority_class: None,
+        metadata,
+    })
+}
+
+/// A live, unplaced member of one CPU.
+pub fn pod() -> PodClass {
+    let desired_group = GroupName::of_owner(&OWNER.into());
+    PodClass {
+        desired_group,
+        mark: Mark::Ours(desired_group),
+        phase: Phase::Live,
+        is_scheduled: false,
+        grouped_by: GroupedBy::Owner,
+        workload: Some(owner()),
+        revision: None,
+        template_generation: 0,
+        namespace: "team".into(),
+        requests: requests("1", &[]),
+    }
+}
+
+pub fn replicas(count: u32) -> DesiredPods {
+    DesiredPods::Replicas { count }
+}
+
+#[derive(Clone)]
+pub struct Given {
+    pub format: &'static dyn PlanFormat,
+    pub policy: Policy,
+    pub members: Members,
+    pub info: WorkloadInfo,
+    /// In place of the workload that `info` describes.
+    pub lookup: Option<Lookup<'static>>,
+    pub deleting: bool,
+    pub stored: Option<PodGroup>,
+    /// The replicas of a Deployment that is rolling.
+    pub rolling: Option<u32>,
+    pub pods_in_other_groups: u32,
+    pub idle_for: u64,
+    pub pod_scan: Option<PodScan>,
+    pub needs_reread: bool,
+    pub last_write: Option<(WriteRecord, Duration)>,
+    pub namespace_queue: NamespaceQueue<'static>,
+}
+
+/// A workload that has no pods yet.
+pub fn given(desired_pods: DesiredPods, gang: &str) -> Given {
+    let metadata = Metadata {
+        annotations: map(&[(keys::MIN_MEMBER, gang)]),
+        ..Metadata::default()
+    };
+    let wants_no_pods = desired_pods == replicas(0);
+    Given {
+        format: &podgroup_formats::Volcano,
+        policy: Policy::default(),
+        members: Members::new(),
+        info: WorkloadInfo {
+            metadata,
+            wants_no_pods,
+            desired_pods,
+            scheduler: Some("volcano".into()),
+            ..WorkloadInfo::default()
+        },
+        lookup: None,
+        deleting: false,
+        stored: None,
+        rolling: None,
+        pods_in_other_groups: 0,
+        idle_for: 0,
+        pod_scan: None,
+        needs_reread: false,
+        last_write: None,
+        namespace_queue: NamespaceQueue::None,
+    }
+}
+
+impl Given {
+    pub fn pods(mut self, count: u32, class: PodClass) -> Self {
+        self.members.insert(Arc::new(class), count);
+        self
+    }
+
+    pub fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+        change(&mut self);
+        self
+    }
+
+    /// A group for this many pods of one CPU, as Volcano's controller makes it.
+    pub fn stored(self, size: u32) -> Self {
+        let desired = given(DesiredPods::Unknown, &size.to_string())
+            .pods(1, pod())
+            .with(|all| all.format = self.format)
+            .desired();
+        let spec = Arc::new(GroupSpec {
+            metadata: Metadata::default(),
+            ..desired.spec
+        });
+        Self {
+            stored: Some(PodGroup {
+                uid: "group".into(),
+                is_terminating: false,
+                owner: Some(owner()),
+                spec,
+            }),
+            ..self
+        }
+    }
+
+    pub fn annotated(mut self, pairs: &[(&str, &str)]) -> Self {
+        Arc::make_mut(&mut self.stored.as_mut().unwrap().spec)
+            .metadata
+            .annotations
+            .extend(map(pairs));
+        self
+    }
+
+    fn history(&self) -> History<'_> {
+        History {
+            pod_scan: self.pod_scan,
+            needs_reread: self.needs_reread,
+            last_write: self.last_write.as_ref().map(|(record, age)| (record, *age)),
+            name_may_be_taken: false,
+        }
+    }
+
+    pub fn desired(&self) -> DesiredGroup {
+        self.plan().desired.unwrap()
+    }
+
+    pub fn plan(&self) -> Plan {
+        let workload = |info: WorkloadInfo| Workload {
+            uid: OWNER.into(),
+            is_deleting: self.deleting,
+            deployment: None,
+            info: Arc::new(info),
+        };
+        let (own, deployment) = (
+            workload(self.info.clone()),
+            self.rolling.map(|count| {
+                workload(WorkloadInfo {
+                    desired_pods: replicas(count),
+                    ..WorkloadInfo::default()
+                })
+            }),
+        );
+        let found = |workload| Lookup::Found {
+            workload,
+            is_confirmed: true,
+        };
+        let snapshot = Snapshot {
+            format: self.format,
+            name: pod().desired_group,
+            members: &self.members,
+            pods_in_other_groups: self.pods_in_other_groups,
+            stored: self.stored.as_ref(),
+            workload: self.lookup.unwrap_or(found(&own)),
+            deployment: deployment.as_ref().map_or(Lookup::NotWatched, found),
+            is_rolling_out: self.rolling.is_some(),
+            namespace_queue: self.namespace_queue,
+            is_name_taken: false,
+            was_lost: false,
+            idle_for: Duration::from_secs(self.idle_for),
+            had_members: !self.members.is_empty(),
+            history: self.history(),
+        };
+        plan(&snapshot, &self.policy)
+    }
+}

@@ -1,0 +1,78 @@
+//! Sends one of the engine's requests to the API server.
+
+use http::Method;
+use podgroup_client::Client;
+use podgroup_engine::{Action, Request, Response};
+use podgroup_plan::GroupName;
+use podgroup_watchers::{PodGroupWatcher, Watcher, WorkloadWatcher, mark_of};
+use podgroup_wire::{ApiError, Collection, Encoding};
+use std::collections::BTreeSet;
+
+pub async fn send(
+    client: &Client,
+    Request { key, action }: &Request,
+) -> Result<Response, ApiError> {
+    let groups = || PodGroupWatcher { format: key.format }.collection(Some(&key.namespace));
+    let group_url = || groups().object_url(&key.name.to_string());
+    let object = match action {
+        Action::GetWorkload {
+            kind, reference, ..
+        } => {
+            let workloads = WorkloadWatcher { kind: kind.clone() }.collection(Some(&key.namespace));
+            client
+                .get(&workloads.object_url(&reference.name), workloads.encoding)
+                .await?
+        }
+        Action::GetGroup { .. } => client.get(&group_url(), Encoding::Json).await?,
+        Action::CreateGroup { body, .. } => {
+            client.write(Method::POST, &groups().path, body).await?
+        }
+        Action::UpdateGroup { body, .. } => client.write(Method::PATCH, &group_url(), body).await?,
+        Action::DeleteGroup { body, .. } => {
+            client.write(Method::DELETE, &group_url(), body).await?
+        }
+        Action::MarkPod { body, name, .. } => {
+            // Only the pod's new resource version is needed, and this is the cheapest response that has it.
+            let url = Collection::pods(&key.namespace).object_url(name);
+            client
+                .request(
+                    Method::PATCH,
+                    &url,
+                    Encoding::MetadataAsProtobuf,
+                    Some(body),
+                )
+                .await?
+        }
+        Action::ListPods => {
+            return Ok(Response::ReferencedGroups(
+                referenced_groups(client, &key.namespace).await?,
+            ));
+        }
+    };
+    Ok(Response::Object(object))
+}
+
+/// Returns the groups of ours that any pod of the namespace names, in any format.
+/// It fails if a pod cannot be read, because that pod may be the one that needs a group.
+async fn referenced_groups(
+    client: &Client,
+    namespace: &str,
+) -> Result<BTreeSet<GroupName>, ApiError> {
+    let mut groups = BTreeSet::new();
+    let mut unreadable = None;
+    let pods = Collection::pods(namespace).encoded_as(Encoding::MetadataAsJson);
+    let listed = client.list(&pods, |pod| match pod.metadata() {
+        Ok(metadata) => {
+            let marks = podgroup_formats::ALL
+                .into_iter()
+                .filter_map(|format| mark_of(&metadata, format));
+            groups.extend(marks.filter_map(GroupName::parse));
+        }
+        Err(cause) => unreadable = Some(cause),
+    });
+    listed.await?;
+    match unreadable {
+        Some(cause) => Err(cause.into()),
+        None => Ok(groups),
+    }
+}

@@ -1,0 +1,168 @@
+//! Runs one watch for each source that the settings need, and passes its events to the engine.
+
+use super::shared::Shared;
+use podgroup_client::{EventHandler, RetryLog, WatchHealth, suggested_fix};
+use podgroup_config::Settings;
+use podgroup_index::{Caches, SourceId, SourceState};
+use podgroup_wire::{DecodeError, ResourceVersion, WatchEvent};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use tokio::task::JoinSet;
+
+/// A replica stays ready for this long while it lists everything again for new settings.
+const RELIST_GRACE: Duration = Duration::from_secs(60);
+
+/// Starts the watches, and replaces them whenever new settings need others. It returns only if a watch has panicked.
+pub async fn run(shared: Arc<Shared>, has_webhook: bool) {
+    let mut updates = shared.settings.subscribe();
+    let mut watches = JoinSet::new();
+    loop {
+        let latest = updates.borrow_and_update().clone();
+        if let Some(settings) = latest {
+            let caches = shared
+                .engine
+                .lock()
+                .reconfigure(settings.clone(), Instant::now());
+            if caches == Caches::Emptied || watches.is_empty() {
+                // Dropping the old set stops its watches.
+                watches = start_watches(&shared, &settings);
+                if *shared.has_synced.borrow() {
+                    *shared.ready_while_relisting_until.lock() =
+                        Some(Instant::now() + RELIST_GRACE);
+                }
+                if !has_webhook {
+                    warn_of_missing_webhook(&settings);
+                }
+            }
+            shared.has_work.notify_one();
+        }
+        tokio::select! {
+            _ = updates.changed() => {}
+            Some(_) = watches.join_next() => return,
+        }
+    }
+}
+
+fn start_watches(shared: &Arc<Shared>, settings: &Settings) -> JoinSet<()> {
+    shared.metrics.watches_failing.clear();
+    let mut watches = JoinSet::new();
+    for state in shared.engine.lock().index().sources() {
+        let client = shared.client.clone();
+        let collection = state.source.collection(settings);
+        let handler = EngineHandler::new(shared, state);
+        watches.spawn(async move { client.list_and_watch(&collection, handler).await });
+    }
+    if watches.is_empty() {
+        tracing::warn!(
+            fix = "take one out of excludeNamespaces",
+            "every --namespace is excluded, so nothing is served"
+        );
+    }
+    watches
+}
+
+fn warn_of_missing_webhook(settings: &Settings) {
+    for format in settings.served_formats() {
+        if format.info().needs_webhook {
+            tracing::warn!(
+                format = format.info().name,
+                fix = "serve the admission webhook: --webhook-address, or webhook.enabled in the chart",
+                "this scheduler places an unmarked pod alone and at once, so gangs will be split"
+            );
+        }
+    }
+}
+
+/// Passes one watch's events to the engine, and its health to the log and the metrics.
+struct EngineHandler {
+    shared: Arc<Shared>,
+    source: SourceId,
+    resource: String,
+    log: RetryLog,
+    is_failing: bool,
+}
+
+impl EngineHandler {
+    fn new(shared: &Arc<Shared>, state: &SourceState) -> Self {
+        let resource = state.source.resource.to_string();
+        let subject = match &state.source.namespace {
+            Some(namespace) => format!("{resource} in {namespace}"),
+            None => resource.clone(),
+        };
+        let handler = Self {
+            shared: shared.clone(),
+            source: state.id,
+            resource,
+            log: RetryLog::new(subject),
+            is_failing: false,
+        };
+        shared
+            .metrics
+            .watches_failing
+            .get_or_create(&handler.labels())
+            .set(0);
+        handler
+    }
+
+    fn labels(&self) -> [(&'static str, String); 1] {
+        [("resource", self.resource.clone())]
+    }
+
+    /// The gauge is changed and not set, because the watches of one resource in several namespaces share it.
+    fn set_failing(&mut self, is_failing: bool) {
+        let change = i64::from(is_failing) - i64::from(self.is_failing);
+        self.is_failing = is_failing;
+        self.shared
+            .metrics
+            .watches_failing
+            .get_or_create(&self.labels())
+            .inc_by(change);
+    }
+}
+
+impl EventHandler for EngineHandler {
+    fn on_event(&mut self, event: &WatchEvent) -> Result<Option<ResourceVersion>, DecodeError> {
+        let now = Instant::now();
+        let mut engine = self.shared.engine.lock();
+        let wake_before = engine.next_wake(now);
+        let result = engine.observe(self.source, event, now);
+        // Most events change no record, and those must not cost a wake-up of the dispatcher.
+        if engine.next_wake(now) != wake_before {
+            self.shared.has_work.notify_one();
+        }
+        if let WatchEvent::ListEnded(_) = event {
+            self.shared
+                .metrics
+                .lists
+                .get_or_create(&self.labels())
+                .inc();
+            tracing::debug!(resource = self.resource, "listed");
+            if engine.index().is_synced() && !*self.shared.has_synced.borrow() {
+                self.shared.has_synced.send_replace(true);
+                tracing::info!("caches are filled");
+            }
+        }
+        result
+    }
+
+    fn on_health(&mut self, health: WatchHealth<'_>) {
+        match health {
+            WatchHealth::Watching => {
+                self.set_failing(false);
+                self.log.succeeded();
+            }
+            WatchHealth::Failing(error) => {
+                self.set_failing(true);
+                self.log.failed(error, suggested_fix(error));
+            }
+            WatchHealth::SkippedObject(cause) => {
+                self.shared.metrics.unreadable_objects.inc();
+                tracing::warn!(
+                    resource = self.resource,
+                    cause = cause.0,
+                    "skipped an object that cannot be read"
+                );
+            }
+        }
+    }
+}

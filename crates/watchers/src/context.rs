@@ -1,0 +1,88 @@
+//! What a watcher needs in order to build a record: the settings, and the values that records share.
+
+use crate::interner::Interner;
+use podgroup_config::Settings;
+use podgroup_plan::TextMap;
+use podgroup_plan::record::{GroupSpec, Metadata, PodClass, PodRequests, Reference, WorkloadInfo};
+use podgroup_wire::{KeyValue, ObjectMeta, OwnerReference, text};
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub struct Context {
+    pub settings: Arc<Settings>,
+    /// The prefixes of a workload's keys that any served format reads.
+    pub(crate) workload_key_prefixes: Vec<&'static str>,
+    pub(crate) texts: Interner<str>,
+    pub(crate) pod_classes: Interner<PodClass>,
+    pub(crate) pod_requests: Interner<PodRequests>,
+    pub(crate) workload_infos: Interner<WorkloadInfo>,
+    pub(crate) deployments: Interner<Reference>,
+    pub(crate) group_specs: Interner<GroupSpec>,
+}
+
+impl Context {
+    pub fn new(settings: Arc<Settings>) -> Self {
+        let formats = settings.served_formats().into_iter();
+        Self {
+            workload_key_prefixes: formats
+                .flat_map(|format| format.info().workload_key_prefixes)
+                .copied()
+                .collect(),
+            settings,
+            texts: Interner::default(),
+            pod_classes: Interner::default(),
+            pod_requests: Interner::default(),
+            workload_infos: Interner::default(),
+            deployments: Interner::default(),
+            group_specs: Interner::default(),
+        }
+    }
+
+    /// Frees the shared values that no record uses any more.
+    pub fn prune_interned(&mut self) {
+        // A value that holds others goes first, so that those can be freed in the same pass.
+        self.pod_classes.prune();
+        self.pod_requests.prune();
+        self.workload_infos.prune();
+        self.deployments.prune();
+        self.group_specs.prune();
+        self.texts.prune();
+    }
+
+    /// Makes a reference share its API version and kind with other records.
+    pub(crate) fn intern_reference(&mut self, reference: Reference) -> Reference {
+        Reference {
+            api_version: self.texts.intern(&*reference.api_version),
+            kind: self.texts.intern(&*reference.kind),
+            ..reference
+        }
+    }
+
+    /// Keeps the labels and annotations that the settings copy to groups, and those for which `is_read` holds.
+    pub(crate) fn metadata(&self, object: &ObjectMeta, is_read: impl Fn(&str) -> bool) -> Metadata {
+        let policy = &self.settings.policy;
+        Metadata {
+            labels: select(&object.labels, |key| {
+                is_read(key) || policy.copies_label(key)
+            }),
+            annotations: select(&object.annotations, |key| {
+                is_read(key) || policy.copies_annotation(key)
+            }),
+        }
+    }
+}
+
+fn select(entries: &[KeyValue], is_kept: impl Fn(&str) -> bool) -> TextMap {
+    let kept = entries.iter().filter(|entry| is_kept(text(&entry.key)));
+    kept.map(|entry| (text(&entry.key).into(), text(&entry.value).into()))
+        .collect()
+}
+
+pub(crate) fn reference_to(owner: &OwnerReference) -> Reference {
+    Reference {
+        api_version: owner.api_version.as_str().into(),
+        kind: owner.kind.as_str().into(),
+        name: owner.name.as_str().into(),
+        uid: Some(owner.uid.as_str().into()),
+    }
+}

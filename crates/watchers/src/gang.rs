@@ -1,0 +1,164 @@
+//! Finds the gang that a new pod joins, and derives the name of that gang's group.
+//!
+//! Pods store these names, so a change to any of the derivations would split running gangs.
+
+use crate::context::reference_to;
+use podgroup_config::{Rule, Settings};
+use podgroup_plan::record::{GroupedBy, Reference};
+use podgroup_plan::{GroupName, Text, Uid, keys};
+use podgroup_wire::ObjectMeta;
+
+pub struct Gang<'a> {
+    pub group: GroupName,
+    pub grouped_by: GroupedBy,
+    pub workload: Option<Reference>,
+    pub rule: Option<&'a Rule>,
+    /// The group is already certain while the pod is being admitted.
+    /// It is not if the name needs the pod's own UID, or a label that a later webhook may add.
+    pub is_known_at_admission: bool,
+}
+
+impl<'a> Gang<'a> {
+    /// The gang annotation decides first, then the first rule that covers the pod, and then the pod's owner.
+    pub fn of(settings: &'a Settings, pod: &ObjectMeta) -> Self {
+        if let Some(name) = pod.annotation(keys::GANG) {
+            return Self::named(
+                pod,
+                GroupName::derived(["gang", &pod.namespace, name]),
+                name,
+            );
+        }
+        let mut may_get_gang_labels = false;
+        for rule in settings
+            .rules
+            .iter()
+            .filter(|rule| has_match_labels(rule, pod))
+        {
+            let workload = workload_under_rule(rule, pod);
+            if rule.kind.is_some() && workload.is_none() {
+                continue;
+            }
+            match gang_label_values(rule, pod) {
+                Some(values) => return Self::by_rule(rule, pod, workload, &values),
+                None => may_get_gang_labels |= workload.is_some(),
+            }
+        }
+        let mut gang = Self::by_owner(pod);
+        gang.is_known_at_admission &= !may_get_gang_labels;
+        gang
+    }
+
+    fn named(pod: &ObjectMeta, group: GroupName, name: &str) -> Self {
+        let grouped_by = GroupedBy::GangName {
+            created: pod.created(),
+            pod: pod.name.as_str().into(),
+            gang: name.into(),
+            size: pod.annotation(keys::MIN_MEMBER).map(Text::from),
+        };
+        Self {
+            group,
+            grouped_by,
+            workload: pod.controller().map(reference_to),
+            rule: None,
+            is_known_at_admission: true,
+        }
+    }
+
+    fn by_rule(
+        rule: &'a Rule,
+        pod: &ObjectMeta,
+        workload: Option<Reference>,
+        label_values: &[&str],
+    ) -> Self {
+        let derive_name = |workload_id: &str| {
+            let parts = ["rule", &rule.name.0, &pod.namespace, workload_id];
+            GroupName::derived(parts.into_iter().chain(label_values.iter().copied()))
+        };
+        let Some(workload) = workload else {
+            // A rule without a kind has no object to read, so its labels act as a gang's name.
+            let gang = Self::named(pod, derive_name(""), &label_values.join("/"));
+            return Self {
+                rule: Some(rule),
+                ..gang
+            };
+        };
+        let group = match &workload.uid {
+            Some(uid) if label_values.is_empty() => GroupName::of_owner(uid),
+            Some(uid) => derive_name(&uid.to_string()),
+            None => derive_name(&workload.name),
+        };
+        let role = rule.pods.role_label.as_ref().and_then(|key| pod.label(key));
+        let max_size = rule
+            .pods
+            .max_size_annotation
+            .as_ref()
+            .and_then(|key| pod.annotation(key));
+        let grouped_by = GroupedBy::Rule {
+            role: role.map(Text::from),
+            max_size: max_size.and_then(|text| text.parse().ok()),
+        };
+        Self {
+            group,
+            grouped_by,
+            workload: Some(workload),
+            rule: Some(rule),
+            is_known_at_admission: true,
+        }
+    }
+
+    /// A pod without a controller owner is its own workload.
+    fn by_owner(pod: &ObjectMeta) -> Self {
+        let owner = pod.controller();
+        let uid = Uid::from(owner.map_or(pod.uid.as_str(), |owner| &owner.uid));
+        let group = GroupName::of_owner(&uid);
+        let workload = match owner {
+            Some(owner) => reference_to(owner),
+            None => Reference {
+                api_version: "v1".into(),
+                kind: "Pod".into(),
+                name: pod.name.as_str().into(),
+                uid: Some(uid),
+            },
+        };
+        Self {
+            group,
+            grouped_by: GroupedBy::Owner,
+            workload: Some(workload),
+            rule: None,
+            is_known_at_admission: owner.is_some(),
+        }
+    }
+}
+
+fn has_match_labels(rule: &Rule, pod: &ObjectMeta) -> bool {
+    rule.pods
+        .match_labels
+        .iter()
+        .all(|(key, value)| pod.label(key) == Some(value))
+}
+
+/// Returns the object of the rule's kind that the pod belongs to.
+fn workload_under_rule(rule: &Rule, pod: &ObjectMeta) -> Option<Reference> {
+    let Some(name_label) = &rule.pods.name_label else {
+        let owner = pod.controller()?;
+        return rule
+            .is_for(&owner.api_version, &owner.kind)
+            .then(|| reference_to(owner));
+    };
+    Some(Reference {
+        api_version: rule.api_version.clone()?.0,
+        kind: rule.kind.clone()?.0,
+        name: pod.label(name_label)?.into(),
+        uid: None,
+    })
+}
+
+/// Returns `None` if the pod lacks one of the rule's gang labels.
+fn gang_label_values<'p>(rule: &Rule, pod: &'p ObjectMeta) -> Option<Vec<&'p str>> {
+    rule.pods
+        .gang_labels
+        .0
+        .iter()
+        .map(|key| pod.label(key))
+        .collect()
+}

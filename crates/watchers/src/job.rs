@@ -1,0 +1,101 @@
+//! Reads which pods a Job wants.
+
+use crate::template::PodTemplate;
+use podgroup_plan::record::{DesiredPods, WorkloadInfo};
+use podgroup_wire::{DecodeError, Object, ObjectMeta};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Job {
+    metadata: ObjectMeta,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    parallelism: Option<u32>,
+    completions: Option<u32>,
+    suspend: Option<bool>,
+    template: PodTemplate,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    succeeded: u32,
+    failed_indexes: String,
+    uncounted_terminated_pods: UncountedPods,
+    conditions: Vec<Condition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct UncountedPods {
+    succeeded: Vec<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Condition {
+    r#type: String,
+    status: String,
+}
+
+pub(crate) fn read(object: &Object) -> Result<(ObjectMeta, WorkloadInfo), DecodeError> {
+    let Job {
+        metadata,
+        spec,
+        status,
+    } = object.json()?;
+    let requested_parallelism = spec.parallelism.unwrap_or(1);
+    // A Job without `completions` starts no more pods once one has succeeded, so its first pods are all it runs.
+    let completions = spec.completions.unwrap_or(requested_parallelism);
+    let parallelism = requested_parallelism.min(completions);
+    let remaining = completions
+        .saturating_sub(status.settled_completions())
+        .min(parallelism);
+    let info = WorkloadInfo {
+        scheduler: spec.template.spec.scheduler_name,
+        wants_no_pods: status.has_finished() || parallelism == 0 || spec.suspend == Some(true),
+        desired_pods: DesiredPods::Job {
+            parallelism,
+            remaining,
+        },
+        ..WorkloadInfo::default()
+    };
+    Ok((metadata, info))
+}
+
+impl Status {
+    /// Counts the completions that get no more pods, because they have succeeded or have failed for good.
+    fn settled_completions(&self) -> u32 {
+        let uncounted_successes = self.uncounted_terminated_pods.succeeded.len() as u32;
+        self.succeeded
+            .saturating_add(uncounted_successes)
+            .saturating_add(count_indexes(&self.failed_indexes))
+    }
+
+    fn has_finished(&self) -> bool {
+        let mut conditions = self.conditions.iter();
+        conditions.any(|condition| {
+            matches!(&*condition.r#type, "Complete" | "Failed") && condition.status == "True"
+        })
+    }
+}
+
+/// Counts the indexes in a list such as `1,3-5`.
+fn count_indexes(list: &str) -> u32 {
+    let range_length = |range: &str| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let first: u32 = first.parse().ok()?;
+        let last: u32 = last.parse().ok()?;
+        last.checked_sub(first)?.checked_add(1)
+    };
+    list.split(',')
+        .filter_map(range_length)
+        .fold(0, u32::saturating_add)
+}

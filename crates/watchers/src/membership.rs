@@ -1,0 +1,88 @@
+//! The one function that says which group a pod belongs to.
+//!
+//! It reads nothing but the pod and the settings. So the webhook can answer without a cache,
+//! and the answer cannot depend on the order of events.
+
+use crate::Gang;
+use podgroup_config::Settings;
+use podgroup_formats::Format;
+use podgroup_plan::record::Mark;
+use podgroup_plan::{GroupName, MarkKey, keys};
+use podgroup_wire::ObjectMeta;
+
+/// The group that a served pod is in, or is about to join.
+pub struct Membership<'a> {
+    pub format: &'static dyn Format,
+    /// The name of the group that the pod names now, whoever made that group.
+    pub marked_group: Option<&'a str>,
+    /// The gang that the pod would join if it were created now.
+    pub gang: Gang<'a>,
+    /// The pod has the skip annotation. It is a member all the same, because it names a group already.
+    pub has_opted_out: bool,
+}
+
+/// The reason why a pod has no group and gets none from us.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NotServed {
+    /// Its scheduler is not in `schedulerNames`.
+    Scheduler,
+    /// Its namespace is excluded, or not among those of `--namespace`.
+    Namespace,
+    /// It has the skip annotation, and names no group.
+    OptedOut,
+}
+
+/// Says which group a pod belongs to. A pod stays in the group that it names, because its scheduler keeps it there.
+pub fn membership<'a>(
+    settings: &'a Settings,
+    pod: &'a ObjectMeta,
+    scheduler: &str,
+) -> Result<Membership<'a>, NotServed> {
+    let format = settings.format_of(scheduler).ok_or(NotServed::Scheduler)?;
+    if !settings.serves_namespace(&pod.namespace) {
+        return Err(NotServed::Namespace);
+    }
+    let marked_group = mark_of(pod, format);
+    let has_opted_out = pod.annotation(keys::SKIP) == Some("true");
+    if has_opted_out && marked_group.is_none() {
+        return Err(NotServed::OptedOut);
+    }
+    Ok(Membership {
+        format,
+        marked_group,
+        gang: Gang::of(settings, pod),
+        has_opted_out,
+    })
+}
+
+impl Membership<'_> {
+    pub fn mark(&self) -> Mark {
+        match self.marked_group {
+            None => Mark::Missing,
+            Some(name) => GroupName::parse(name).map_or(Mark::Foreign, Mark::Ours),
+        }
+    }
+
+    /// Returns the pod's group, or `None` if that is another writer's.
+    pub fn our_group(&self) -> Option<GroupName> {
+        match self.mark() {
+            Mark::Missing => Some(self.gang.group),
+            Mark::Ours(name) => Some(name),
+            Mark::Foreign => None,
+        }
+    }
+
+    /// Returns the name of the pod's group, whoever made it.
+    pub fn group_name(&self) -> String {
+        self.marked_group
+            .map_or_else(|| self.gang.group.to_string(), Into::into)
+    }
+}
+
+/// Returns the name of the group that a pod names in this format's label or annotation.
+pub fn mark_of<'a>(pod: &'a ObjectMeta, format: &dyn Format) -> Option<&'a str> {
+    match format.info().mark_key {
+        MarkKey::Annotation(key) => pod.annotation(key),
+        MarkKey::Label(key) => pod.label(key),
+    }
+}

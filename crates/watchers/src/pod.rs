@@ -1,0 +1,173 @@
+//! The pod watcher.
+
+use crate::{Context, GroupKey, Observation, Watcher, membership, usage_of};
+use podgroup_formats::Format;
+use podgroup_plan::record::{Mark, Phase, PodClass, PodRequests};
+use podgroup_plan::{GroupName, Text, Uid, Usage, keys};
+use podgroup_wire::{Collection, DecodeError, Encoding, Object, Pod};
+use std::sync::Arc;
+
+/// Watches the pods of one scheduler.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodWatcher {
+    pub scheduler: Text,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct PodRecord {
+    pub class: Arc<PodClass>,
+    pub format: &'static dyn Format,
+    /// The name is needed only to patch the pod, so it is dropped once the pod is marked.
+    pub name_to_mark: Option<Text>,
+    /// The pod's creation time, in Unix seconds.
+    pub created: i64,
+}
+
+impl PodRecord {
+    /// Returns the key of a group in this pod's namespace and format.
+    pub fn key_of(&self, name: GroupName) -> GroupKey {
+        GroupKey {
+            name,
+            format: self.format,
+            namespace: self.class.namespace.clone(),
+        }
+    }
+
+    /// Returns the record that the pod has once it is marked for `group`.
+    pub fn marked(&self, group: GroupName, context: &mut Context) -> Self {
+        let class = PodClass {
+            mark: Mark::Ours(group),
+            ..PodClass::clone(&self.class)
+        };
+        Self {
+            class: context.pod_classes.intern(class),
+            name_to_mark: None,
+            ..*self
+        }
+    }
+}
+
+impl Watcher for PodWatcher {
+    type Key = Uid;
+    type Record = PodRecord;
+
+    /// The API server leaves out other schedulers' pods, and protobuf is several times cheaper to decode than JSON.
+    fn collection(&self, namespace: Option<&str>) -> Collection {
+        let pods = Collection::new("v1", "pods", namespace).encoded_as(Encoding::Protobuf);
+        pods.with_field("spec.schedulerName", &self.scheduler)
+    }
+
+    fn read(
+        &self,
+        object: &Object,
+        context: &mut Context,
+    ) -> Result<Observation<Uid, PodRecord>, DecodeError> {
+        let (pod, usage) = match object.decode::<Pod>() {
+            Ok(pod) => {
+                let usage = usage_of(&pod).ok();
+                (pod, usage)
+            }
+            Err(_) => (
+                Pod {
+                    metadata: object.metadata()?,
+                    ..Pod::default()
+                },
+                None,
+            ),
+        };
+        Ok(Observation {
+            key: Some(pod.metadata.uid.as_str().into()),
+            version: pod.metadata.version(),
+            record: self.record(&pod, usage, context),
+        })
+    }
+}
+
+impl PodWatcher {
+    /// `usage` is `None` if the pod's spec cannot be read.
+    fn record(&self, pod: &Pod, usage: Option<Usage>, context: &mut Context) -> Option<PodRecord> {
+        let metadata = &pod.metadata;
+        let settings = context.settings.clone();
+        let membership = membership(&settings, metadata, &self.scheduler).ok()?;
+        let format = membership.format;
+        let mark = membership.mark();
+        let phase = if usage.is_some() {
+            phase_of(pod)
+        } else {
+            Phase::Unreadable
+        };
+        let is_live = phase == Phase::Live;
+        let affects_our_groups = match mark {
+            Mark::Ours(_) => true,
+            Mark::Missing => is_live,
+            // Such a pod lowers the size of the group that it would otherwise have joined.
+            Mark::Foreign => is_live && !membership.has_opted_out,
+        };
+        if !affects_our_groups {
+            return None;
+        }
+        // Only live members shape a group. All other pods share one empty value.
+        let requests = match usage {
+            Some(usage) if is_live && mark != Mark::Foreign => {
+                self.requests(pod, usage, format, context)
+            }
+            _ => PodRequests::default(),
+        };
+        let gang = membership.gang;
+        let class = PodClass {
+            desired_group: gang.group,
+            mark,
+            phase,
+            is_scheduled: is_live && is_scheduled(pod),
+            grouped_by: gang.grouped_by,
+            workload: gang
+                .workload
+                .map(|workload| context.intern_reference(workload)),
+            revision: metadata.label("controller-revision-hash").map(Text::from),
+            template_generation: metadata
+                .label("pod-template-generation")
+                .and_then(|text| text.parse().ok())
+                .unwrap_or(0),
+            namespace: context.texts.intern(metadata.namespace.as_str()),
+            requests: context.pod_requests.intern(requests),
+        };
+        Some(PodRecord {
+            class: context.pod_classes.intern(class),
+            format,
+            name_to_mark: (mark == Mark::Missing).then(|| metadata.name.as_str().into()),
+            created: metadata.created(),
+        })
+    }
+
+    fn requests(
+        &self,
+        pod: &Pod,
+        usage: Usage,
+        format: &dyn Format,
+        context: &Context,
+    ) -> PodRequests {
+        let priority_class = pod.spec.priority_class_name.as_str();
+        PodRequests {
+            usage,
+            scheduler: self.scheduler.clone(),
+            priority_class: (!priority_class.is_empty()).then(|| priority_class.into()),
+            metadata: context.metadata(&pod.metadata, |key| {
+                key == keys::QUEUE || format.info().pod_keys.contains(&key)
+            }),
+        }
+    }
+}
+
+/// A finished pod counts as finished even while it is being deleted, because it holds no resources.
+pub fn phase_of(pod: &Pod) -> Phase {
+    match &*pod.status.phase {
+        b"Succeeded" => Phase::Succeeded,
+        b"Failed" => Phase::Failed,
+        _ if pod.metadata.is_deleting() => Phase::Terminating,
+        _ => Phase::Live,
+    }
+}
+
+pub fn is_scheduled(pod: &Pod) -> bool {
+    !pod.spec.node_name.is_empty() || pod.status.phase == "Running"
+}

@@ -1,0 +1,97 @@
+//! The PodGroup watcher.
+
+use crate::context::reference_to;
+use crate::{Context, Observation, Watcher};
+use podgroup_formats::{Format, json};
+use podgroup_plan::record::PodGroup;
+use podgroup_plan::{GroupName, Text, keys};
+use podgroup_wire::{Collection, DecodeError, Object, ObjectMeta};
+
+/// Identifies a PodGroup of ours, whether or not it exists. It is the key of the index and of the work queue.
+///
+/// The name comes first, so that groups of one name in different namespaces sort next to each other.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct GroupKey {
+    pub name: GroupName,
+    pub format: &'static dyn Format,
+    pub namespace: Text,
+}
+
+/// Watches the PodGroups of one format.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodGroupWatcher {
+    pub format: &'static dyn Format,
+}
+
+/// The spec may be any JSON, so that a group with a strange one is not taken for missing.
+#[derive(serde::Deserialize)]
+struct StoredGroup {
+    metadata: ObjectMeta,
+    #[serde(default)]
+    spec: serde_json::Value,
+}
+
+impl Watcher for PodGroupWatcher {
+    type Key = GroupKey;
+    type Record = PodGroup;
+
+    fn collection(&self, namespace: Option<&str>) -> Collection {
+        Collection::new(
+            self.format.info().api_version,
+            podgroup_formats::RESOURCE,
+            namespace,
+        )
+    }
+
+    fn read(
+        &self,
+        object: &Object,
+        context: &mut Context,
+    ) -> Result<Observation<GroupKey, PodGroup>, DecodeError> {
+        let StoredGroup { metadata, spec } = object.json()?;
+        let version = metadata.version();
+        let name = match GroupName::parse(&metadata.name) {
+            Some(name) if context.settings.serves_namespace(&metadata.namespace) => name,
+            _ => {
+                return Ok(Observation {
+                    key: None,
+                    version,
+                    record: None,
+                });
+            }
+        };
+        let copied_lists =
+            [keys::COPIED_LABELS, keys::COPIED_ANNOTATIONS].map(|list| metadata.annotation(list));
+        let may_be_ours = |key: &str| {
+            key.starts_with(keys::OWN_PREFIX)
+                || self
+                    .format
+                    .info()
+                    .workload_key_prefixes
+                    .iter()
+                    .any(|prefix| key.starts_with(prefix))
+                || copied_lists
+                    .iter()
+                    .flatten()
+                    .any(|list| list.split(',').any(|copied| copied == key))
+        };
+        let spec = json::read_spec(self.format, &spec, context.metadata(&metadata, may_be_ours));
+        let owner = metadata.controller().or(metadata.owner_references.first());
+        let group = PodGroup {
+            uid: metadata.uid.as_str().into(),
+            is_terminating: metadata.is_deleting(),
+            owner: owner.map(|owner| context.intern_reference(reference_to(owner))),
+            spec: context.group_specs.intern(spec),
+        };
+        let key = GroupKey {
+            name,
+            format: self.format,
+            namespace: context.texts.intern(metadata.namespace.as_str()),
+        };
+        Ok(Observation {
+            key: Some(key),
+            version,
+            record: Some(group),
+        })
+    }
+}

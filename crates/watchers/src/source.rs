@@ -1,0 +1,119 @@
+//! Derives from the settings which watches are needed.
+
+use crate::{NamespaceWatcher, PodGroupWatcher, PodWatcher, Watcher, WorkloadWatcher};
+use podgroup_config::Settings;
+use podgroup_plan::Text;
+use podgroup_wire::Collection;
+use std::collections::BTreeSet;
+use std::fmt;
+
+/// One watch: a resource, in one namespace or in all.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source {
+    pub resource: Resource,
+    /// `None` means all namespaces.
+    pub namespace: Option<Text>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Resource {
+    Pods(PodWatcher),
+    PodGroups(PodGroupWatcher),
+    Workloads(WorkloadWatcher),
+    Namespaces(NamespaceWatcher),
+}
+
+impl Source {
+    /// Returns every watch that the settings need.
+    pub fn all(settings: &Settings) -> Vec<Self> {
+        let namespaces: Vec<Option<Text>> = if settings.namespaces.is_empty() {
+            vec![None]
+        } else {
+            settings
+                .namespaces
+                .difference(&settings.exclude_namespaces)
+                .cloned()
+                .map(Some)
+                .collect()
+        };
+        let resources = Resource::all(settings);
+        let mut sources = Vec::new();
+        for namespace in namespaces {
+            sources.extend(resources.iter().map(|resource| Self {
+                resource: resource.clone(),
+                namespace: namespace.clone(),
+            }));
+        }
+        sources
+    }
+
+    /// Returns what to ask the API server for. The server leaves out the excluded namespaces.
+    pub fn collection(&self, settings: &Settings) -> Collection {
+        let namespace = self.namespace.as_deref();
+        let mut collection = match &self.resource {
+            Resource::Pods(watcher) => watcher.collection(namespace),
+            Resource::PodGroups(watcher) => watcher.collection(namespace),
+            Resource::Workloads(watcher) => watcher.collection(namespace),
+            Resource::Namespaces(watcher) => return watcher.collection(namespace),
+        };
+        if namespace.is_none() {
+            for excluded in &settings.exclude_namespaces {
+                collection = collection.without_field("metadata.namespace", excluded);
+            }
+        }
+        collection
+    }
+
+    pub fn covers(&self, namespace: &str) -> bool {
+        self.namespace.as_deref().is_none_or(|own| own == namespace)
+    }
+
+    /// Returns whether no group may be planned before this watch has synced.
+    /// A format's groups and a rule's kind are needed only by some groups, so a missing CRD holds up no others.
+    pub fn is_needed_by_every_plan(&self) -> bool {
+        match &self.resource {
+            Resource::Pods(_) | Resource::Namespaces(_) => true,
+            Resource::Workloads(watcher) => watcher.kind.rule().is_none(),
+            Resource::PodGroups(_) => false,
+        }
+    }
+}
+
+impl Resource {
+    fn all(settings: &Settings) -> Vec<Self> {
+        let schedulers: BTreeSet<_> = settings.policy.scheduler_names.iter().cloned().collect();
+        let mut resources = Vec::new();
+        for scheduler in schedulers {
+            resources.push(Self::Pods(PodWatcher { scheduler }));
+        }
+        for format in settings.served_formats() {
+            resources.push(Self::PodGroups(PodGroupWatcher { format }));
+        }
+        for kind in &settings.kinds {
+            resources.push(Self::Workloads(WorkloadWatcher { kind: kind.clone() }));
+        }
+        if settings.watches_namespaces() {
+            resources.push(Self::Namespaces(NamespaceWatcher));
+        }
+        resources
+    }
+}
+
+/// A resource prints as kubectl names it, such as `pods` or `jobs.batch`.
+impl fmt::Display for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, api_version) = match self {
+            Self::Pods(_) => ("pods", "v1"),
+            Self::PodGroups(watcher) => (
+                podgroup_formats::RESOURCE,
+                watcher.format.info().api_version,
+            ),
+            Self::Workloads(watcher) => (&*watcher.kind.resource, &*watcher.kind.api_version),
+            Self::Namespaces(_) => ("namespaces", "v1"),
+        };
+        match api_version.split_once('/') {
+            Some((api_group, _)) => write!(f, "{name}.{api_group}"),
+            None => f.write_str(name),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Answers one AdmissionReview. The pod is always allowed, and it is patched if its group is already certain.
+
+use base64::Engine;
+use podgroup_config::Settings;
+use podgroup_plan::{GroupName, GroupWrite, MarkKey};
+use podgroup_watchers::membership;
+use podgroup_wire::ObjectMeta;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+#[derive(Deserialize)]
+struct AdmissionReview<'a> {
+    #[serde(borrow)]
+    request: AdmissionRequest<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct AdmissionRequest<'a> {
+    uid: String,
+    operation: Option<String>,
+    namespace: Option<String>,
+    sub_resource: Option<String>,
+    /// The object is decoded separately, so that a review of an unreadable pod can still be answered.
+    #[serde(borrow)]
+    object: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Pod {
+    kind: Option<String>,
+    metadata: ObjectMeta,
+    spec: PodSpec,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PodSpec {
+    scheduler_name: String,
+}
+
+pub(crate) struct ReviewResponse {
+    pub body: String,
+    pub marks_pod: bool,
+}
+
+/// Returns `None` if the body is not an AdmissionReview.
+pub(crate) fn respond(body: &[u8], settings: &Settings, dry_run: bool) -> Option<ReviewResponse> {
+    let AdmissionReview { request } = serde_json::from_slice(body).ok()?;
+    let patch = if dry_run {
+        None
+    } else {
+        new_pod(&request).and_then(|pod| patch_for(&pod, settings))
+    };
+    let mut response = json!({"uid": request.uid, "allowed": true});
+    if let Some(patch) = &patch {
+        response["patchType"] = "JSONPatch".into();
+        response["patch"] = base64::engine::general_purpose::STANDARD
+            .encode(patch.to_string())
+            .into();
+    }
+    let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});
+    Some(ReviewResponse {
+        body: review.to_string(),
+        marks_pod: patch.is_some(),
+    })
+}
+
+/// Returns the pod if the request creates one. So a webhook configuration that matches too much does no harm.
+fn new_pod(request: &AdmissionRequest<'_>) -> Option<Pod> {
+    let mut pod: Pod = serde_json::from_str(request.object?.get()).ok()?;
+    let is_absent_or = |field: &Option<String>, expected: &str| {
+        field.as_deref().is_none_or(|value| value == expected)
+    };
+    if !(is_absent_or(&request.operation, "CREATE")
+        && is_absent_or(&request.sub_resource, "")
+        && is_absent_or(&pod.kind, "Pod"))
+    {
+        return None;
+    }
+    // A pod that is being created may not have its namespace yet.
+    if let Some(namespace) = &request.namespace {
+        pod.metadata.namespace.clone_from(namespace);
+    }
+    Some(pod)
+}
+
+fn patch_for(pod: &Pod, settings: &Settings) -> Option<Value> {
+    let membership = membership(settings, &pod.metadata, &pod.spec.scheduler_name).ok()?;
+    if membership.marked_group.is_some() || !membership.gang.is_known_at_admission {
+        return None;
+    }
+    // If we may not create groups, a mark would also stop the scheduler's own controller from creating one.
+    let info = membership.format.info();
+    if !settings.policy.allows(GroupWrite::Create) && !info.needs_webhook {
+        return None;
+    }
+    Some(json!([add_mark(
+        &pod.metadata,
+        info.mark_key,
+        membership.gang.group
+    )]))
+}
+
+/// Returns the JSON Patch operation that marks the pod. It has to add the whole map if the pod has none.
+fn add_mark(pod: &ObjectMeta, mark: MarkKey, group: GroupName) -> Value {
+    let existing = match mark {
+        MarkKey::Label(_) => &pod.labels,
+        MarkKey::Annotation(_) => &pod.annotations,
+    };
+    let map_path = format!("/metadata/{}", mark.metadata_field());
+    if existing.is_empty() {
+        return json!({"op": "add", "path": map_path, "value": {mark.key(): group.to_string()}});
+    }
+    let escaped_key = mark.key().replace('/', "~1");
+    json!({"op": "add", "path": format!("{map_path}/{escaped_key}"), "value": group.to_string()})
+}
