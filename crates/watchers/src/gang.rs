@@ -51,6 +51,7 @@ impl<'a> Gang<'a> {
     fn named(pod: &ObjectMeta, group: GroupName, name: &str) -> Self {
         let grouped_by = GroupedBy::GangName {
             created: pod.created(),
+            finished: None,
             pod: pod.name.as_str().into(),
             gang: name.into(),
             size: pod.annotation(keys::MIN_MEMBER).map(Text::from),

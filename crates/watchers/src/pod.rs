@@ -2,7 +2,7 @@
 
 use crate::{Context, GroupKey, Observation, Watcher, membership, usage_of};
 use podgroup_formats::Format;
-use podgroup_plan::record::{Mark, Phase, PodClass, PodRequests};
+use podgroup_plan::record::{GroupedBy, Mark, Phase, PodClass, PodRequests};
 use podgroup_plan::{GroupName, Text, Uid, Usage, keys};
 use podgroup_wire::{Collection, DecodeError, Encoding, Object, Pod};
 use std::sync::Arc;
@@ -113,7 +113,12 @@ impl PodWatcher {
             }
             _ => PodRequests::default(),
         };
-        let gang = membership.gang;
+        let mut gang = membership.gang;
+        if let GroupedBy::GangName { finished, .. } = &mut gang.grouped_by
+            && phase.is_finished()
+        {
+            *finished = Some(finish_time(pod));
+        }
         let class = PodClass {
             desired_group: gang.group,
             mark,
@@ -166,6 +171,19 @@ pub fn phase_of(pod: &Pod) -> Phase {
         _ if pod.metadata.is_deleting() => Phase::Terminating,
         _ => Phase::Live,
     }
+}
+
+/// Returns the time of a finished pod's last change of condition, in Unix seconds.
+/// That is when it stopped being ready, or else when it was scheduled or created.
+fn finish_time(pod: &Pod) -> i64 {
+    let transitions = pod
+        .status
+        .conditions
+        .iter()
+        .filter_map(|condition| condition.last_transition_time.as_ref());
+    transitions
+        .map(|time| time.seconds)
+        .fold(pod.metadata.created(), i64::max)
 }
 
 pub fn is_scheduled(pod: &Pod) -> bool {

@@ -1,5 +1,6 @@
 //! The fields that we read of a pod. The tags are those of `k8s.io/api/core/v1/generated.proto`.
 
+use crate::meta::Time;
 use crate::{ObjectMeta, json};
 use bytes::Bytes;
 use prost::Message;
@@ -117,7 +118,7 @@ pub struct PodStatus {
 }
 
 #[derive(Message, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct PodCondition {
     #[prost(bytes = "bytes", tag = "1")]
     #[serde(deserialize_with = "json::bytes")]
@@ -125,6 +126,8 @@ pub struct PodCondition {
     #[prost(bytes = "bytes", tag = "2")]
     #[serde(deserialize_with = "json::bytes")]
     pub status: Bytes,
+    #[prost(message, optional, tag = "4")]
+    pub last_transition_time: Option<Time>,
     #[prost(bytes = "bytes", tag = "5")]
     #[serde(deserialize_with = "json::bytes")]
     pub reason: Bytes,

@@ -219,6 +219,15 @@ impl<'a> Gang<'a> {
         matches!(self.representative.grouped_by, GroupedBy::GangName { .. })
     }
 
+    pub fn count_members(&self, is_counted: impl Fn(&PodClass) -> bool) -> u32 {
+        let counted = self
+            .snapshot
+            .members
+            .iter()
+            .filter(|(pod, _)| is_counted(pod));
+        counted.map(|(_, count)| count).sum()
+    }
+
     pub fn stored_size(&self) -> Option<u32> {
         self.snapshot.stored.map(|stored| stored.spec.min_member)
     }

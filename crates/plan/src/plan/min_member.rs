@@ -74,11 +74,11 @@ impl Gang<'_> {
     fn declared_size(&self, notes: &mut Vec<EventNote>) -> Size {
         let default = Size::new(1, SizeReason::Default);
         if self.is_named() {
+            // Finished pods may be from an earlier run of another size.
             let sizes = self
                 .snapshot
-                .members
-                .keys()
-                .filter_map(|pod| match &pod.grouped_by {
+                .live_members()
+                .filter_map(|(pod, _)| match &pod.grouped_by {
                     GroupedBy::GangName {
                         size: Some(text), ..
                     } => Some(parse_min_member(text, notes)),
@@ -175,40 +175,35 @@ impl Gang<'_> {
 
     /// Pods that have succeeded are not created again, so the last pods must not wait for them.
     fn allow_for_finished_pods(&self, size: &mut Size) {
+        let scheduler_counts_them = self.snapshot.format.info().counts_succeeded;
         let remaining_pods = match self.desired_pods() {
             DesiredPods::Job {
                 parallelism,
                 remaining,
             } if remaining < parallelism => *remaining,
-            DesiredPods::Roles { roles, .. } => {
+            DesiredPods::Roles { roles, .. } if !scheduler_counts_them => {
                 let is_in_gang =
                     |pod: &PodClass| roles.is_empty() || role_position(pod, roles).is_some();
-                size.min_member
-                    .saturating_sub(self.uncounted_successes(is_in_gang))
+                let successes =
+                    self.count_members(|pod| pod.phase == Phase::Succeeded && is_in_gang(pod));
+                size.min_member.saturating_sub(successes)
             }
-            _ if self.is_named() => size
+            // The live pods are a floor, because an owner may run its pods in several waves.
+            _ if self.is_named() && !scheduler_counts_them => size
                 .min_member
-                .saturating_sub(self.uncounted_successes(|_| true)),
+                .saturating_sub(self.successes_of_current_run())
+                .max(self.counts.live),
             _ => return,
         };
-        // The size is lowered only when a pod is pending. Otherwise each finished pod would cost a write.
+        // Lowering the size for each pod that finishes costs a write, so it waits until it makes a difference.
         let has_pending_pod = self.counts.scheduled < self.counts.live;
-        let floor = if has_pending_pod {
+        let must_follow = has_pending_pod || self.could_be_evicted();
+        let floor = if must_follow {
             0
         } else {
             self.stored_size().unwrap_or(0)
         };
         size.lower_to(remaining_pods.max(floor), SizeReason::PodsFinished);
-    }
-
-    /// Counts the gang's Succeeded pods, unless the scheduler counts them towards `minMember` itself.
-    fn uncounted_successes(&self, is_in_gang: impl Fn(&PodClass) -> bool) -> u32 {
-        if self.snapshot.format.info().counts_succeeded {
-            return 0;
-        }
-        let members = self.snapshot.members.iter();
-        let successes = members.filter(|(pod, _)| pod.phase == Phase::Succeeded && is_in_gang(pod));
-        successes.map(|(_, count)| count).sum()
     }
 
     /// Returns how many pods the workload keeps in this group once it runs, if that is known.

@@ -4,6 +4,7 @@ mod delete;
 mod gang;
 mod min_member;
 mod min_resources;
+mod named_gang;
 mod restrictions;
 mod spec;
 

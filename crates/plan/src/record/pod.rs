@@ -96,6 +96,8 @@ pub enum GroupedBy {
     GangName {
         /// The pod's creation time, in Unix seconds.
         created: i64,
+        /// The time at which the pod finished, in Unix seconds.
+        finished: Option<i64>,
         pod: Text,
         gang: Text,
         /// The pod's `group-min-member` annotation, as it was written.

@@ -264,6 +264,13 @@ fn min_member_the_reservation_and_the_event() {
             (2, 2, None),
         ),
         (
+            "KAI, a last wave that runs",
+            last_wave()
+                .with(|all| all.format = &Kai)
+                .pods(2, scheduled()),
+            (2, 2, None),
+        ),
+        (
             "KAI, replacing a pod",
             on_kai(4, "4", 4).pods(3, scheduled()),
             (4, 4, None),
@@ -313,6 +320,7 @@ fn which_pods_are_reserved_for() {
     let named = |created, cpu| PodClass {
         grouped_by: GroupedBy::GangName {
             created,
+            finished: None,
             pod: "a".into(),
             gang: "g".into(),
             size: Some("2".into()),
@@ -555,5 +563,65 @@ fn earlier_requests_can_hold_a_step_back() {
             (step, may_mark_pods),
             "{case}"
         );
+    }
+}
+
+#[test]
+fn a_named_gang_is_sized_by_its_current_run() {
+    let member = |owner: &str, size: &str, created, finished: Option<i64>, phase| PodClass {
+        phase,
+        workload: Some(Reference {
+            name: owner.into(),
+            ..given::owner()
+        }),
+        grouped_by: GroupedBy::GangName {
+            created,
+            finished,
+            pod: owner.into(),
+            gang: "g".into(),
+            size: Some(size.into()),
+        },
+        ..pod()
+    };
+    let live = |owner, created| member(owner, "4", created, None, Phase::Live);
+    let succeeded = |owner, finished| member(owner, "4", 10, Some(finished), Phase::Succeeded);
+    let failed = |owner, size| member(owner, size, 10, Some(60), Phase::Failed);
+    let gang = || given(DesiredPods::Unknown, "1").with(|all| all.format = &COSCHEDULING);
+    for (case, given, expected) in [
+        (
+            "an earlier run's successes",
+            gang().pods(4, succeeded("a", 50)).pods(1, live("b", 50)),
+            4,
+        ),
+        (
+            "a larger run's failures",
+            gang().pods(8, failed("a", "8")).pods(1, live("b", 70)),
+            4,
+        ),
+        (
+            "successes beside a live pod",
+            gang().pods(3, succeeded("a", 50)).pods(1, live("b", 11)),
+            1,
+        ),
+        (
+            "a replacement",
+            gang().pods(3, succeeded("a", 50)).pods(1, live("a", 70)),
+            1,
+        ),
+        (
+            "another owner's replacement",
+            gang()
+                .pods(3, succeeded("a", 50))
+                .pods(1, failed("b", "4"))
+                .pods(1, live("b", 70)),
+            1,
+        ),
+        (
+            "an owner's second wave",
+            gang().pods(4, succeeded("a", 50)).pods(4, live("a", 70)),
+            4,
+        ),
+    ] {
+        assert_eq!(given.desired().spec.min_member, expected, "{case}");
     }
 }
