@@ -193,6 +193,20 @@ fn kai_gets_no_two_groups_of_one_name() {
 }
 
 #[test]
+fn on_kai_a_copied_pod_gives_the_name_back_to_its_workload() {
+    let first = Space::new(&podgroup_formats::Kai);
+    let second = Space::new(&podgroup_formats::Kai);
+    let _controller = Install::start(&first, json!({"namespaces": [first.name, second.name]}));
+    let owner = first.submit(REPLICA_SET, "web", 0, json!({}));
+    let copy = second.create(second.pod("copy", second.marked(&group_of(&owner))));
+    second.await_group_of_pod(&copy);
+    first.patch(&owner, replicas(1));
+    first.await_group(&owner, 1);
+    second.await_warning("another namespace");
+    assert!(second.list(second.groups()).is_empty());
+}
+
+#[test]
 fn a_writer_that_keeps_deleting_a_group_is_not_raced() {
     let space = Space::volcano();
     let _controller = Install::start(&space, json!({}));

@@ -2,7 +2,7 @@
 
 use crate::engine::{QueuedGroup, Run};
 use crate::key_state::{KeyState, PodScanState};
-use crate::{Action, Engine, Report, Request, writer};
+use crate::{Action, Engine, Lane, Report, Request, writer};
 use podgroup_plan::{Blocker, Plan, Step, Text};
 use podgroup_queue::Outcome;
 use podgroup_watchers::GroupKey;
@@ -71,6 +71,9 @@ impl Engine {
             return Next::Done;
         };
         self.report_new_notes(key, &plan, &mut state);
+        if plan.step == Step::Blocked(Blocker::NameTaken) {
+            self.enqueue_holders_of_name(key, now);
+        }
 
         let group_action = self.group_action(key, &plan, &mut state, now);
         let actions = if self.options.dry_run && group_action.as_ref().is_none_or(Action::is_write)
@@ -100,16 +103,24 @@ impl Engine {
 
     fn plan(&self, key: &GroupKey, state: &KeyState, now: Instant) -> Option<Plan> {
         let mut history = state.history(now);
-        if key.format.info().has_cluster_wide_names {
-            let same_name = self.index.entries_of_same_name(key);
-            let mut states = same_name.filter_map(|(other, _)| self.key_states.get(other));
-            history.name_may_be_taken = states.any(|other| other.is_creating || other.needs_reread);
-        }
+        let same_name = self.index.entries_of_same_name(key);
+        let mut states = same_name.filter_map(|(other, _)| self.key_states.get(other));
+        history.name_may_be_taken = states.any(|other| other.is_creating || other.needs_reread);
         let snapshot = self.index.snapshot(key, history, now)?;
         Some((self.options.planner)(
             &snapshot,
             &self.index.settings().policy,
         ))
+    }
+
+    /// Queues the groups that have this group's name in other namespaces, because they may have to give it up.
+    fn enqueue_holders_of_name(&mut self, key: &GroupKey, now: Instant) {
+        for (other, entry) in self.index.entries_of_same_name(key) {
+            if entry.has_group() {
+                self.queue
+                    .add(QueuedGroup(other.clone()), Lane::Resync, now);
+            }
+        }
     }
 
     fn report_new_notes(&mut self, key: &GroupKey, plan: &Plan, state: &mut KeyState) {

@@ -170,7 +170,7 @@ impl Index {
         self.entries.by_key.iter()
     }
 
-    /// Returns the entries in other namespaces that have this group's name and format.
+    /// Returns the entries in other namespaces that the scheduler would take for the same group.
     pub fn entries_of_same_name<'a>(
         &'a self,
         key: &'a GroupKey,
@@ -182,7 +182,9 @@ impl Index {
         let from_first = self.entries.by_key.range(first..);
         let same_name = from_first
             .take_while(|(other, _)| other.name == key.name && other.format == key.format);
-        same_name.filter(|(other, _)| other.namespace != key.namespace)
+        let are_names_cluster_wide = key.format.info().has_cluster_wide_names;
+        same_name
+            .filter(move |(other, _)| are_names_cluster_wide && other.namespace != key.namespace)
     }
 
     /// Returns the stored PodGroup and its resource version.

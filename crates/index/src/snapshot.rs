@@ -2,8 +2,8 @@
 
 use crate::index::workload_key;
 use crate::{Entry, GroupState, Index};
-use podgroup_plan::record::Reference;
-use podgroup_plan::{History, Lookup, NamespaceQueue, Plan, PodScan, Snapshot};
+use podgroup_plan::record::{Phase, Reference};
+use podgroup_plan::{History, Lookup, NameUse, NamespaceQueue, Plan, PodScan, Snapshot};
 use podgroup_watchers::GroupKey;
 use std::time::{Duration, Instant};
 
@@ -82,10 +82,7 @@ impl Index {
     ) -> Option<Snapshot<'a>> {
         let entry = self.entry(key)?;
         let workload = self.lookup(key, entry, self.workload_of(key), freshness);
-        let is_name_taken = key.format.info().has_cluster_wide_names
-            && self
-                .entries_of_same_name(key)
-                .any(|(_, other)| other.has_group());
+
         Some(Snapshot {
             format: key.format,
             name: key.name,
@@ -98,7 +95,7 @@ impl Index {
                 .found()
                 .is_some_and(|workload| self.entries.is_rolling_out(workload)),
             namespace_queue: self.namespace_queue(key),
-            is_name_taken,
+            other_namespaces: self.name_use_in_other_namespaces(key, freshness),
             was_lost: entry.group_state == GroupState::Lost,
             idle_for,
             had_members: entry.had_members,
@@ -139,6 +136,22 @@ impl Index {
             _ if is_confirmed => Lookup::Gone,
             _ => Lookup::NotCached,
         }
+    }
+
+    fn name_use_in_other_namespaces(&self, key: &GroupKey, freshness: Freshness) -> NameUse {
+        let mut name_use = NameUse::default();
+        for (other, entry) in self.entries_of_same_name(key) {
+            let belongs_there = entry
+                .members
+                .keys()
+                .any(|pod| pod.phase == Phase::Live && pod.desired_group == key.name);
+            // A pod that was copied together with its owner reference has no such owner in its own namespace.
+            let workload = self.lookup(other, entry, self.workload_of(other), freshness);
+            let has_workload = matches!(workload, Lookup::Found { .. } | Lookup::NotWatched);
+            name_use.has_group |= entry.has_group();
+            name_use.has_rightful_pods |= belongs_there && has_workload;
+        }
+        name_use
     }
 
     fn namespace_queue(&self, key: &GroupKey) -> NamespaceQueue<'_> {

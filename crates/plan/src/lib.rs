@@ -33,7 +33,7 @@ pub use plan::plan;
 pub use policy::{GroupWrite, Policy, QueueSource};
 pub use quantity::{InvalidQuantity, Quantity};
 pub use reasons::{CreateReason, DeleteReason, QueueReason, SizeReason, UpdateReason};
-pub use snapshot::{Lookup, MemberCounts, Members, NamespaceQueue, Snapshot, workload_of};
+pub use snapshot::{Lookup, MemberCounts, Members, NameUse, NamespaceQueue, Snapshot, workload_of};
 pub use step::{Blocker, DesiredGroup, Plan, Step};
 pub use text::{Text, TextMap, printable, quoted};
 pub use usage::{Container, Requirements, Resources, Usage};

@@ -112,6 +112,7 @@ pub enum DeleteReason {
     Unwanted,
     Expired,
     Superseded,
+    NameNeededElsewhere,
 }
 
 impl fmt::Display for DeleteReason {
@@ -119,6 +120,7 @@ impl fmt::Display for DeleteReason {
         f.write_str(match self {
             Self::Unwanted => "it has no pods and its workload wants none",
             Self::Expired => "it was idle for idleGroupTTL",
+            Self::NameNeededElsewhere => "its name belongs to a workload in another namespace",
             Self::Superseded => "it belongs to an earlier workload of the same name",
         })
     }

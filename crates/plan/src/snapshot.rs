@@ -24,8 +24,7 @@ pub struct Snapshot<'a> {
     /// Another ReplicaSet of that Deployment wants pods too.
     pub is_rolling_out: bool,
     pub namespace_queue: NamespaceQueue<'a>,
-    /// The scheduler's group names are cluster-wide, and another namespace has a group of this name.
-    pub is_name_taken: bool,
+    pub other_namespaces: NameUse,
     /// The group was deleted while it had unfinished members.
     pub was_lost: bool,
     /// How long the group has had no unfinished member.
@@ -86,6 +85,17 @@ impl<'a> Lookup<'a> {
     pub fn is_gone_or_deleting(self) -> bool {
         matches!(self, Self::Gone) || self.found().is_some_and(|workload| workload.is_deleting)
     }
+}
+
+/// How other namespaces use a group's name. It matters only to a scheduler whose group names are cluster-wide.
+///
+/// A name appears in two namespaces when someone copies a pod together with its mark.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NameUse {
+    /// Another namespace has a PodGroup of this name.
+    pub has_group: bool,
+    /// Another namespace has live pods that the name was made for.
+    pub has_rightful_pods: bool,
 }
 
 /// The queue that a group's namespace names in its annotation.

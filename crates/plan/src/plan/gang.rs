@@ -58,6 +58,9 @@ impl<'a> Gang<'a> {
             };
             return Ok((Step::Create(reason), Some(self.desired_group(notes)?)));
         };
+        if self.must_give_up_name() {
+            return Ok((Step::Delete(DeleteReason::NameNeededElsewhere), None));
+        }
         if self.belongs_to_earlier_workload(stored) {
             self.require_confirmed_workload()?;
             return Ok((Step::Delete(DeleteReason::Superseded), None));
@@ -130,16 +133,23 @@ impl<'a> Gang<'a> {
             }
             return Some(Blocker::WorkloadGone);
         }
-        if self.snapshot.is_name_taken || self.snapshot.history.name_may_be_taken {
+        let is_name_taken =
+            self.snapshot.other_namespaces.has_group || self.snapshot.history.name_may_be_taken;
+        if is_name_taken || self.must_give_up_name() {
             notes.push(EventReason::GroupNameTaken.note(format!(
-                "PodGroup {} exists in another namespace, and the scheduler would mix the two; \
-                 re-create these pods without the copied {} key",
+                "the name {} is in use in another namespace, and the scheduler would mix the two PodGroups; \
+                 re-create the copied pods without their {} key",
                 self.snapshot.name,
                 self.snapshot.format.info().mark_key.key()
             )));
             return Some(Blocker::NameTaken);
         }
         None
+    }
+
+    /// Returns whether these pods only carry a copy of a mark whose real workload needs the name.
+    fn must_give_up_name(&self) -> bool {
+        self.snapshot.other_namespaces.has_rightful_pods && self.all_members_belong_elsewhere()
     }
 
     /// Fails until a workload that pods name only by label has been read from the API server.

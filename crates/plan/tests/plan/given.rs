@@ -205,7 +205,7 @@ impl Given {
             deployment: deployment.as_ref().map_or(Lookup::NotWatched, found),
             is_rolling_out: self.rolling.is_some(),
             namespace_queue: self.namespace_queue,
-            is_name_taken: false,
+            other_namespaces: NameUse::default(),
             was_lost: false,
             idle_for: Duration::from_secs(self.idle_for),
             had_members: !self.members.is_empty(),
