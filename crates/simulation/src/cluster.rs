@@ -1,56 +1,125 @@
-//! The stored objects of one namespace, and the log that watches read.
+//! The stored objects, and the log of their versions that the watches read.
 
-use podgroup_formats::Format;
+use crate::Scheduler;
+use crate::workload::{MIN_MEMBER, NAMESPACES, PAUSED, Slot, Workload};
+use podgroup_config::Settings;
 use podgroup_wire::Object;
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
-pub const NAMESPACE: &str = "team";
 pub const GROUPS: &str = "podgroups";
 pub const PODS: &str = "pods";
 
 /// One version of an object.
 pub struct Revision {
     pub resource: &'static str,
+    pub namespace: &'static str,
     pub version: u64,
-    pub deleted: bool,
+    /// This version records the object's deletion.
+    pub is_deleted: bool,
     pub value: Value,
     pub encoded: Object,
 }
 
+impl Revision {
+    pub fn name(&self) -> &str {
+        self.value["metadata"]["name"].as_str().unwrap_or_default()
+    }
+
+    pub fn uid(&self) -> &str {
+        self.value["metadata"]["uid"].as_str().unwrap_or_default()
+    }
+
+    pub fn owner_uid(&self) -> Option<&str> {
+        self.value["metadata"]["ownerReferences"][0]["uid"].as_str()
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.value["metadata"]["labels"][key].as_str()
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.value["metadata"]["annotations"][key].as_str()
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.value["metadata"]["deletionTimestamp"].is_string()
+    }
+
+    /// Returns the `group-min-member` annotation of a workload, or of a named gang's pod.
+    pub fn declared_size(&self) -> u64 {
+        self.annotation(MIN_MEMBER)
+            .and_then(|text| text.parse().ok())
+            .unwrap_or(1)
+    }
+
+    // The next two are for workloads.
+
+    pub fn replicas(&self) -> u64 {
+        self.value["spec"]["replicas"].as_u64().unwrap_or(0)
+    }
+
+    pub fn succeeded_count(&self) -> u64 {
+        self.value["status"]["succeeded"].as_u64().unwrap_or(0)
+    }
+
+    // The next two are for groups.
+
+    pub fn min_member(&self) -> u64 {
+        self.value["spec"]["minMember"].as_u64().unwrap_or(0)
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.annotation(PAUSED) == Some("true")
+    }
+
+    // The rest are for pods.
+
+    pub fn workload(&self) -> Workload {
+        let slot = Slot::ALL
+            .into_iter()
+            .find(|slot| self.label("slot") == Some(slot.name()));
+        Workload {
+            namespace: self.namespace,
+            slot: slot.unwrap_or(Slot::Bare),
+        }
+    }
+
+    pub fn has_succeeded(&self) -> bool {
+        self.value["status"]["phase"] == "Succeeded"
+    }
+
+    pub fn has_finished(&self) -> bool {
+        self.has_succeeded() || self.value["status"]["phase"] == "Failed"
+    }
+
+    pub fn is_live(&self) -> bool {
+        !self.has_finished() && !self.is_terminating()
+    }
+
+    pub fn is_scheduled(&self) -> bool {
+        self.value["spec"]["nodeName"].is_string()
+    }
+}
+
 #[derive(Clone)]
 pub struct Cluster {
-    pub format: &'static dyn Format,
-    objects: BTreeMap<(&'static str, String), Rc<Revision>>,
-    /// The revision with version `n` is at `n - 1`.
+    pub scheduler: &'static Scheduler,
+    /// The settings of the admission webhook, while it is on.
+    pub webhook: Option<Arc<Settings>>,
+    /// The current version of each object, by resource, namespace and name.
+    objects: BTreeMap<(&'static str, &'static str, String), Rc<Revision>>,
+    /// Every version so far. The one with version `n` is at position `n - 1`.
     pub log: Vec<Rc<Revision>>,
 }
 
-pub fn meta<'a>(object: &'a Value, field: &str) -> &'a str {
-    object["metadata"][field].as_str().unwrap_or_default()
-}
-
-pub fn owner_uid(object: &Value) -> Option<&str> {
-    object["metadata"]["ownerReferences"][0]["uid"].as_str()
-}
-
-pub fn is_finished(pod: &Value) -> bool {
-    pod["status"]["phase"] == "Succeeded"
-}
-
-pub fn is_live(pod: &Value) -> bool {
-    !is_finished(pod) && pod["metadata"]["deletionTimestamp"].is_null()
-}
-
-pub fn is_placed(pod: &Value) -> bool {
-    pod["spec"]["nodeName"].is_string()
-}
-
 impl Cluster {
-    pub fn new(format: &'static dyn Format) -> Self {
+    pub fn new(scheduler: &'static Scheduler) -> Self {
         Self {
-            format,
+            scheduler,
+            webhook: None,
             objects: BTreeMap::new(),
             log: Vec::new(),
         }
@@ -60,40 +129,80 @@ impl Cluster {
         self.log.len() as u64
     }
 
-    pub fn mark_place(&self) -> (&'static str, &'static str) {
-        let mark = self.format.info().mark_key;
-        (mark.metadata_field(), mark.key())
+    /// Returns a timestamp for an object. The cluster's clock advances by a second with each version.
+    pub fn timestamp(&self) -> String {
+        let seconds = self.version();
+        format!(
+            "2026-01-01T{:02}:{:02}:{:02}Z",
+            seconds / 3600,
+            seconds / 60 % 60,
+            seconds % 60
+        )
     }
 
-    pub fn mark<'a>(&self, pod: &'a Value) -> Option<&'a str> {
-        let (map, key) = self.mark_place();
-        pod["metadata"][map][key].as_str()
+    /// Returns the name of the group that a pod names.
+    pub fn mark<'a>(&self, pod: &'a Revision) -> Option<&'a str> {
+        let (field, key) = self.scheduler.mark;
+        pod.value["metadata"][field][key].as_str()
     }
 
-    pub fn get(&self, resource: &'static str, name: &str) -> Option<Rc<Revision>> {
-        self.objects.get(&(resource, name.into())).cloned()
+    pub fn set_mark(&self, pod: &mut Value, group: &str) {
+        let (field, key) = self.scheduler.mark;
+        pod["metadata"][field][key] = group.into();
     }
 
-    pub fn all(&self, resource: &str) -> Vec<Rc<Revision>> {
+    pub fn get(&self, resource: &str, namespace: &str, name: &str) -> Option<Rc<Revision>> {
         self.objects
-            .values()
-            .filter(|each| each.resource == resource)
+            .get(&(resource, namespace, name.into()))
+            .cloned()
+    }
+
+    pub fn get_workload(&self, workload: Workload) -> Option<Rc<Revision>> {
+        self.get(
+            workload.slot.kind()?.resource,
+            workload.namespace,
+            workload.slot.name(),
+        )
+    }
+
+    /// Returns a resource's objects in all namespaces.
+    pub fn all(&self, resource: &str) -> Vec<Rc<Revision>> {
+        self.everything()
+            .filter(|object| object.resource == resource)
             .cloned()
             .collect()
     }
 
-    pub fn everything(&self) -> impl Iterator<Item = &Value> {
-        self.objects.values().map(|each| &each.value)
+    pub fn everything(&self) -> impl Iterator<Item = &Rc<Revision>> {
+        self.objects.values()
     }
 
-    /// `None` if the name is taken.
-    pub fn create(&mut self, resource: &'static str, mut value: Value) -> Option<Rc<Revision>> {
+    pub fn pods_of(&self, workload: Workload) -> Vec<Rc<Revision>> {
+        self.everything()
+            .filter(|object| object.resource == PODS && object.workload() == workload)
+            .cloned()
+            .collect()
+    }
+
+    /// Returns `None` if the name is taken.
+    pub fn create(
+        &mut self,
+        resource: &'static str,
+        namespace: &str,
+        mut value: Value,
+    ) -> Option<Rc<Revision>> {
+        let namespace = NAMESPACES.into_iter().find(|known| *known == namespace)?;
+        if self
+            .get(resource, namespace, value["metadata"]["name"].as_str()?)
+            .is_some()
+        {
+            return None;
+        }
         value["metadata"]["uid"] =
             format!("00000000-0000-0000-0000-{:012}", self.version() + 1).into();
-        value["metadata"]["namespace"] = NAMESPACE.into();
-        self.get(resource, meta(&value, "name"))
-            .is_none()
-            .then(|| self.record(resource, value, false))
+        value["metadata"]["namespace"] = namespace.into();
+        value["metadata"]["creationTimestamp"] = self.timestamp().into();
+        Some(self.store(resource, namespace, value, false))
     }
 
     /// An edit that changes nothing makes no new version.
@@ -103,32 +212,43 @@ impl Cluster {
         if value == object.value {
             object.clone()
         } else {
-            self.record(object.resource, value, false)
+            self.store(object.resource, object.namespace, value, false)
         }
     }
 
     pub fn delete(&mut self, object: &Revision) {
-        self.record(object.resource, object.value.clone(), true);
+        self.store(
+            object.resource,
+            object.namespace,
+            object.value.clone(),
+            true,
+        );
     }
 
-    fn record(&mut self, resource: &'static str, mut value: Value, deleted: bool) -> Rc<Revision> {
-        let (version, key) = (
-            self.version() + 1,
-            (resource, meta(&value, "name").to_owned()),
-        );
+    fn store(
+        &mut self,
+        resource: &'static str,
+        namespace: &'static str,
+        mut value: Value,
+        is_deleted: bool,
+    ) -> Rc<Revision> {
+        let version = self.version() + 1;
         value["metadata"]["resourceVersion"] = version.to_string().into();
         let revision = Rc::new(Revision {
             resource,
+            namespace,
             version,
-            deleted,
+            is_deleted,
             encoded: Object::from(&value),
             value,
         });
         self.log.push(revision.clone());
-        match deleted {
-            true => self.objects.remove(&key),
-            false => self.objects.insert(key, revision.clone()),
-        };
+        let key = (resource, namespace, revision.name().to_owned());
+        if is_deleted {
+            self.objects.remove(&key);
+        } else {
+            self.objects.insert(key, revision.clone());
+        }
         revision
     }
 }

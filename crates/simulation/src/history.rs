@@ -1,180 +1,48 @@
-//! Histories: drawing one from a seed, shrinking one that fails, and trying every order of a few steps.
+//! Draws a history from a seed, shrinks one that fails, and tries every order of a few steps.
 
-use crate::{Act, Checked, Setup, Slot, World};
+use crate::{Act, Checked, Fault, NAMESPACES, Setup, Slot, Step, Workload, World};
 use fastrand::Rng;
+use http::StatusCode;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fault {
-    None,
-    /// The request fails with this status, and has no effect.
-    Before(u16),
-    /// It takes effect, and the answer is lost.
-    After,
-}
-
-/// `source` and `request` pick among those that exist.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Step {
-    Others(Act),
-    Deliver {
-        replica: usize,
-        source: usize,
-    },
-    BreakWatch {
-        replica: usize,
-        source: usize,
-    },
-    /// The replica plans, and sends its requests.
-    Send(usize),
-    Serve {
-        replica: usize,
-        request: usize,
-        fault: Fault,
-    },
-    Answer {
-        replica: usize,
-        request: usize,
-    },
-    /// A spell without lag or faults.
-    RunFreely(usize),
-    Elect {
-        replica: usize,
-        fault: Fault,
-        is_slow: bool,
-    },
-    Restart {
-        replica: usize,
-        gracefully: bool,
-    },
-    ToggleRule,
-    Wait {
-        millis: u64,
-    },
-}
-
-fn draw_act(rng: &mut Rng, slots: &[Slot]) -> Act {
-    let (slot, n) = (slots[rng.usize(..slots.len())], rng.usize(..12));
-    match rng.u8(..40) {
-        0..8 => Act::Scale {
-            slot,
-            replicas: rng.u64(..4),
-            gang: rng.u64(1..5),
-        },
-        8..10 => Act::DeleteWorkload {
-            slot,
-            orphan: rng.bool(),
-        },
-        10..26 => Act::Sync(slot),
-        26..28 => Act::PlacePod(n),
-        28 => Act::FinishPod(n),
-        29 => Act::TerminatePod(n),
-        30..33 => Act::RemovePod(n),
-        33 => Act::CollectGarbage,
-        34..36 => Act::DeleteGroup(n),
-        36 => Act::ResizeGroup(n),
-        37..39 => Act::WriteGroupStatus(n),
-        _ => Act::TogglePause(n),
-    }
-}
-
-/// Each history has only a few workloads, so that their events collide.
-fn draw(seed: u64) -> Vec<Step> {
-    let rng = &mut Rng::with_seed(seed);
-    let first = rng.usize(..Slot::ALL.len());
-    let slots: Vec<_> = Slot::ALL
-        .into_iter()
-        .cycle()
-        .skip(first)
-        .take(rng.usize(1..4))
-        .collect();
-    let mut steps = vec![
-        Step::Elect {
-            replica: 0,
-            fault: Fault::None,
-            is_slow: false,
-        },
-        Step::RunFreely(0),
-    ];
-    let mut busy = 0;
-    for _ in 0..rng.usize(40..400) {
-        let replica = if rng.u8(..8) == 0 { 1 - busy } else { busy };
-        // Pods and groups are the first two sources, and have most of the events.
-        let (source, request) = (
-            if rng.bool() {
-                rng.usize(..2)
-            } else {
-                rng.usize(2..8)
-            },
-            rng.usize(..4),
-        );
-        let fault = match rng.u8(..12) {
-            0 => Fault::Before([0, 403, 429, 500][rng.usize(..4)]),
-            1 => Fault::After,
-            _ => Fault::None,
-        };
-        steps.push(match rng.u8(..200) {
-            0..44 => Step::Others(draw_act(rng, &slots)),
-            44..104 => Step::Deliver { replica, source },
-            104..126 => Step::Send(replica),
-            126..148 => Step::Serve {
-                replica,
-                request,
-                fault,
-            },
-            148..168 => Step::Answer { replica, request },
-            168..173 => Step::RunFreely(replica),
-            173..176 => Step::BreakWatch { replica, source },
-            176..188 => Step::Elect {
-                replica: rng.usize(..2),
-                fault,
-                is_slow: rng.u8(..6) == 0,
-            },
-            188 => {
-                busy = rng.usize(..2);
-                Step::Restart {
-                    replica,
-                    gracefully: rng.bool(),
-                }
-            }
-            189 if slots.contains(&Slot::Fleet) => Step::ToggleRule,
-            _ => Step::Wait {
-                millis: [30, 300, 1000, 2000, 4000, 70_000][rng.usize(..6)],
-            },
-        });
-    }
-    steps
-}
-
-fn run(setup: &Setup, steps: &[Step]) -> Checked {
-    let mut world = World::new(setup);
-    steps
-        .iter()
-        .try_for_each(|step| world.step(*step).map(drop))?;
-    world.settle()
-}
-
-/// Runs the history of one seed. An error has the seed, the broken promise and a shrunk history.
+/// Runs the history of one seed. An error has the seed, the broken promise, and a shrunk history that breaks it.
 pub fn check(setup: &Setup, seed: u64) -> Checked {
-    let mut steps = draw(seed);
+    let mut steps = draw_history(&mut Rng::with_seed(seed));
     let Err(mut broken) = run(setup, &steps) else {
         return Ok(());
     };
+    // Shrinking tries to leave out runs of steps, from long runs down to single steps.
     for length in [64, 16, 4, 2, 1, 1] {
         let mut start = 0;
         while start < steps.len() {
-            let shorter = [&steps[..start], &steps[(start + length).min(steps.len())..]].concat();
+            let end = (start + length).min(steps.len());
+            let shorter = [&steps[..start], &steps[end..]].concat();
             match run(setup, &shorter) {
-                Err(still) => (steps, broken) = (shorter, still),
-                Ok(()) => start += length,
+                Ok(()) => start = end,
+                Err(still_broken) => {
+                    steps = shorter;
+                    broken = still_broken;
+                }
             }
         }
     }
     let lines: Vec<_> = steps.iter().map(|step| format!("  {step:?}")).collect();
-    Err(format!("seed {seed}: {broken}\n{}", lines.join("\n")))
+    Err(format!(
+        "seed {seed} on {}: {broken}\n{}",
+        setup.scheduler.name,
+        lines.join("\n")
+    ))
 }
 
-/// Tries every way to put the steps of `free`, as often as they find work, between those of `script`.
-/// Returns how many orders there were.
+fn run(setup: &Setup, steps: &[Step]) -> Checked {
+    let mut world = World::new(setup);
+    for step in steps {
+        world.step(*step)?;
+    }
+    world.settle()
+}
+
+/// Tries every way to put the `free` steps between those of `script`, each as often as it finds something to do.
+/// Returns how many orders there were. `path` holds the steps so far, for the report of a failure.
 pub fn explore(
     world: World,
     script: &[Step],
@@ -182,18 +50,18 @@ pub fn explore(
     path: &mut Vec<Step>,
 ) -> Result<u64, String> {
     let mut orders = 0;
-    let scripted = script.split_first().map(|(step, rest)| (*step, rest));
-    for (step, rest) in scripted
+    let next_scripted = script.split_first().map(|(step, rest)| (*step, rest));
+    for (step, rest_of_script) in next_scripted
         .into_iter()
         .chain(free.iter().map(|step| (*step, script)))
     {
         let mut next = world.clone();
         path.push(step);
-        if next
+        let did_something = next
             .step(step)
-            .map_err(|broken| format!("{broken}, after {path:#?}"))?
-        {
-            orders += explore(next, rest, free, path)?;
+            .map_err(|broken| format!("{broken}, after {path:#?}"))?;
+        if did_something {
+            orders += explore(next, rest_of_script, free, path)?;
         }
         path.pop();
     }
@@ -203,4 +71,137 @@ pub fn explore(
             .map_err(|broken| format!("{broken}, after {path:#?}"))?;
     }
     Ok(orders.max(1))
+}
+
+fn draw_history(rng: &mut Rng) -> Vec<Step> {
+    let workloads = draw_workloads(rng);
+    let has_fleet = workloads
+        .iter()
+        .any(|workload| workload.slot == Slot::Fleet);
+    let mut steps = vec![
+        Step::Elect {
+            replica: 0,
+            fault: Fault::None,
+            is_slow: false,
+        },
+        Step::RunFreely(0),
+    ];
+    if rng.bool() {
+        steps.push(Step::ToggleWebhook);
+    }
+    // One replica gets most of the steps. Otherwise neither would get far.
+    let mut busy_replica = 0;
+    for _ in 0..rng.usize(40..400) {
+        let replica = if rng.u8(..8) == 0 {
+            1 - busy_replica
+        } else {
+            busy_replica
+        };
+        // The first two watches are those of pods and groups, which have most of the events.
+        let watch = if rng.bool() {
+            rng.usize(..2)
+        } else {
+            rng.usize(2..8)
+        };
+        let request = rng.usize(..4);
+        steps.push(match rng.u8(..200) {
+            0..44 => Step::Others(draw_act(rng, &workloads)),
+            44..104 => Step::Deliver { replica, watch },
+            104..126 => Step::Send(replica),
+            126..148 => Step::Serve {
+                replica,
+                request,
+                fault: draw_fault(rng),
+            },
+            148..168 => Step::Respond { replica, request },
+            168..173 => Step::RunFreely(replica),
+            173..176 => Step::BreakWatch { replica, watch },
+            176..188 => Step::Elect {
+                replica: rng.usize(..2),
+                fault: draw_fault(rng),
+                is_slow: rng.u8(..6) == 0,
+            },
+            188 => {
+                busy_replica = rng.usize(..2);
+                Step::Restart {
+                    replica,
+                    gracefully: rng.bool(),
+                }
+            }
+            189 if has_fleet => Step::ToggleFleetRule,
+            190 => Step::ToggleWebhook,
+            _ => Step::Wait {
+                millis: pick(rng, &[30, 300, 1000, 2000, 4000, 70_000]),
+            },
+        });
+    }
+    steps
+}
+
+/// A history has only a few workloads, so that their events collide.
+/// They are neighbours in [`Slot::ALL`], so that the slots that belong together often appear together.
+fn draw_workloads(rng: &mut Rng) -> Vec<Workload> {
+    let slots = Slot::ALL
+        .into_iter()
+        .cycle()
+        .skip(rng.usize(..Slot::ALL.len()))
+        .take(rng.usize(1..4));
+    let namespaces = if rng.u8(..3) == 0 {
+        &NAMESPACES[..]
+    } else {
+        &NAMESPACES[..1]
+    };
+    slots
+        .flat_map(|slot| {
+            namespaces
+                .iter()
+                .map(move |namespace| Workload { namespace, slot })
+        })
+        .collect()
+}
+
+fn draw_act(rng: &mut Rng, workloads: &[Workload]) -> Act {
+    let workload = pick(rng, workloads);
+    let n = rng.usize(..12);
+    match rng.u8(..47) {
+        0..8 => Act::Scale {
+            workload,
+            replicas: rng.u64(..4),
+            gang: rng.u64(1..5),
+        },
+        8..10 => Act::DeleteWorkload {
+            workload,
+            orphan: rng.bool(),
+        },
+        10..26 => Act::Sync(workload),
+        26..29 => Act::SchedulePod(n),
+        29..33 => Act::SucceedPod(n),
+        33..35 => Act::FailPod(n),
+        35 => Act::TerminatePod(n),
+        36..39 => Act::RemovePod(n),
+        39 => Act::CopyPod(n),
+        40 => Act::CollectGarbage,
+        41..43 => Act::DeleteGroup(n),
+        43 => Act::ResizeGroup(n),
+        44..46 => Act::WriteGroupStatus(n),
+        _ => Act::TogglePause(n),
+    }
+}
+
+fn draw_fault(rng: &mut Rng) -> Fault {
+    const STATUSES: [StatusCode; 3] = [
+        StatusCode::FORBIDDEN,
+        StatusCode::TOO_MANY_REQUESTS,
+        StatusCode::INTERNAL_SERVER_ERROR,
+    ];
+    match rng.u8(..48) {
+        0..3 => Fault::Rejected(pick(rng, &STATUSES)),
+        3 => Fault::RequestLost,
+        4..8 => Fault::ResponseLost,
+        _ => Fault::None,
+    }
+}
+
+fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
 }

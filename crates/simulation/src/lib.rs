@@ -1,18 +1,29 @@
-//! A deterministic model of a cluster, against which the real index, queue, plan, writer and election run.
+//! A deterministic model of a cluster, against which the real watchers, index, queue, plan, writer and election run.
 //!
-//! A history is a list of [`Step`]s. Safety is checked at each. Then faults stop, the workload controllers catch
-//! up, and the rest of the promise is checked: convergence, and silence even across a restart.
+//! A history is a list of [`Step`]s, and safety is checked at each of them.
+//! Then the faults stop and the other controllers catch up. The controller must converge, and then write nothing more.
+//!
+//! Guarantees:
+//! - A seed always gives the same history, and the same result.
+//! - The checks in `oracle/` judge only the model's own objects. They call none of the code under test.
 
+mod actors;
 mod cluster;
+mod controllers;
 mod history;
-mod promise;
+mod oracle;
 mod replica;
+mod scheduler;
 mod server;
-mod workloads;
+mod step;
+mod workload;
 mod world;
 
-pub use history::{Fault, Step, check, explore};
-pub use workloads::{Act, Slot};
+pub use actors::Act;
+pub use history::{check, explore};
+pub use scheduler::{SCHEDULERS, Scheduler};
+pub use step::{Fault, Step};
+pub use workload::{NAMESPACES, Slot, Workload};
 pub use world::{Setup, World};
 
 /// An error says which part of the promise was broken.

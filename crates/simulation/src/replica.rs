@@ -1,16 +1,15 @@
 //! One controller process: the real engine and election, with watches that lag and a clock of its own.
 
-use crate::cluster::{Cluster, PODS, Revision, meta};
+use crate::cluster::{Cluster, GROUPS, PODS, Revision};
 use podgroup_config::Settings;
 use podgroup_engine::election::{Election, LeaseRecord, Timing};
 use podgroup_engine::{Engine, Options, Request, Response};
-use podgroup_index::{Caches, SourceId};
+use podgroup_index::{Caches, SourceId, SourceState};
 use podgroup_watchers::Resource;
-use podgroup_wire::ApiError;
-use podgroup_wire::WatchEvent;
+use podgroup_wire::{ApiError, WatchEvent};
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 const TIMING: Timing = Timing {
@@ -19,22 +18,16 @@ const TIMING: Timing = Timing {
     retry_period: Duration::from_secs(2),
 };
 
-#[derive(Clone)]
-enum Watch {
-    Unlisted,
-    Listing {
-        rest: Vec<Rc<Revision>>,
-        seen: Vec<String>,
-        version: u64,
-    },
-    /// Everything up to this version has been delivered.
-    At(u64),
-}
+/// Every replica's clock starts here. Only differences between times matter, so its value changes no result.
+static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+/// The objects as a replica's watches last showed them, by UID. The oracle judges the replica's requests by these.
+pub type Shown = BTreeMap<String, Rc<Revision>>;
 
 #[derive(Clone)]
 pub struct InFlight {
     pub request: Request,
-    /// Set once the server has dealt with it.
+    /// This is set once the API server has handled the request.
     pub result: Option<Result<Response, ApiError>>,
 }
 
@@ -43,28 +36,13 @@ pub struct Replica {
     pub engine: Engine,
     pub election: Election,
     pub in_flight: Vec<InFlight>,
-    /// The reply to a claim, and when the claim was sent.
-    pub claim_reply: Option<(LeaseRecord, Instant)>,
-    /// The pods as its watch last showed them, by UID, kept apart from the index under test.
-    pub known_pods: BTreeMap<String, Rc<Revision>>,
-    watches: Vec<(SourceId, Resource, Watch)>,
-    /// Its clock's speed, in percent of true time.
-    speed: u32,
+    /// The response to a claim of the Lease that has not arrived yet, and when the claim was sent.
+    pub claim_response: Option<(LeaseRecord, Instant)>,
+    pub shown: Shown,
+    watches: Vec<Watch>,
+    /// The speed of its clock, in percent of the true speed.
+    clock_speed: u32,
     started: Duration,
-}
-
-fn plural(resource: &Resource) -> &str {
-    match resource {
-        Resource::Pods(_) => PODS,
-        Resource::PodGroups(_) => "podgroups",
-        Resource::Workloads(watcher) => &watcher.kind.resource,
-        Resource::Namespaces(_) => "namespaces",
-    }
-}
-
-fn selects(resource: &Resource, revision: &Revision) -> bool {
-    revision.resource == plural(resource)
-        && !matches!(resource, Resource::Pods(watcher) if revision.value["spec"]["schedulerName"] != *watcher.scheduler)
 }
 
 impl Replica {
@@ -72,118 +50,143 @@ impl Replica {
         identity: String,
         settings: Arc<Settings>,
         options: Options,
-        speed: u32,
+        clock_speed: u32,
         started: Duration,
     ) -> Self {
-        let (engine, election) = (
-            Engine::new(settings, options),
-            Election::new(identity, TIMING),
-        );
-        let (in_flight, known_pods, watches) = Default::default();
-        let mut replica = Self {
+        let engine = Engine::new(settings, options);
+        Self {
+            watches: engine.index().sources().map(Watch::new).collect(),
             engine,
-            election,
-            in_flight,
-            claim_reply: None,
-            known_pods,
-            watches,
-            speed,
+            election: Election::new(identity, TIMING),
+            in_flight: Vec::new(),
+            claim_response: None,
+            shown: Shown::new(),
+            clock_speed,
             started,
-        };
-        replica.start_watches();
-        replica
+        }
     }
 
+    /// Returns what this replica's clock shows at the true time `time`.
     pub fn clock(&self, time: Duration) -> Instant {
-        static ORIGIN: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
-        *ORIGIN + (time - self.started) * self.speed / 100
+        *ORIGIN + (time - self.started) * self.clock_speed / 100
     }
 
-    pub fn leads(&self, time: Duration) -> bool {
+    pub fn is_leader(&self, time: Duration) -> bool {
         self.election.is_leader(self.clock(time))
     }
 
     pub fn reconfigure(&mut self, settings: Arc<Settings>, time: Duration) {
         if self.engine.reconfigure(settings, self.clock(time)) == Caches::Emptied {
-            self.start_watches();
+            self.shown.clear();
+            self.watches = self.engine.index().sources().map(Watch::new).collect();
         }
-    }
-
-    fn start_watches(&mut self) {
-        self.known_pods.clear();
-        self.watches = self
-            .engine
-            .index()
-            .sources()
-            .map(|state| (state.id, state.source.resource.clone(), Watch::Unlisted))
-            .collect();
     }
 
     pub fn watch_count(&self) -> usize {
         self.watches.len()
     }
 
-    pub fn break_watch(&mut self, source: usize) {
-        let source = source % self.watches.len();
-        self.watches[source].2 = Watch::Unlisted;
+    pub fn break_watch(&mut self, watch: usize) {
+        let position = watch % self.watches.len();
+        self.watches[position].state = WatchState::NeedsList;
     }
 
-    /// Delivers one event of one watch. Returns whether there was one.
-    pub fn deliver(&mut self, source: usize, cluster: &Cluster, time: Duration) -> bool {
-        let source = source % self.watches.len();
-        let (id, resource, watch) = &mut self.watches[source];
-        let id = *id;
-        let mut shown = None;
-        let event = match watch {
-            Watch::Unlisted => {
-                let rest = cluster
-                    .all(plural(resource))
-                    .into_iter()
-                    .filter(|each| selects(resource, each))
-                    .collect();
-                *watch = Watch::Listing {
-                    rest,
-                    seen: Vec::new(),
-                    version: cluster.version(),
-                };
-                WatchEvent::ListStarted
-            }
-            Watch::Listing {
-                rest,
-                seen,
-                version,
-            } => match rest.pop() {
-                Some(item) => {
-                    seen.push(meta(&item.value, "uid").into());
-                    WatchEvent::Listed(shown.insert(item).encoded.clone())
-                }
-                None => {
-                    self.known_pods
-                        .retain(|uid, _| plural(resource) != PODS || seen.contains(uid));
-                    let version = *version;
-                    *watch = Watch::At(version);
-                    WatchEvent::ListEnded(version)
-                }
-            },
-            Watch::At(version) => {
-                let next = cluster.log[*version as usize..]
-                    .iter()
-                    .find(|each| selects(resource, each));
-                *version = next.map_or(cluster.version(), |next| next.version);
-                let Some(next) = next else { return false };
-                (if next.deleted {
-                    WatchEvent::Deleted
-                } else {
-                    WatchEvent::Applied
-                })(shown.insert(next.clone()).encoded.clone())
-            }
+    /// Delivers the next event of one watch. Returns whether there was one.
+    pub fn deliver(&mut self, watch: usize, cluster: &Cluster, time: Duration) -> bool {
+        let now = self.clock(time);
+        let position = watch % self.watches.len();
+        let watch = &mut self.watches[position];
+        let Some(event) = watch.next_event(cluster, &mut self.shown) else {
+            return false;
         };
-        if let Some(pod) = shown.filter(|each| each.resource == PODS) {
-            self.known_pods.insert(meta(&pod.value, "uid").into(), pod);
-        }
         self.engine
-            .observe(id, &event, self.clock(time))
+            .observe(watch.source, &event, now)
             .expect("the model's objects can be read");
         true
+    }
+}
+
+#[derive(Clone)]
+struct Watch {
+    source: SourceId,
+    resource: String,
+    state: WatchState,
+}
+
+#[derive(Clone)]
+enum WatchState {
+    NeedsList,
+    Listing {
+        remaining: Vec<Rc<Revision>>,
+        listed_uids: Vec<String>,
+        version: u64,
+    },
+    /// Every change up to this version has been delivered.
+    Watching(u64),
+}
+
+impl Watch {
+    fn new(state: &SourceState) -> Self {
+        let resource = match &state.source.resource {
+            Resource::Pods(_) => PODS,
+            Resource::PodGroups(_) => GROUPS,
+            Resource::Workloads(watcher) => &watcher.kind.resource,
+            Resource::Namespaces(_) => "namespaces",
+        };
+        Self {
+            source: state.id,
+            resource: resource.into(),
+            state: WatchState::NeedsList,
+        }
+    }
+
+    fn next_event(&mut self, cluster: &Cluster, shown: &mut Shown) -> Option<WatchEvent> {
+        let is_selected = |object: &&Rc<Revision>| {
+            object.resource == self.resource
+                && (object.resource != PODS
+                    || object.value["spec"]["schedulerName"] == cluster.scheduler.name)
+        };
+        match &mut self.state {
+            WatchState::NeedsList => {
+                let remaining = cluster.everything().filter(is_selected).cloned().collect();
+                self.state = WatchState::Listing {
+                    remaining,
+                    listed_uids: Vec::new(),
+                    version: cluster.version(),
+                };
+                Some(WatchEvent::ListStarted)
+            }
+            WatchState::Listing {
+                remaining,
+                listed_uids,
+                version,
+            } => {
+                if let Some(object) = remaining.pop() {
+                    listed_uids.push(object.uid().into());
+                    shown.insert(object.uid().into(), object.clone());
+                    return Some(WatchEvent::Listed(object.encoded.clone()));
+                }
+                shown.retain(|uid, object| {
+                    object.resource != self.resource || listed_uids.contains(uid)
+                });
+                let version = *version;
+                self.state = WatchState::Watching(version);
+                Some(WatchEvent::ListEnded(version))
+            }
+            WatchState::Watching(version) => {
+                let Some(object) = cluster.log[*version as usize..].iter().find(is_selected) else {
+                    *version = cluster.version();
+                    return None;
+                };
+                *version = object.version;
+                if object.is_deleted {
+                    shown.remove(object.uid());
+                    Some(WatchEvent::Deleted(object.encoded.clone()))
+                } else {
+                    shown.insert(object.uid().into(), object.clone());
+                    Some(WatchEvent::Applied(object.encoded.clone()))
+                }
+            }
+        }
     }
 }

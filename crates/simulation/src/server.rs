@@ -1,56 +1,42 @@
-//! How the API server answers the engine's requests.
+//! How the model's API server answers the engine's requests.
 
 use crate::cluster::{Cluster, GROUPS, PODS, Revision};
+use http::StatusCode;
 use podgroup_engine::{Action, Request, Response};
 use podgroup_plan::GroupName;
 use podgroup_wire::ApiError;
 use serde_json::Value;
 use std::rc::Rc;
 
-fn require(object: &Revision, preconditions: &Value) -> Result<(), ApiError> {
-    let holds = |field: &str| {
-        preconditions[field].is_null() || preconditions[field] == object.value["metadata"][field]
-    };
-    if holds("uid") && holds("resourceVersion") {
-        Ok(())
-    } else {
-        Err(ApiError::from_status_fields(409, "conflict"))
-    }
-}
-
 impl Cluster {
     pub fn serve(&mut self, Request { key, action }: &Request) -> Result<Response, ApiError> {
-        let found = |object: Option<Rc<Revision>>| {
-            object.ok_or_else(|| ApiError::from_status_fields(404, "not found"))
-        };
-        let group = found(self.get(GROUPS, &key.name.to_string()));
+        let namespace = &*key.namespace;
+        let group = self.find(GROUPS, namespace, &key.name.to_string());
         let object = match action {
             Action::GetWorkload {
                 kind, reference, ..
-            } => found(
-                self.all(&kind.resource)
-                    .into_iter()
-                    .find(|each| each.value["metadata"]["name"] == *reference.name),
-            )?,
+            } => self.find(&kind.resource, namespace, &reference.name)?,
             Action::GetGroup { .. } => group?,
             Action::ListPods => {
                 let pods = self.all(PODS);
+                let marks = pods
+                    .iter()
+                    .filter(|pod| pod.namespace == namespace)
+                    .filter_map(|pod| self.mark(pod));
                 return Ok(Response::ReferencedGroups(
-                    pods.iter()
-                        .filter_map(|pod| GroupName::parse(self.mark(&pod.value)?))
-                        .collect(),
+                    marks.filter_map(GroupName::parse).collect(),
                 ));
             }
             Action::CreateGroup { body, .. } => self
-                .create(GROUPS, body.clone())
-                .ok_or_else(|| ApiError::from_status_fields(409, "exists"))?,
+                .create(GROUPS, namespace, body.clone())
+                .ok_or_else(conflict)?,
             Action::UpdateGroup { body, .. } => self.patch(&group?, body)?,
-            Action::MarkPod {
-                body, name: pod, ..
-            } => self.patch(&found(self.get(PODS, pod))?, body)?,
+            Action::MarkPod { body, name, .. } => {
+                self.patch(&self.find(PODS, namespace, name)?, body)?
+            }
             Action::DeleteGroup { body, .. } => {
                 let group = group?;
-                require(&group, &body["preconditions"])?;
+                check_preconditions(&group, &body["preconditions"])?;
                 self.delete(&group);
                 group
             }
@@ -58,8 +44,28 @@ impl Cluster {
         Ok(Response::Object(object.encoded.clone()))
     }
 
+    fn find(&self, resource: &str, namespace: &str, name: &str) -> Result<Rc<Revision>, ApiError> {
+        self.get(resource, namespace, name)
+            .ok_or_else(|| ApiError::with_status(StatusCode::NOT_FOUND, "not found"))
+    }
+
     fn patch(&mut self, object: &Rc<Revision>, patch: &Value) -> Result<Rc<Revision>, ApiError> {
-        require(object, &patch["metadata"])?;
+        check_preconditions(object, &patch["metadata"])?;
         Ok(self.edit(object, |value| json_patch::merge(value, patch)))
     }
+}
+
+fn check_preconditions(object: &Revision, preconditions: &Value) -> Result<(), ApiError> {
+    let holds = |field: &str| {
+        preconditions[field].is_null() || preconditions[field] == object.value["metadata"][field]
+    };
+    if holds("uid") && holds("resourceVersion") {
+        Ok(())
+    } else {
+        Err(conflict())
+    }
+}
+
+fn conflict() -> ApiError {
+    ApiError::with_status(StatusCode::CONFLICT, "conflict")
 }

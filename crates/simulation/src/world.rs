@@ -1,49 +1,47 @@
-//! The cluster, the Lease and two replicas, moved one step at a time.
+//! The cluster, the Lease and two replicas, which move one step at a time.
 
 use crate::cluster::Cluster;
-use crate::promise::Promise;
+use crate::oracle::{self, Oracle};
 use crate::replica::{InFlight, Replica};
-use crate::workloads::{Act, FLEET_RULE};
-use crate::{Checked, Fault, Step, ensure};
+use crate::workload::FLEET_RULE;
+use crate::{Checked, Fault, Scheduler, Step, ensure};
 use podgroup_config::Settings;
 use podgroup_engine::Options;
 use podgroup_engine::election::LeaseRecord;
-use podgroup_formats::Format;
 use podgroup_wire::ApiError;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// As far apart as the election's timing allows: 15 s on the fast clock is no shorter than 10 s on the slow one.
+/// The clocks are as far apart as the election allows: 15 s on the fast one is no shorter than 10 s on the slow one.
 const CLOCK_SPEEDS: [u32; 2] = [80, 120];
 
-/// What stays the same through a history.
+/// What stays the same throughout a history.
 #[derive(Clone)]
 pub struct Setup {
-    format: &'static dyn Format,
-    /// With the Fleet rule on, and off.
-    settings: [Arc<Settings>; 2],
+    pub scheduler: &'static Scheduler,
     pub options: Options,
+    /// The speed of each replica's clock, in percent of the true speed.
     pub clock_speeds: [u32; 2],
+    with_fleet_rule: Arc<Settings>,
+    without_fleet_rule: Arc<Settings>,
 }
 
 impl Setup {
-    pub fn new(format: &'static dyn Format) -> Self {
-        let settings = [FLEET_RULE, ""].map(|rule| {
-            let text = format!(
-                "schedulerNames: [{}]\n{rule}",
-                format.info().default_scheduler
-            );
+    pub fn new(scheduler: &'static Scheduler) -> Self {
+        let settings = |rules: &str| {
+            let text = format!("schedulerNames: [{}]\n{rules}", scheduler.name);
             Arc::new(
                 Settings::default()
                     .with_file(text.as_bytes())
                     .expect("the model's settings are valid"),
             )
-        });
+        };
         Self {
-            format,
-            settings,
+            scheduler,
             options: Options::new(4),
             clock_speeds: CLOCK_SPEEDS,
+            with_fleet_rule: settings(FLEET_RULE),
+            without_fleet_rule: settings(""),
         }
     }
 }
@@ -54,10 +52,10 @@ pub struct World {
     cluster: Cluster,
     replicas: [Replica; 2],
     lease: Option<LeaseRecord>,
-    promise: Promise,
-    rule_is_off: bool,
+    has_fleet_rule: bool,
+    /// The true time since the history began.
     time: Duration,
-    /// Makes identities and the Lease's versions unique.
+    /// This makes the replicas' identities and the Lease's versions unique.
     counter: u64,
     writes: usize,
 }
@@ -65,9 +63,10 @@ pub struct World {
 impl World {
     pub fn new(setup: &Setup) -> Self {
         let replica = |n: usize| {
+            let settings = setup.with_fleet_rule.clone();
             Replica::new(
                 format!("first-{n}"),
-                setup.settings[0].clone(),
+                settings,
                 setup.options,
                 setup.clock_speeds[n],
                 Duration::ZERO,
@@ -75,11 +74,10 @@ impl World {
         };
         Self {
             setup: setup.clone(),
-            cluster: Cluster::new(setup.format),
+            cluster: Cluster::new(setup.scheduler),
             replicas: [replica(0), replica(1)],
             lease: None,
-            promise: Promise::default(),
-            rule_is_off: false,
+            has_fleet_rule: true,
             time: Duration::ZERO,
             counter: 0,
             writes: 0,
@@ -88,27 +86,21 @@ impl World {
 
     /// Returns whether the step found anything to do.
     pub fn step(&mut self, step: Step) -> Result<bool, String> {
-        let acted = match step {
-            Step::Others(act) => {
-                self.promise.note(act);
-                self.cluster.act(act);
-                true
+        let mut did_something = true;
+        match step {
+            Step::Others(act) => self.cluster.act(act),
+            Step::Deliver { replica, watch } => {
+                did_something = self.replicas[replica].deliver(watch, &self.cluster, self.time)
             }
-            Step::Deliver { replica, source } => {
-                self.replicas[replica].deliver(source, &self.cluster, self.time)
-            }
-            Step::Send(replica) => self.send(replica)?,
+            Step::BreakWatch { replica, watch } => self.replicas[replica].break_watch(watch),
+            Step::Send(replica) => did_something = self.send(replica)?,
             Step::Serve {
                 replica,
                 request,
                 fault,
-            } => self.serve(replica, request, fault)?,
-            Step::Answer { replica, request } => self.answer(replica, request),
+            } => did_something = self.serve(replica, request, fault)?,
+            Step::Respond { replica, request } => did_something = self.respond(replica, request),
             Step::RunFreely(replica) => self.run_freely(replica)?,
-            Step::BreakWatch { replica, source } => {
-                self.replicas[replica].break_watch(source);
-                true
-            }
             Step::Elect {
                 replica,
                 fault,
@@ -118,136 +110,160 @@ impl World {
                 replica,
                 gracefully,
             } => self.restart(replica, gracefully),
-            Step::ToggleRule => {
-                self.rule_is_off = !self.rule_is_off;
-                self.promise.note_rule_change();
-                let settings = self.settings();
-                self.replicas
-                    .iter_mut()
-                    .for_each(|replica| replica.reconfigure(settings.clone(), self.time));
-                true
+            Step::ToggleFleetRule => self.toggle_fleet_rule(),
+            Step::ToggleWebhook => {
+                self.cluster.webhook = if self.cluster.webhook.is_some() {
+                    None
+                } else {
+                    Some(self.settings())
+                }
             }
-            Step::Wait { millis } => {
-                self.time += Duration::from_millis(millis);
-                true
-            }
-        };
+            Step::Wait { millis } => self.time += Duration::from_millis(millis),
+        }
         ensure!(
-            !self.replicas.iter().all(|replica| replica.leads(self.time)),
+            !self
+                .replicas
+                .iter()
+                .all(|replica| replica.is_leader(self.time)),
             "two replicas lead at once"
         );
-        Ok(acted)
+        Ok(did_something)
     }
 
-    /// Stops the faults, and checks convergence and silence.
+    /// Stops the faults. Then it checks that the controller converges, and that not even a restart makes it write again.
     pub fn settle(mut self) -> Checked {
         self.cluster.catch_up();
-        // Long enough for a lease, the longest backoff, a look at other pods, and the TTL.
+        // These waits outlast a Lease, the longest backoff, the recheck of other schedulers' pods, and `idleGroupTTL`.
         for seconds in [0, 30, 30, 100, 400, 100, 100] {
-            self.let_pass(seconds)?;
-            self.cluster.act(Act::CollectGarbage);
+            self.let_time_pass(seconds)?;
+            self.cluster.collect_garbage();
         }
-        self.promise
-            .check_converged(&self.cluster, &self.settings())?;
-        let writes = self.writes;
+        self.oracle().check_converged()?;
+
+        let writes_before = self.writes;
         self.restart(0, true);
-        [30, 30, 400]
-            .into_iter()
-            .try_for_each(|seconds| self.let_pass(seconds))?;
-        ensure!(self.replicas[0].leads(self.time), "nobody took the Lease");
+        for seconds in [30, 30, 400] {
+            self.let_time_pass(seconds)?;
+        }
         ensure!(
-            self.writes == writes,
+            self.replicas[0].is_leader(self.time),
+            "nobody took the Lease"
+        );
+        ensure!(
+            self.writes == writes_before,
             "it wrote again after it had converged"
         );
         Ok(())
     }
 
-    fn let_pass(&mut self, seconds: u64) -> Checked {
+    /// Moves the clock on, and lets replica 0 lead and do all its work.
+    fn let_time_pass(&mut self, seconds: u64) -> Checked {
         self.time += Duration::from_secs(seconds);
-        while self.answer(1, 0) || self.serve(1, 0, Fault::None)? {}
-        // A leader renews all the time, so it does not notice that the model's time jumps.
-        self.replicas[0].claim_reply = None;
+        while self.respond(1, 0) || self.serve(1, 0, Fault::None)? {}
+        // A real leader would have renewed the Lease many times meanwhile, so an old response no longer matters.
+        self.replicas[0].claim_response = None;
         self.elect(0, Fault::None, false);
-        self.run_freely(0).map(drop)
+        self.run_freely(0)
+    }
+
+    fn oracle(&self) -> Oracle<'_> {
+        Oracle {
+            cluster: &self.cluster,
+            has_fleet_rule: self.has_fleet_rule,
+        }
     }
 
     fn settings(&self) -> Arc<Settings> {
-        self.setup.settings[usize::from(self.rule_is_off)].clone()
+        if self.has_fleet_rule {
+            self.setup.with_fleet_rule.clone()
+        } else {
+            self.setup.without_fleet_rule.clone()
+        }
     }
 
-    fn run_freely(&mut self, replica: usize) -> Result<bool, String> {
+    fn toggle_fleet_rule(&mut self) {
+        self.has_fleet_rule = !self.has_fleet_rule;
+        let settings = self.settings();
+        for replica in &mut self.replicas {
+            replica.reconfigure(settings.clone(), self.time);
+        }
+        if let Some(webhook) = &mut self.cluster.webhook {
+            *webhook = settings;
+        }
+    }
+
+    fn run_freely(&mut self, replica: usize) -> Checked {
         for _ in 0..1000 {
-            for source in 0..self.replicas[replica].watch_count() {
-                while self.replicas[replica].deliver(source, &self.cluster, self.time) {}
+            for watch in 0..self.replicas[replica].watch_count() {
+                while self.replicas[replica].deliver(watch, &self.cluster, self.time) {}
             }
             if !self.send(replica)? && self.replicas[replica].in_flight.is_empty() {
-                return Ok(true);
+                return Ok(());
             }
-            while self.serve(replica, 0, Fault::None)? | self.answer(replica, 0) {}
+            while !self.replicas[replica].in_flight.is_empty() {
+                self.serve(replica, 0, Fault::None)?;
+                self.respond(replica, 0);
+            }
         }
         Err("it never stops sending requests".into())
     }
 
-    fn send(&mut self, replica: usize) -> Result<bool, String> {
-        let replica = &mut self.replicas[replica];
+    fn send(&mut self, n: usize) -> Result<bool, String> {
+        let replica = &mut self.replicas[n];
         let now = replica.clock(self.time);
-        replica.engine.set_leader(replica.leads(self.time), now);
+        let is_leader = replica.is_leader(self.time);
+        replica.engine.set_leader(is_leader, now);
         let requests = replica.engine.next_requests(now);
         replica.engine.take_reports();
         for request in &requests {
-            ensure!(replica.leads(self.time), "a standby sent {request:?}");
-            self.promise.check_sent(request, replica, &self.cluster)?;
+            ensure!(is_leader, "a standby sent {request:?}");
+            self.oracle().check_sent(request, &self.replicas[n].shown)?;
             self.writes += usize::from(request.action.is_write());
-            replica.in_flight.push(InFlight {
+            self.replicas[n].in_flight.push(InFlight {
                 request: request.clone(),
                 result: None,
             });
         }
         ensure!(
-            replica.in_flight.len() <= self.setup.options.workers,
+            self.replicas[n].in_flight.len() <= self.setup.options.workers,
             "too many requests are in flight"
         );
         Ok(!requests.is_empty())
     }
 
     fn serve(&mut self, replica: usize, request: usize, fault: Fault) -> Result<bool, String> {
-        let mut unserved: Vec<_> = self.replicas[replica]
-            .in_flight
-            .iter_mut()
-            .filter(|each| each.result.is_none())
-            .collect();
-        let position = request % unserved.len().max(1);
-        let Some(flight) = unserved.get_mut(position) else {
+        let in_flight = &mut self.replicas[replica].in_flight;
+        let Some(position) = pick_position(in_flight, request, |flight| flight.result.is_none())
+        else {
             return Ok(false);
         };
-        let before = self.cluster.version();
-        let served = if let Fault::Before(code) = fault {
-            Err(ApiError::from_status_fields(code.into(), "fault"))
-        } else {
-            self.cluster.serve(&flight.request)
-        };
-        flight.result = Some(if fault == Fault::After {
-            Err(ApiError::NoResponse("the answer was lost".into()))
-        } else {
-            served
+        let flight = &mut in_flight[position];
+        let version_before = self.cluster.version();
+        let lost = || ApiError::NoResponse("the connection broke".into());
+        flight.result = Some(match fault {
+            Fault::None => self.cluster.serve(&flight.request),
+            Fault::Rejected(status) => Err(ApiError::with_status(status, "injected")),
+            Fault::RequestLost => Err(lost()),
+            Fault::ResponseLost => {
+                let _lost_response = self.cluster.serve(&flight.request);
+                Err(lost())
+            }
         });
-        if self.cluster.version() > before {
-            Promise::check_written(&flight.request, &self.cluster)?;
+        if self.cluster.version() > version_before {
+            oracle::check_written(&flight.request, &self.cluster)?;
         }
         Ok(true)
     }
 
-    fn answer(&mut self, replica: usize, request: usize) -> bool {
+    fn respond(&mut self, replica: usize, request: usize) -> bool {
         let replica = &mut self.replicas[replica];
-        let served: Vec<_> = (0..replica.in_flight.len())
-            .filter(|n| replica.in_flight[*n].result.is_some())
-            .collect();
+        let position = pick_position(&replica.in_flight, request, |flight| {
+            flight.result.is_some()
+        });
         let Some(InFlight {
             request,
             result: Some(result),
-        }) = served
-            .get(request % served.len().max(1))
-            .map(|n| replica.in_flight.remove(*n))
+        }) = position.map(|position| replica.in_flight.remove(position))
         else {
             return false;
         };
@@ -257,38 +273,39 @@ impl World {
         true
     }
 
-    /// One round of a candidate. A slow reply arrives only in its next round.
-    fn elect(&mut self, replica: usize, fault: Fault, is_slow: bool) -> bool {
+    fn elect(&mut self, replica: usize, fault: Fault, is_slow: bool) {
         let replica = &mut self.replicas[replica];
         let now = replica.clock(self.time);
-        if replica.claim_reply.is_none() {
-            // A failed read leaves the candidate to write from what it saw before.
-            if !matches!(fault, Fault::Before(_)) {
+        if replica.claim_response.is_none() {
+            // If the read fails, the candidate writes from what it saw before, as a leader's renewal does.
+            if !matches!(fault, Fault::Rejected(_) | Fault::RequestLost) {
                 replica.election.observe(self.lease.clone(), now);
             }
-            let current = self.lease.as_ref().and_then(|lease| lease.version.clone());
+            let stored_version = self.lease.as_ref().and_then(|lease| lease.version.clone());
             let Some(claim) = replica
                 .election
                 .claim(now)
-                .filter(|claim| claim.version == current)
+                .filter(|claim| claim.version == stored_version)
             else {
-                return false;
+                return;
             };
             self.counter += 1;
-            let stored = self.lease.insert(LeaseRecord {
+            let stored = LeaseRecord {
                 version: Some(self.counter.to_string()),
                 ..claim
-            });
-            replica.claim_reply = (fault != Fault::After).then(|| (stored.clone(), now));
+            };
+            self.lease = Some(stored.clone());
+            if fault != Fault::ResponseLost {
+                replica.claim_response = Some((stored, now));
+            }
         }
-        if let Some((stored, sent)) = replica.claim_reply.take_if(|_| !is_slow) {
+        if !is_slow && let Some((stored, sent)) = replica.claim_response.take() {
             replica.election.claim_succeeded(stored, sent);
         }
-        true
     }
 
-    /// What a killed process had sent is lost, or took effect just before.
-    fn restart(&mut self, n: usize, gracefully: bool) -> bool {
+    /// Replaces a replica by a new process. Those of its requests that have not been served are lost.
+    fn restart(&mut self, n: usize, gracefully: bool) {
         self.counter += 1;
         let old = &mut self.replicas[n];
         if gracefully && old.in_flight.is_empty() {
@@ -309,6 +326,17 @@ impl World {
             self.setup.clock_speeds[n],
             self.time,
         );
-        true
     }
+}
+
+/// Returns the position of the `n`th eligible request, counting round if there are fewer.
+fn pick_position(
+    in_flight: &[InFlight],
+    n: usize,
+    is_eligible: impl Fn(&InFlight) -> bool,
+) -> Option<usize> {
+    let eligible: Vec<_> = (0..in_flight.len())
+        .filter(|position| is_eligible(&in_flight[*position]))
+        .collect();
+    eligible.get(n % eligible.len().max(1)).copied()
 }

@@ -1,24 +1,38 @@
 #![cfg(test)]
 
-use podgroup_formats::Volcano;
+use podgroup_plan::record::Phase;
 use podgroup_plan::{DeleteReason, Plan, Policy, Snapshot};
-use podgroup_simulation::{Act, Fault, Setup, Slot, Step, World, check, explore};
+use podgroup_simulation::{
+    Act, Fault, NAMESPACES, SCHEDULERS, Setup, Slot, Step, Workload, World, check, explore,
+};
 
-fn number(variable: &str, default: u64) -> u64 {
+fn from_environment(variable: &str, default: u64) -> u64 {
     std::env::var(variable).map_or(default, |text| text.parse().unwrap())
 }
 
-/// `hack/simulate` sets the variables. A seed always has the same format.
+fn on_volcano() -> Setup {
+    Setup::new(&SCHEDULERS[0])
+}
+
+/// Returns the report of the first history that breaks the promise in this way.
+fn first_report_with(setup: &Setup, words: &str) -> Option<String> {
+    (0..2000)
+        .filter_map(|seed| check(setup, seed).err())
+        .find(|report| report.contains(words))
+}
+
+/// `hack/simulate` sets the variables. A seed always runs on the same scheduler.
 #[test]
 fn the_promise_holds_in_random_histories() {
-    let (first, count) = (number("FIRST_SEED", 0), number("HISTORIES", 4000));
-    let setups: Vec<_> = podgroup_formats::ALL.into_iter().map(Setup::new).collect();
+    let first = from_environment("FIRST_SEED", 0);
+    let count = from_environment("HISTORIES", 4000);
+    let setups: Vec<_> = SCHEDULERS.iter().map(Setup::new).collect();
     let threads = std::thread::available_parallelism().unwrap().get();
     std::thread::scope(|scope| {
-        for seeds in (0..threads).map(|thread| (first..first + count).skip(thread).step_by(threads))
-        {
-            scope.spawn(|| {
-                for seed in seeds {
+        for thread in 0..threads {
+            let setups = &setups;
+            scope.spawn(move || {
+                for seed in (first..first + count).skip(thread).step_by(threads) {
                     check(&setups[seed as usize % setups.len()], seed)
                         .unwrap_or_else(|report| panic!("{report}"));
                 }
@@ -27,8 +41,8 @@ fn the_promise_holds_in_random_histories() {
     });
 }
 
-/// A ReplicaSet is made at 0 and scaled to 1, and gets its pod; every watch and request may come in between.
-fn founding_race(setup: &Setup) -> Result<u64, String> {
+/// A ReplicaSet is created at 0, is scaled to 1, and gets its pod. Any event or request may come in between.
+fn scale_up_race(setup: &Setup) -> Result<u64, String> {
     let mut world = World::new(setup);
     world.step(Step::Elect {
         replica: 0,
@@ -36,15 +50,21 @@ fn founding_race(setup: &Setup) -> Result<u64, String> {
         is_slow: false,
     })?;
     world.step(Step::RunFreely(0))?;
+    let workload = Workload {
+        namespace: NAMESPACES[0],
+        slot: Slot::Plain,
+    };
     let scale = |replicas| {
         Step::Others(Act::Scale {
-            slot: Slot::Plain,
+            workload,
             replicas,
             gang: 1,
         })
     };
+    let script = [scale(0), scale(1), Step::Others(Act::Sync(workload))];
+    // The first three watches are those of pods, groups and ReplicaSets.
     let mut free: Vec<_> = (0..3)
-        .map(|source| Step::Deliver { replica: 0, source })
+        .map(|watch| Step::Deliver { replica: 0, watch })
         .collect();
     free.extend([
         Step::Send(0),
@@ -53,51 +73,40 @@ fn founding_race(setup: &Setup) -> Result<u64, String> {
             request: 0,
             fault: Fault::None,
         },
-        Step::Answer {
+        Step::Respond {
             replica: 0,
             request: 0,
         },
     ]);
-    explore(
-        world,
-        &[scale(0), scale(1), Step::Others(Act::Sync(Slot::Plain))],
-        &free,
-        &mut Vec::new(),
-    )
+    explore(world, &script, &free, &mut Vec::new())
 }
 
 #[test]
-fn the_founding_race_ends_well_in_every_order() {
-    let orders = founding_race(&Setup::new(&Volcano)).unwrap_or_else(|report| panic!("{report}"));
-    println!("{orders} orders");
+fn a_scale_up_from_zero_ends_well_in_every_order() {
+    let orders = scale_up_race(&on_volcano()).unwrap_or_else(|report| panic!("{report}"));
     assert!(orders > 1000, "only {orders} orders were tried");
 }
 
-fn deletes_on_zero_replicas(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
-    let plan = podgroup_plan::plan(snapshot, policy);
-    match snapshot.stored.is_some()
-        && snapshot
-            .workload
-            .info()
-            .is_some_and(|info| info.wants_no_pods)
-    {
-        true => Plan {
-            step: podgroup_plan::Step::Delete(DeleteReason::Unwanted),
-            ..plan
-        },
-        false => plan,
-    }
-}
+// The tests below put a fault into the controller, to show that the simulation can catch one of that kind.
 
 #[test]
 fn a_controller_that_deletes_on_zero_replicas_is_caught() {
-    let mut setup = Setup::new(&Volcano);
+    fn deletes_on_zero_replicas(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
+        let mut plan = podgroup_plan::plan(snapshot, policy);
+        if snapshot.stored.is_some()
+            && snapshot
+                .workload
+                .info()
+                .is_some_and(|info| info.wants_no_pods)
+        {
+            plan.step = podgroup_plan::Step::Delete(DeleteReason::Unwanted);
+        }
+        plan
+    }
+    let mut setup = on_volcano();
     setup.options.planner = deletes_on_zero_replicas;
-    assert!(founding_race(&setup).unwrap_err().contains("under the pod"));
-    let mut reports = (0..500).filter_map(|seed| check(&setup, seed).err());
-    let report = reports
-        .find(|report| report.contains("under the pod"))
-        .unwrap();
+    assert!(scale_up_race(&setup).unwrap_err().contains("under the pod"));
+    let report = first_report_with(&setup, "under the pod").unwrap();
     assert!(
         report.starts_with("seed ") && report.lines().count() < 20,
         "{report}"
@@ -105,12 +114,40 @@ fn a_controller_that_deletes_on_zero_replicas_is_caught() {
 }
 
 #[test]
+fn a_controller_that_guesses_the_size_of_an_uncached_workload_is_caught() {
+    fn guesses(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
+        let mut snapshot = *snapshot;
+        if let podgroup_plan::Lookup::NotCached = snapshot.workload {
+            snapshot.workload = podgroup_plan::Lookup::NotWatched;
+        }
+        podgroup_plan::plan(&snapshot, policy)
+    }
+    let mut setup = on_volcano();
+    setup.options.planner = guesses;
+    assert!(first_report_with(&setup, "smaller than its gang").is_some());
+}
+
+#[test]
+fn a_controller_that_waits_for_pods_that_have_succeeded_is_caught() {
+    fn ignores_successes(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
+        let mut members = snapshot.members.clone();
+        members.retain(|class, _| class.phase != Phase::Succeeded);
+        podgroup_plan::plan(
+            &Snapshot {
+                members: &members,
+                ..*snapshot
+            },
+            policy,
+        )
+    }
+    let mut setup = Setup::new(&SCHEDULERS[1]);
+    setup.options.planner = ignores_successes;
+    assert!(first_report_with(&setup, "has size").is_some());
+}
+
+#[test]
 fn clocks_too_far_apart_for_the_lease_are_caught() {
-    let mut setup = Setup::new(&Volcano);
+    let mut setup = on_volcano();
     setup.clock_speeds = [30, 300];
-    assert!(
-        (0..500)
-            .any(|seed| check(&setup, seed)
-                .is_err_and(|report| report.contains("two replicas lead")))
-    );
+    assert!(first_report_with(&setup, "two replicas lead").is_some());
 }

@@ -1,0 +1,237 @@
+//! What everyone but our controller does: users, other controllers, kubelets and the scheduler.
+
+use crate::cluster::{Cluster, GROUPS, PODS, Revision};
+use crate::controllers::{owner_references, terminate};
+use crate::workload::{
+    DEPLOYMENT_REPLICAS, GANG, JOB_COMPLETIONS, MIN_MEMBER, NAMESPACES, PAUSED, Slot, Workload,
+};
+use serde_json::{Value, json};
+use std::rc::Rc;
+
+/// A number picks one of the objects that exist at the time. So any act can be left out when a history is shrunk.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Act {
+    /// Sets a workload's replicas and gang size, and creates it if need be. For [`Slot::Runs`] it starts a run.
+    Scale {
+        workload: Workload,
+        replicas: u64,
+        gang: u64,
+    },
+    DeleteWorkload {
+        workload: Workload,
+        orphan: bool,
+    },
+    /// The workload's controller does one round. For pods without an owner, a user adds one.
+    Sync(Workload),
+    SchedulePod(usize),
+    SucceedPod(usize),
+    FailPod(usize),
+    TerminatePod(usize),
+    RemovePod(usize),
+    /// A user copies a pod, with its mark, into the other namespace.
+    CopyPod(usize),
+    CollectGarbage,
+    DeleteGroup(usize),
+    ResizeGroup(usize),
+    WriteGroupStatus(usize),
+    TogglePause(usize),
+}
+
+impl Cluster {
+    pub fn act(&mut self, act: Act) {
+        match act {
+            Act::Scale { workload, gang, .. } if workload.slot == Slot::Runs => {
+                self.start_run(workload, gang)
+            }
+            Act::Scale {
+                workload,
+                replicas,
+                gang,
+            } => self.scale(workload, replicas, gang),
+            Act::DeleteWorkload { workload, orphan } => self.delete_workload(workload, orphan),
+            Act::Sync(workload) if matches!(workload.slot, Slot::Bare | Slot::Unserved) => {
+                self.add_bare_pod(workload)
+            }
+            Act::Sync(workload) => self.sync(workload),
+            Act::SchedulePod(n) => {
+                self.edit_one(PODS, n, |pod| pod["spec"]["nodeName"] = "node".into())
+            }
+            Act::SucceedPod(n) => self.finish_pod(n, "Succeeded"),
+            Act::FailPod(n) => self.finish_pod(n, "Failed"),
+            Act::TerminatePod(n) => self.edit_one(PODS, n, terminate),
+            Act::RemovePod(n) => self.delete_one(PODS, n),
+            Act::CopyPod(n) => self.copy_pod(n),
+            Act::CollectGarbage => self.collect_garbage(),
+            Act::DeleteGroup(n) => self.delete_one(GROUPS, n),
+            Act::ResizeGroup(n) => {
+                self.edit_one(GROUPS, n, |group| group["spec"]["minMember"] = 7.into())
+            }
+            Act::WriteGroupStatus(n) => self.edit_one(GROUPS, n, |group| {
+                group["status"]["running"] = n.into();
+                group["metadata"]["annotations"]["volcano.sh/job-allocated-hypernode"] =
+                    "rack".into();
+            }),
+            Act::TogglePause(n) => self.edit_one(GROUPS, n, |group| {
+                let paused = &mut group["metadata"]["annotations"][PAUSED];
+                *paused = (*paused != "true").to_string().into();
+            }),
+        }
+    }
+
+    /// Lets everyone else finish what they were doing, until nothing changes any more.
+    pub fn catch_up(&mut self) {
+        loop {
+            let version_before = self.version();
+            for pod in self.all(PODS).iter().filter(|pod| pod.is_terminating()) {
+                self.delete(pod);
+            }
+            for group in self.all(GROUPS).iter().filter(|group| group.is_paused()) {
+                self.edit(group, |group| {
+                    group["metadata"]["annotations"][PAUSED] = "false".into()
+                });
+            }
+            for workload in Workload::all() {
+                self.sync(workload);
+            }
+            self.collect_garbage();
+            if self.version() == version_before {
+                return;
+            }
+        }
+    }
+
+    fn pick(&self, resource: &str, n: usize) -> Option<Rc<Revision>> {
+        let all = self.all(resource);
+        all.get(n % all.len().max(1)).cloned()
+    }
+
+    fn edit_one(&mut self, resource: &str, n: usize, change: impl FnOnce(&mut Value)) {
+        if let Some(object) = self.pick(resource, n) {
+            self.edit(&object, change);
+        }
+    }
+
+    fn delete_one(&mut self, resource: &str, n: usize) {
+        if let Some(object) = self.pick(resource, n) {
+            self.delete(&object);
+        }
+    }
+
+    fn finish_pod(&mut self, n: usize, phase: &str) {
+        let Some(pod) = self.pick(PODS, n) else {
+            return;
+        };
+        if !pod.has_finished() && (phase == "Failed" || pod.workload().slot.can_succeed()) {
+            let not_ready =
+                json!({"type": "Ready", "status": "False", "lastTransitionTime": self.timestamp()});
+            self.edit(&pod, |pod| {
+                pod["status"] = json!({"phase": phase, "conditions": [not_ready]})
+            });
+        }
+    }
+
+    fn scale(&mut self, workload: Workload, replicas: u64, gang: u64) {
+        let Some(kind) = workload.slot.kind() else {
+            return;
+        };
+        // Each kind ignores the fields that belong to the others.
+        let spec = json!({
+            "replicas": replicas,
+            "parallelism": replicas,
+            "completions": JOB_COMPLETIONS,
+            "podManagementPolicy": "Parallel",
+            "template": {"spec": {"schedulerName": self.scheduler.name}},
+        });
+        let annotations =
+            json!({MIN_MEMBER: gang.to_string(), format!("volcano.sh/note-{gang}"): "inherited"});
+        if let Some(existing) = self.get_workload(workload) {
+            self.edit(&existing, |object| {
+                object["spec"] = spec;
+                object["metadata"]["annotations"] = annotations;
+            });
+            return;
+        }
+        let mut object = json!({"metadata": {"name": workload.slot.name(), "annotations": annotations}, "spec": spec});
+        if matches!(workload.slot, Slot::Old | Slot::New) {
+            let deployment =
+                json!({"metadata": {"name": "web"}, "spec": {"replicas": DEPLOYMENT_REPLICAS}});
+            self.create("deployments", workload.namespace, deployment);
+            if let Some(deployment) = self.get("deployments", workload.namespace, "web") {
+                object["metadata"]["ownerReferences"] =
+                    owner_references("apps/v1", "Deployment", &deployment);
+            }
+        }
+        self.create(kind.resource, workload.namespace, object);
+    }
+
+    /// Starts a run if the one before has finished. The finished pods stay.
+    fn start_run(&mut self, workload: Workload, size: u64) {
+        if self.pods_of(workload).iter().any(|pod| !pod.has_finished()) {
+            return;
+        }
+        // Only the oracle reads this label. The controller has to tell the runs apart without it.
+        let run = format!("{:06}", self.version());
+        for _ in 0..size {
+            let mut pod = self.new_pod(workload);
+            pod["metadata"]["labels"]["run"] = run.as_str().into();
+            pod["metadata"]["annotations"] = json!({GANG: "runs", MIN_MEMBER: size.to_string()});
+            self.create_pod(workload.namespace, pod);
+        }
+    }
+
+    fn delete_workload(&mut self, workload: Workload, orphan: bool) {
+        let Some(mut owner) = self.get_workload(workload) else {
+            return;
+        };
+        if orphan && workload.slot != Slot::Fleet {
+            owner = self.edit(&owner, terminate);
+            for dependent in [self.all(PODS), self.all(GROUPS)].concat() {
+                if dependent.owner_uid() == Some(owner.uid()) {
+                    self.edit(&dependent, |object| {
+                        object["metadata"]["ownerReferences"] = json!([])
+                    });
+                }
+            }
+        }
+        self.delete(&owner);
+    }
+
+    fn add_bare_pod(&mut self, workload: Workload) {
+        let Some(pod) = self.create_pod(workload.namespace, self.new_pod(workload)) else {
+            return;
+        };
+        if workload.slot == Slot::Unserved {
+            let name = format!("podgroup-{}", pod.uid());
+            let mut marked = pod.value.clone();
+            self.set_mark(&mut marked, &name);
+            self.edit(&pod, |pod| *pod = marked);
+            let metadata =
+                json!({"name": name, "ownerReferences": owner_references("v1", "Pod", &pod)});
+            self.create(
+                GROUPS,
+                workload.namespace,
+                json!({"metadata": metadata, "spec": {"minMember": 1}}),
+            );
+        }
+    }
+
+    fn copy_pod(&mut self, n: usize) {
+        let Some(original) = self
+            .pick(PODS, n)
+            .filter(|pod| pod.workload().slot != Slot::Unserved)
+        else {
+            return;
+        };
+        let other_namespace = NAMESPACES
+            .into_iter()
+            .find(|namespace| *namespace != original.namespace);
+        if let (Some(group), Some(namespace)) = (self.mark(&original), other_namespace) {
+            let mut copy = self.new_pod(Workload {
+                namespace,
+                slot: Slot::Bare,
+            });
+            self.set_mark(&mut copy, group);
+            self.create_pod(namespace, copy);
+        }
+    }
+}

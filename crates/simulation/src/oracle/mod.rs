@@ -1,0 +1,10 @@
+//! Checks the promise in `docs/architecture.md`, from the model's own objects.
+//!
+//! Nothing here calls the code under test. The groups' names and sizes are worked out again from the manual's rules.
+
+mod convergence;
+mod gang;
+mod safety;
+
+pub use gang::Oracle;
+pub use safety::check_written;

@@ -1,0 +1,62 @@
+//! The steps that a history is made of.
+
+use crate::Act;
+use http::StatusCode;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    None,
+    /// The request fails with this status, and has no effect.
+    Rejected(StatusCode),
+    /// The request never reaches the API server.
+    RequestLost,
+    /// The request takes effect, but its response never arrives.
+    ResponseLost,
+}
+
+/// `replica` is 0 or 1. `watch` and `request` pick one of those that exist at the time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Step {
+    /// Someone other than our controller acts.
+    Others(Act),
+    /// One watch delivers its next event.
+    Deliver {
+        replica: usize,
+        watch: usize,
+    },
+    /// One watch fails, and has to list again.
+    BreakWatch {
+        replica: usize,
+        watch: usize,
+    },
+    /// The replica plans, and sends its requests.
+    Send(usize),
+    /// The API server handles one request.
+    Serve {
+        replica: usize,
+        request: usize,
+        fault: Fault,
+    },
+    /// The result of a request that has been handled reaches the replica.
+    Respond {
+        replica: usize,
+        request: usize,
+    },
+    /// The replica runs without lag or faults until it has nothing to do.
+    RunFreely(usize),
+    /// The replica tries to take or renew the Lease. A slow response arrives only with its next try.
+    Elect {
+        replica: usize,
+        fault: Fault,
+        is_slow: bool,
+    },
+    Restart {
+        replica: usize,
+        gracefully: bool,
+    },
+    ToggleFleetRule,
+    ToggleWebhook,
+    Wait {
+        millis: u64,
+    },
+}
