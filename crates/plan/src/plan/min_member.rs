@@ -188,11 +188,15 @@ impl Gang<'_> {
                     self.count_members(|pod| pod.phase == Phase::Succeeded && is_in_gang(pod));
                 size.min_member.saturating_sub(successes)
             }
-            // The live pods are a floor, because an owner may run its pods in several waves.
-            _ if self.is_named() && !scheduler_counts_them => size
-                .min_member
-                .saturating_sub(self.successes_of_current_run())
-                .max(self.counts.live),
+            _ if self.is_named() && !scheduler_counts_them => {
+                // The gang's own live pods are a floor, because an owner may run its pods in several waves.
+                let own_live_pods = self.count_members(|pod| {
+                    pod.phase == Phase::Live && pod.desired_group == self.snapshot.name
+                });
+                size.min_member
+                    .saturating_sub(self.successes_of_current_run())
+                    .max(own_live_pods)
+            }
             _ => return,
         };
         // Lowering the size for each pod that finishes costs a write, so it waits until it makes a difference.

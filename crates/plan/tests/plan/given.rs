@@ -50,7 +50,7 @@ pub fn requests(cpu: &str, annotations: &[(&str, &str)]) -> Arc<PodRequests> {
     })
 }
 
-/// A live, unplaced member of one CPU.
+/// Returns a live, unscheduled member that requests one CPU.
 pub fn pod() -> PodClass {
     let desired_group = GroupName::of_owner(&OWNER.into());
     PodClass {
@@ -182,15 +182,13 @@ impl Given {
             deployment: None,
             info: Arc::new(info),
         };
-        let (own, deployment) = (
-            workload(self.info.clone()),
-            self.rolling.map(|count| {
-                workload(WorkloadInfo {
-                    desired_pods: replicas(count),
-                    ..WorkloadInfo::default()
-                })
-            }),
-        );
+        let own = workload(self.info.clone());
+        let deployment = self.rolling.map(|count| {
+            workload(WorkloadInfo {
+                desired_pods: replicas(count),
+                ..WorkloadInfo::default()
+            })
+        });
         let found = |workload| Lookup::Found {
             workload,
             is_confirmed: true,

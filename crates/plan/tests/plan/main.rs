@@ -30,7 +30,8 @@ fn orphan() -> PodClass {
 
 #[test]
 fn whether_the_group_exists() {
-    let (active, idle) = (given(replicas(1), "1"), given(replicas(0), "1"));
+    let active = given(replicas(1), "1");
+    let idle = given(replicas(0), "1");
     let expires = |seconds| Step::DeleteAfter(Duration::from_secs(seconds));
     let gone = |all: &mut Given| all.lookup = Some(Lookup::Gone);
     let unknown = active
@@ -615,6 +616,14 @@ fn a_named_gang_is_sized_by_its_current_run() {
                 .pods(1, failed("b", "4"))
                 .pods(1, live("b", 70)),
             1,
+        ),
+        (
+            "a pod that only names the group",
+            gang()
+                .pods(1, succeeded("a", 50))
+                .pods(3, live("a", 10))
+                .pods(1, orphan()),
+            3,
         ),
         (
             "an owner's second wave",
