@@ -32,10 +32,10 @@ fn burst_during(space: &Space, disruption: impl FnOnce() + Send) -> Vec<Value> {
 
 #[test]
 #[ignore = "needs kind: run hack/e2e-kind"]
-fn a_job_s_group_lasts_while_its_pods_really_run() {
+fn a_jobs_group_lasts_while_its_pods_really_run() {
     let space = Space::volcano();
     let controller = install(&space, json!({"config": {"idleGroupTTL": "1h"}}));
-    // The one image that every node has. It prints its version and ends.
+    // The controller's own image is the only one that every node has. Here it prints its version and exits.
     let image = std::env::var("PODGROUP_TEST_IMAGE").unwrap();
     let pods =
         json!({"spec": {"containers": [{"name": "main", "image": image, "args": ["--version"]}]}});
@@ -83,10 +83,8 @@ fn a_killed_leader_an_upgrade_and_an_uninstall_cost_no_group() {
 #[test]
 #[ignore = "needs kind: run hack/e2e-kind"]
 fn the_webhook_lasts_through_an_upgrade_and_fails_as_each_format_needs() {
-    let (space, volcano) = (
-        Space::new(&podgroup_formats::COSCHEDULING),
-        Space::volcano(),
-    );
+    let space = Space::new(&podgroup_formats::COSCHEDULING);
+    let volcano = Space::volcano();
     let config = json!({"schedulerNames": ["scheduler-plugins-scheduler", "volcano"]});
     let mut controller = install(
         &space,

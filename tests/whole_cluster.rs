@@ -6,7 +6,8 @@ use serde_json::json;
 
 #[test]
 fn the_default_install_serves_every_namespace_but_the_excluded_and_commands_find_its_settings() {
-    let (served, excluded) = (Space::volcano(), Space::volcano());
+    let served = Space::volcano();
+    let excluded = Space::volcano();
     let config = json!({"excludeNamespaces": [excluded.name], "queueFrom": ["namespace"], "defaultQueue": "shared"});
     let controller = Install::start(&served, json!({"namespaces": [], "config": config}));
     let ignored = excluded.create(excluded.pod("ignored", json!({})));

@@ -39,11 +39,10 @@ fn an_edit_applies_to_existing_pods_and_a_broken_one_changes_nothing() {
 
 #[test]
 fn a_file_is_waited_for_and_followed() {
-    let (space, folder) = (Space::volcano(), tempfile::tempdir().unwrap());
-    let (install, path) = (
-        Install::prepare(&space, json!({})),
-        folder.path().join("config.yaml"),
-    );
+    let space = Space::volcano();
+    let folder = tempfile::tempdir().unwrap();
+    let install = Install::prepare(&space, json!({}));
+    let path = folder.path().join("config.yaml");
     let mut command = std::process::Command::new(binary());
     command
         .args([
@@ -90,7 +89,7 @@ fn the_queue_comes_from_where_queue_from_says() {
 }
 
 #[test]
-fn only_groups_that_no_other_scheduler_s_pod_names_are_released() {
+fn only_groups_that_no_other_schedulers_pod_names_are_released() {
     let space = Space::volcano();
     let theirs = space.create(space.pod("theirs", json!({"spec": {"schedulerName": "batch"}})));
     space.patch(&theirs, space.marked(&group_of(&theirs)));

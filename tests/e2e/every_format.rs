@@ -20,16 +20,16 @@ macro_rules! for_every_format {
 }
 
 for_every_format! {
-    a_group_follows_its_workload_s_life,
+    a_group_follows_its_workloads_life,
     a_gang_deployment_rolls,
-    a_job_s_last_wave_can_form,
+    a_jobs_last_wave_can_form,
     a_running_gang_is_never_left_to_be_evicted,
     orphans_keep_a_group_and_count_towards_the_gang,
     gangs_span_owners,
     the_webhook_marks_pods_at_birth,
 }
 
-fn a_group_follows_its_workload_s_life(space: &Space) {
+fn a_group_follows_its_workloads_life(space: &Space) {
     let early = space.submit(REPLICA_SET, "early", 3, gang(2));
     let own = space.create(space.pod("own", space.marked("hand-made")));
     let skipped = space.create(space.pod("skipped", annotations(json!({keys::SKIP: "true"}))));
@@ -93,7 +93,7 @@ fn a_gang_deployment_rolls(space: &Space) {
     }
 }
 
-fn a_job_s_last_wave_can_form(space: &Space) {
+fn a_jobs_last_wave_can_form(space: &Space) {
     let _controller = Install::start(space, json!({}));
     let job = space.submit(
         JOB,

@@ -62,7 +62,8 @@ fn sigterm_ends_a_wait_with_status_0() {
 
 #[test]
 fn a_hung_list_is_given_up() {
-    let (space, mut is_first) = (Space::volcano(), true);
+    let space = Space::volcano();
+    let mut is_first = true;
     let hang_once = move |request: &str| {
         if request.contains("/pods?") && std::mem::take(&mut is_first) {
             Action::Hang

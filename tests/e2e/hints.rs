@@ -1,4 +1,4 @@
-//! What a group holds besides its size, and what is left to others.
+//! A group's fields other than its size, and the fields that the controller must leave to others.
 
 use podgroup_e2e::objects::*;
 use podgroup_e2e::{Install, Space, cluster, stays, until};
@@ -92,7 +92,7 @@ fn copied_keys_come_and_go_with_their_source_and_others_stay() {
 }
 
 #[test]
-fn volcano_s_healthy_group_and_a_paused_one_get_no_write() {
+fn volcanos_healthy_group_and_a_paused_one_get_no_write() {
     let space = Space::volcano();
     let owner = space.submit(REPLICA_SET, "web", 1, json!({}));
     let resources = json!({"cpu": "0.1", "requests.cpu": "100m", "pods": 1, "count/pods": "1"});
@@ -181,10 +181,8 @@ fn kai_takes_its_queue_and_priority_as_its_own_grouper_does() {
 
 #[test]
 fn kai_gets_no_two_groups_of_one_name() {
-    let (first, second) = (
-        Space::new(&podgroup_formats::Kai),
-        Space::new(&podgroup_formats::Kai),
-    );
+    let first = Space::new(&podgroup_formats::Kai);
+    let second = Space::new(&podgroup_formats::Kai);
     let _controller = Install::start(&first, json!({"namespaces": [first.name, second.name]}));
     let group = first.await_group(&first.create(first.pod("original", json!({}))), 1);
     second.create(second.pod("copy", second.marked(name(&group))));

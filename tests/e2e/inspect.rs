@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 const QUEUE: Kind<'_> = Kind("scheduling.volcano.sh/v1beta1", "Queue");
 
-/// With the defaults, since other tests have controllers installed.
+/// Runs a command with the default settings. Otherwise it would find the controller of some other test.
 fn ask(client: &Client, space: &Space, words: &[&str]) -> Ran {
     run(
         &[
@@ -143,16 +143,15 @@ fn with_some_permissions_they_report_what_they_can_and_name_the_rest() {
 }
 
 #[test]
-fn they_say_what_is_out_of_the_controller_s_scope() {
-    let (space, served) = (Space::volcano(), Space::volcano());
+fn they_say_what_is_out_of_the_controllers_scope() {
+    let space = Space::volcano();
+    let served = Space::volcano();
     space.submit(DEPLOYMENT, "web", 1, json!({}));
     space.await_pods(1);
     let ask_under = |name: &str, data: Value, words: &[&str]| {
         served.create(Kind("v1", "ConfigMap").named(name, json!({"data": data})));
-        let (kubeconfig, settings) = (
-            cluster().kubeconfig.to_str().unwrap(),
-            format!("{}/{name}", served.name),
-        );
+        let kubeconfig = cluster().kubeconfig.to_str().unwrap();
+        let settings = format!("{}/{name}", served.name);
         run(
             &[
                 words,
@@ -197,7 +196,8 @@ fn explain_ends_with_the_first_obstacle() {
         let rest = json!({"spec": {"capability": {"cpu": "1"}}, "status": {"state": state}});
         cluster().create(&QUEUE.named(&format!("{}-{suffix}", space.name), rest))
     };
-    let (open, closed) = (queue("open", "Open"), queue("closed", "Closed"));
+    let open = queue("open", "Open");
+    let closed = queue("closed", "Closed");
     let in_queue = |queue: &str| annotations(json!({keys::QUEUE: queue}));
     let pod = |name: &str, rest: Value| {
         space.create(with(space.pod(name, in_queue(self::name(&open))), rest))

@@ -5,7 +5,7 @@ use serde_json::json;
 #[test]
 fn only_the_leader_writes_and_a_stopped_one_hands_over() {
     let space = Space::volcano();
-    // So long that only a release, seen through the watch, can explain a takeover.
+    // These times are so long that the standby can take over only if its watch shows it the release.
     let slow = [
         "--leader-elect-lease-duration=1h",
         "--leader-elect-renew-deadline=50m",

@@ -28,11 +28,10 @@ fn owner() -> Value {
 
 #[test]
 fn it_marks_only_pods_whose_group_is_settled_and_denies_none() {
-    let (space, webhook) = (Space::volcano(), Webhook::default());
-    let (client, install) = (
-        webhook.client(&webhook.renew(2100)),
-        Install::prepare(&space, operators::all_rules()),
-    );
+    let space = Space::volcano();
+    let webhook = Webhook::default();
+    let client = webhook.client(&webhook.renew(2100));
+    let install = Install::prepare(&space, operators::all_rules());
     let _controller = serving(&install, &webhook);
     let owned = |rest: Value| space.pod("pod", with(owned_by(&owner()), rest));
     let marked = admit(
@@ -71,11 +70,10 @@ fn it_marks_only_pods_whose_group_is_settled_and_denies_none() {
 
 #[test]
 fn bad_bodies_and_idle_clients_harm_no_other_request() {
-    let (space, webhook) = (Space::volcano(), Webhook::default());
-    let (client, install) = (
-        webhook.client(&webhook.renew(2100)),
-        Install::prepare(&space, json!({})),
-    );
+    let space = Space::volcano();
+    let webhook = Webhook::default();
+    let client = webhook.client(&webhook.renew(2100));
+    let install = Install::prepare(&space, json!({}));
     let _controller = serving(&install, &webhook);
     let refusal = |body: &Value| {
         client
@@ -107,8 +105,10 @@ fn bad_bodies_and_idle_clients_harm_no_other_request() {
 
 #[test]
 fn a_renewed_certificate_is_served_without_a_restart() {
-    let (space, webhook) = (Space::volcano(), Webhook::default());
-    let (_, install) = (webhook.renew(2100), Install::prepare(&space, json!({})));
+    let space = Space::volcano();
+    let webhook = Webhook::default();
+    webhook.renew(2100);
+    let install = Install::prepare(&space, json!({}));
     let controller = serving(&install, &webhook);
     assert_eq!(
         controller.metric("webhook_certificate_expiry_timestamp_seconds"),

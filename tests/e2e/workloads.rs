@@ -186,7 +186,7 @@ fn a_staged_start_gets_a_size_that_can_form_and_an_explicit_one_a_warning() {
 }
 
 #[test]
-fn ray_s_submitter_and_spark_s_executors_are_not_waited_for() {
+fn rays_submitter_and_sparks_executors_are_not_waited_for() {
     let space = Space::volcano();
     let _controller = Install::start(&space, all_rules());
     let submitter = space.submit(
@@ -280,7 +280,8 @@ fn switching_a_rule_under_a_running_workload_strands_no_later_pod() {
 
 #[test]
 fn any_listed_kind_can_carry_the_annotations() {
-    let (space, kind) = (Space::volcano(), Kind("argoproj.io/v1alpha1", "Workflow"));
+    let space = Space::volcano();
+    let kind = Kind("argoproj.io/v1alpha1", "Workflow");
     cluster().define(kind, "Namespaced", &[]);
     let rule = json!({"name": "argo", "apiVersion": kind.0, "kind": kind.1});
     let _controller = Install::start(

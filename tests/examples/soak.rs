@@ -15,16 +15,19 @@ const SETTLING: Duration = Duration::from_secs(60);
 
 /// Any request may fail, since the API server may be down.
 fn churn(space: &Space, rng: &mut fastrand::Rng) -> Option<()> {
-    let (client, number) = (cluster(), rng.u32(..WORKLOADS));
+    let client = cluster();
+    let number = rng.u32(..WORKLOADS);
     let kind = [DEPLOYMENT, STATEFUL_SET, JOB, POD][number as usize % 4];
-    let (name, size) = (format!("work-{number}"), gang(rng.u64(1..4)));
+    let name = format!("work-{number}");
+    let size = gang(rng.u64(1..4));
     let fresh = space.put_in(if kind == POD {
         space.pod(&name, json!({}))
     } else {
         space.workload(kind, &name, rng.u64(1..6), size.clone())
     });
     let mut any = |kind: Kind<'_>| rng.choice(client.list(kind, Some(&space.name)).ok()?);
-    let (pod, group) = (any(POD), any(space.groups()));
+    let pod = any(POD);
+    let group = any(space.groups());
     let patch = |patch: Value| client.send(Method::PATCH, &url(&fresh), &patch);
     let delete = |object: &Value, policy: &str| {
         client.send(
@@ -75,11 +78,9 @@ fn has_doomed_owner(space: &Space, pod: &Value) -> bool {
 /// Live pods without a group, and groups without a live pod. Each comes with whether Kubernetes has yet to finish
 /// a deletion there, which its controllers can put off for many minutes after an outage.
 fn loose_ends(space: &Space) -> Vec<(bool, String)> {
-    let (all, live, groups) = (
-        space.list(POD),
-        space.live_pods(),
-        space.list(space.groups()),
-    );
+    let all = space.list(POD);
+    let live = space.live_pods();
+    let groups = space.list(space.groups());
     let names = |pod: &Value, group: &Value| space.mark(pod) == Some(name(group));
     let stranded = live
         .iter()
@@ -99,9 +100,8 @@ fn loose_ends(space: &Space) -> Vec<(bool, String)> {
 
 /// Shows what is left, and fails if any of it is the controller's to settle.
 fn await_settled(spaces: &[Space]) {
-    let (deadline, look) = (Instant::now() + SETTLING, || {
-        spaces.iter().flat_map(loose_ends).collect::<Vec<_>>()
-    });
+    let deadline = Instant::now() + SETTLING;
+    let look = || spaces.iter().flat_map(loose_ends).collect::<Vec<_>>();
     let mut left = look();
     while !left.is_empty() && Instant::now() < deadline {
         std::thread::sleep(Duration::from_secs(1));
@@ -131,10 +131,8 @@ fn main() {
                 .expect("usage: hack/soak [MINUTES [SEED]]")
         })
     };
-    let (length, seed) = (
-        Duration::from_secs(number(1).unwrap_or(30) * 60),
-        number(2).unwrap_or_else(|| fastrand::u64(..)),
-    );
+    let length = Duration::from_secs(number(1).unwrap_or(30) * 60);
+    let seed = number(2).unwrap_or_else(|| fastrand::u64(..));
     println!(
         "Soaking for {} minutes with seed {seed}",
         length.as_secs() / 60
@@ -155,8 +153,11 @@ fn main() {
         })
     };
 
-    let (started, mut memory) = (Instant::now(), Vec::new());
-    let (mut changes, mut kills, mut outages) = (0, 0, 0);
+    let started = Instant::now();
+    let mut memory = Vec::new();
+    let mut changes = 0;
+    let mut kills = 0;
+    let mut outages = 0;
     while started.elapsed() < length {
         let round = Instant::now();
         while round.elapsed() < Duration::from_secs(15) {
@@ -197,7 +198,8 @@ fn main() {
             .copied()
             .fold(0.0, f64::max)
     };
-    let (early, late) = (quarter_peak(1), quarter_peak(3));
+    let early = quarter_peak(1);
+    let late = quarter_peak(3);
     let pods: usize = spaces.iter().map(|space| space.live_pods().len()).sum();
     println!(
         "{pods} live pods, none stranded, no group leaked. Memory: {early:.1} MiB in the second quarter, {late:.1} MiB in the last"

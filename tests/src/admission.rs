@@ -20,12 +20,10 @@ impl Default for Webhook {
 }
 
 impl Webhook {
-    /// Writes a new certificate that ends with this year, and returns it.
+    /// Writes a new certificate that expires in this year, and returns it.
     pub fn renew(&self, year: i32) -> String {
-        let (mut parameters, key) = (
-            rcgen::CertificateParams::new(["127.0.0.1".into()]).unwrap(),
-            rcgen::KeyPair::generate().unwrap(),
-        );
+        let mut parameters = rcgen::CertificateParams::new(["127.0.0.1".into()]).unwrap();
+        let key = rcgen::KeyPair::generate().unwrap();
         parameters.not_after = rcgen::date_time_ymd(year, 1, 1);
         let certificate = parameters.self_signed(&key).unwrap().pem();
         std::fs::write(self.folder.path().join("tls.crt"), &certificate).unwrap();
@@ -48,7 +46,7 @@ impl Webhook {
         ]
     }
 
-    /// A client that trusts only this certificate.
+    /// Returns a client that trusts only this certificate.
     pub fn client(&self, certificate: &str) -> Client {
         let server = json!({"server": format!("https://{}", self.address), "certificate-authority-data": STANDARD.encode(certificate)});
         Client::new(server, json!({}))
@@ -59,7 +57,7 @@ pub fn review(namespace: &str, pod: &Value) -> Value {
     json!({"request": {"uid": "1", "operation": "CREATE", "namespace": namespace, "object": pod}})
 }
 
-/// The pod after admission.
+/// Sends a pod to the webhook, and returns it with the webhook's patch applied.
 pub fn admit(client: &Client, namespace: &str, mut pod: Value) -> Value {
     let response = client
         .send(http::Method::POST, "/mutate-pods", &review(namespace, &pod))
@@ -77,7 +75,7 @@ pub fn admit(client: &Client, namespace: &str, mut pod: Value) -> Value {
     pod
 }
 
-/// Has the API server send it one namespace's pods. Returns the registration, for the caller to delete.
+/// Registers the webhook for one namespace's pods. Returns the registration, which the caller must delete.
 pub fn register(webhook: &Webhook, certificate: &str, namespace: &str) -> Value {
     cluster().create(&json!({
         "apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration", "metadata": {"name": namespace},

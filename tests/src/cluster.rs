@@ -21,7 +21,7 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> T {
     runtime().block_on(work)
 }
 
-/// The cluster under test, as its administrator.
+/// Returns an administrator's client for the cluster under test.
 pub fn cluster() -> &'static Client {
     static CLUSTER: LazyLock<Client> = LazyLock::new(|| {
         let path = std::env::var_os("PODGROUP_TEST_KUBECONFIG");
@@ -96,7 +96,7 @@ impl Client {
         block_on(self.api.write(method, url, body)).map(|reply| reply.json().unwrap())
     }
 
-    /// `None` for a 404.
+    /// Returns `None` if the object does not exist.
     pub fn get(&self, url: &str) -> Option<Value> {
         match block_on(self.api.get(url, Encoding::Json)) {
             Err(error) if error.is_not_found() => None,

@@ -58,18 +58,19 @@ pub struct Install {
 impl Install {
     fn new(space: &Space, values: Value) -> Self {
         let defaults = json!({"namespaces": [space.name], "config": {"schedulerNames": [space.format.info().default_scheduler]}});
-        let (arguments, cluster_scoped) = Default::default();
+
         Self {
             home: Space::volcano(),
             values: with(defaults, values),
-            arguments,
-            cluster_scoped,
+            arguments: Vec::new(),
+            cluster_scoped: Vec::new(),
             process: None,
             by_helm: false,
         }
     }
 
-    /// A ready controller that serves `space`: in the cluster if there is an image, and else as a process.
+    /// Starts a controller for `space`, and waits until it is ready.
+    /// It runs in the cluster if there is an image, and otherwise as a local process.
     pub fn start(space: &Space, values: Value) -> Self {
         let Ok(image) = std::env::var("PODGROUP_TEST_IMAGE") else {
             let mut install = Self::prepare(space, values);
@@ -105,9 +106,10 @@ impl Install {
         .unwrap();
     }
 
-    /// Creates the chart's objects except the Deployment, whose part [`Install::spawn`] plays.
+    /// Creates the chart's objects except the Deployment. [`Install::spawn`] runs a process in its place.
     pub fn prepare(space: &Space, values: Value) -> Self {
-        let (mut install, webhook) = (Self::new(space, values), free_address());
+        let mut install = Self::new(space, values);
+        let webhook = free_address();
         for mut object in render(&install.home.name, &install.values) {
             match object["kind"].as_str().unwrap() {
                 "Service" | "PodDisruptionBudget" => continue,
@@ -178,7 +180,7 @@ impl Install {
         self.write_config(&with(self.values["config"].clone(), keys).to_string());
     }
 
-    /// The Lease's holder, once it has one.
+    /// Waits until the Lease has a holder, and returns it.
     pub fn leader(&self) -> String {
         let holder = || {
             Some(

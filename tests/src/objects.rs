@@ -32,7 +32,7 @@ impl<'a> Kind<'a> {
         Collection::new(self.0, &self.plural(), namespace)
     }
 
-    /// An object of this kind, with `rest` merged in.
+    /// Returns an object of this kind, with `rest` merged in.
     pub fn named(self, name: &str, rest: Value) -> Value {
         with(
             json!({"apiVersion": self.0, "kind": self.1, "metadata": {"name": name}}),

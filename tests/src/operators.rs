@@ -35,7 +35,7 @@ pub fn all_rules() -> Value {
     json!({"config": read_yaml("config/workloads.yaml")[0]})
 }
 
-/// The first object of `config/examples/NAME.yaml`, for the space's scheduler.
+/// Returns the first object of `config/examples/NAME.yaml`, changed to use the namespace's scheduler.
 pub fn example(space: &Space, name: &str) -> Value {
     let text = read_yaml(&format!("config/examples/{name}.yaml"))[0].to_string();
     serde_json::from_str(&text.replace(
@@ -45,9 +45,10 @@ pub fn example(space: &Space, name: &str) -> Value {
     .unwrap()
 }
 
-/// Creates the pods that exist before any is placed. Kinds with a real controller here need none.
+/// Creates the pods that exist before any is scheduled. It does nothing for a kind whose real controller runs here.
 pub fn operate(space: &Space, workload: &Value) {
-    let (spec, own_name) = (&workload["spec"], name(workload));
+    let spec = &workload["spec"];
+    let own_name = name(workload);
     let count = |value: &Value| value.as_u64().unwrap_or(1);
     let pods = |role: &str, count: u64, template: &Value, labels: Value, owner: &Value| {
         for number in 0..count {
@@ -126,10 +127,8 @@ pub fn operate(space: &Space, workload: &Value) {
                     "training.kubeflow.org/job-role": role,
                 })
             };
-            let (launcher, workers) = (
-                &spec["mpiReplicaSpecs"]["Launcher"],
-                &spec["mpiReplicaSpecs"]["Worker"],
-            );
+            let launcher = &spec["mpiReplicaSpecs"]["Launcher"];
+            let workers = &spec["mpiReplicaSpecs"]["Worker"];
             pods(
                 "worker",
                 count(&workers["replicas"]),

@@ -24,7 +24,7 @@ pub fn binary() -> PathBuf {
     path
 }
 
-/// Below the ports that the kernel hands to outgoing connections, so that it stays free.
+/// Returns a free loopback address. Its port is below those that the kernel gives to outgoing connections, so it stays free.
 pub fn free_address() -> String {
     let mut candidates =
         std::iter::repeat_with(|| format!("127.0.0.1:{}", fastrand::u16(10000..20000)));
@@ -48,7 +48,7 @@ impl Ran {
     }
 }
 
-/// It sees no kubeconfig but one in `arguments`.
+/// Runs a command of the binary. It sees no kubeconfig unless `arguments` names one.
 pub fn run(arguments: &[&str], input: &[u8]) -> Ran {
     let file = NamedTempFile::new().unwrap();
     std::fs::write(&file, input).unwrap();
@@ -67,7 +67,7 @@ pub fn run(arguments: &[&str], input: &[u8]) -> Ran {
     }
 }
 
-/// Killed when it is dropped. A failing test prints its log.
+/// A running controller. It is killed when it is dropped, and a failing test prints the end of its log.
 pub struct Process {
     child: Child,
     log: NamedTempFile,
@@ -77,13 +77,11 @@ pub struct Process {
 }
 
 impl Process {
-    /// Adds only flags that Volcano's controller has too.
+    /// Starts a controller. It adds only flags that Volcano's controller has too, so that the benchmark can run both.
     pub fn spawn(command: &mut Command, client: Client) -> Self {
-        let (log, health, metrics) = (
-            NamedTempFile::new().unwrap(),
-            free_address(),
-            free_address(),
-        );
+        let log = NamedTempFile::new().unwrap();
+        let health = free_address();
+        let metrics = free_address();
         command
             .arg("--kubeconfig")
             .arg(&client.kubeconfig)
@@ -170,7 +168,7 @@ impl Process {
     }
 }
 
-/// `VmRSS` is the memory in use and `VmHWM` its peak. It is 0 once the process has ended.
+/// Returns the memory in use (`VmRSS`) or its peak (`VmHWM`), or 0 if the process has ended.
 pub fn memory_mib(process: u32, field: &str) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
     let kib = status
@@ -195,7 +193,8 @@ impl Drop for Process {
 }
 
 fn fetch(address: &str, path: &str) -> Option<String> {
-    let (mut stream, mut response) = (TcpStream::connect(address).ok()?, String::new());
+    let mut stream = TcpStream::connect(address).ok()?;
+    let mut response = String::new();
     write!(stream, "GET {path} HTTP/1.0\r\n\r\n").ok()?;
     stream.read_to_string(&mut response).ok().map(|_| response)
 }

@@ -18,7 +18,7 @@ pub enum Action {
     Answer(String),
 }
 
-/// Sees `METHOD /path?query`.
+/// A rule is given each request as `METHOD /path?query`, and says what to do with it.
 type Rule = Box<dyn FnMut(&str) -> Action + Send>;
 
 pub struct Proxy {
@@ -30,7 +30,7 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// Requests go on with `upstream`'s credentials.
+    /// Starts a proxy that forwards requests with `upstream`'s credentials.
     pub fn new(upstream: &Client) -> Self {
         let listener = block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());

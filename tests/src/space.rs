@@ -1,4 +1,4 @@
-//! A namespace of a test's own, with one scheduler's pods.
+//! A namespace that belongs to one test, and whose pods use one scheduler.
 
 use crate::objects::{EVENT, JOB, Kind, POD, cpu, group_of, is_live, name, url, with};
 use crate::{cluster, eventually, until};
@@ -18,7 +18,7 @@ impl Space {
             format,
         };
         cluster().create(&Kind("v1", "Namespace").named(&space.name, json!({})));
-        // On a whole cluster, a controller may have been quicker.
+        // On kind, the service account controller may have created it first.
         let _ = cluster()
             .try_create(&space.put_in(Kind("v1", "ServiceAccount").named("default", json!({}))));
         space
@@ -44,7 +44,7 @@ impl Space {
         with(POD.named(name, self.template(name)), rest)
     }
 
-    /// A Job, or any kind with replicas.
+    /// Returns a Job, or a workload of any kind that has `spec.replicas`.
     pub fn workload(&self, kind: Kind<'_>, name: &str, count: u64, rest: Value) -> Value {
         let spec = match kind == JOB {
             true => {
@@ -95,7 +95,7 @@ impl Space {
         );
     }
 
-    /// Does a kubelet's part. The pod may have gone.
+    /// Sets the phase as a kubelet would. It does nothing if the pod is gone.
     pub fn set_phase(&self, pod: &Value, phase: &str) {
         let ready =
             json!({"type": "Ready", "status": if phase == "Running" { "True" } else { "False" }});
@@ -106,9 +106,10 @@ impl Space {
         );
     }
 
-    /// The pods of every group that is full.
+    /// Returns the pods of every group that has at least `minMember` live pods.
     pub fn placeable_pods(&self) -> Vec<Value> {
-        let (pods, groups) = (self.live_pods(), self.list(self.groups()));
+        let pods = self.live_pods();
+        let groups = self.list(self.groups());
         let is_full = |group: &&Value| {
             pods.iter()
                 .filter(|pod| self.mark(pod) == Some(name(group)))
@@ -127,7 +128,7 @@ impl Space {
         pod["metadata"][mark.metadata_field()][mark.key()].as_str()
     }
 
-    /// A patch that puts a pod in this group.
+    /// Returns a patch that puts a pod in this group.
     pub fn marked(&self, group: &str) -> Value {
         let mark = self.format.info().mark_key;
         json!({"metadata": {mark.metadata_field(): {mark.key(): group}}})

@@ -44,7 +44,7 @@ fn merged(mut base: Value, more: Value) -> Value {
 }
 
 #[test]
-fn a_jobset_s_gang_is_the_stage_that_can_start() {
+fn a_jobsets_gang_is_the_stage_that_can_start() {
     let jobs = |workers: Value| {
         let many = json!({"name": "workers", "replicas": 2, "template": {"spec": {"parallelism": 4, "completions": 3}}});
         json!({"replicatedJobs": [{"name": "leader", "template": {"spec": {}}}, merged(many, workers)]})

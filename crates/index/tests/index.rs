@@ -62,10 +62,8 @@ fn a_change_that_no_record_holds_makes_no_group_dirty() {
     let mut index = after([WatchEvent::Applied((&pod("a", 1)).into())]);
     assert_eq!(index.take_dirty().len(), 1);
     let mut noisy = pod("a", 2);
-    (noisy["status"], noisy["metadata"]["annotations"]) = (
-        json!({"message": "pulling"}),
-        json!({"large": "x".repeat(1000)}),
-    );
+    noisy["status"] = json!({"message": "pulling"});
+    noisy["metadata"]["annotations"] = json!({"large": "x".repeat(1000)});
     index
         .observe(
             source(&index, "pods"),

@@ -1,4 +1,4 @@
-//! The everyday cases, and their floors: the same work with no controller.
+//! Measures the everyday cases and their floors. A floor is the time that the same work takes with no controller.
 
 use crate::trial::{Trial, account, requests, settle};
 use crate::{Figures, percentile};
@@ -11,7 +11,7 @@ use std::time::Instant;
 const PODS_PER_OWNER: usize = 10;
 const TEAMS: usize = 20;
 
-/// About 6 KB of JSON once stored.
+/// Returns a realistic pod template. Its pods are about 6 KB of JSON when stored.
 pub fn typical(scheduler: &str) -> Value {
     let env: Vec<_> = (0..36)
         .map(|n| json!({"name": format!("SETTING_NUMBER_{n}"), "value": format!("some-configured-value-{n}")}))
@@ -71,7 +71,8 @@ fn submit(space: &Space, pods: usize) {
 }
 
 pub fn submit_alone(pods: usize) -> Figures {
-    let (trial, started) = (Trial::new(), Instant::now());
+    let trial = Trial::new();
+    let started = Instant::now();
     submit(&trial.space, pods);
     vec![("all grouped, s", started.elapsed().as_secs_f64())]
 }
@@ -82,7 +83,9 @@ pub fn burst(command: &str, pods: usize) -> Figures {
 }
 
 pub fn burst_under(trial: &Trial, controller: &Process, pods: usize) -> Figures {
-    let (cpu, earlier, started) = (controller.cpu_seconds(), requests(), Instant::now());
+    let cpu = controller.cpu_seconds();
+    let earlier = requests();
+    let started = Instant::now();
     submit(&trial.space, pods);
     let times: Vec<_> = (0..pods / PODS_PER_OWNER * PODS_PER_OWNER)
         .map(|number| trial.await_grouped(&pod_name(number)))
@@ -114,7 +117,7 @@ pub fn burst_under(trial: &Trial, controller: &Process, pods: usize) -> Figures 
     ]
 }
 
-/// Half of the pods are the gang scheduler's, and are grouped.
+/// Fills the cluster. Half of the pods use the gang scheduler, and already have their groups.
 pub fn fill(pods: usize) -> Vec<Space> {
     let teams: Vec<_> = (0..TEAMS).map(|_| Space::volcano()).collect();
     in_parallel(pods / PODS_PER_OWNER, |number| {
@@ -140,10 +143,12 @@ pub fn fill(pods: usize) -> Vec<Space> {
 }
 
 pub fn restart(command: &str, teams: &[Space], pods: usize) -> Figures {
-    let (trial, earlier) = (Trial::new(), requests());
+    let trial = Trial::new();
+    let earlier = requests();
     let (controller, first) = trial.start(command, account(), &[]);
     settle();
-    let (cpu, sent) = (controller.cpu_seconds(), requests() - earlier);
+    let cpu = controller.cpu_seconds();
+    let sent = requests() - earlier;
     in_parallel(pods.min(5000) / PODS_PER_OWNER * PODS_PER_OWNER, |number| {
         let url = POD
             .collection(Some(&teams[number / PODS_PER_OWNER % TEAMS].name))
@@ -169,12 +174,11 @@ pub fn restart(command: &str, teams: &[Space], pods: usize) -> Figures {
 
 pub fn download_alone() -> Figures {
     let seconds = |encoding| {
-        let (pods, started) = (
-            POD.collection(None)
-                .with_field("spec.schedulerName", "volcano")
-                .encoded_as(encoding),
-            Instant::now(),
-        );
+        let pods = POD
+            .collection(None)
+            .with_field("spec.schedulerName", "volcano")
+            .encoded_as(encoding);
+        let started = Instant::now();
         block_on(cluster().api.list(&pods, drop)).expect("pods can be listed");
         started.elapsed().as_secs_f64()
     };

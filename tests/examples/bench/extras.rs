@@ -1,4 +1,4 @@
-//! What only podgroup-controller has: the webhook, and `audit`.
+//! Measures the parts that only podgroup-controller has: the webhook and `audit`.
 
 use crate::compare::{burst_under, typical};
 use crate::trial::{Trial, account};
@@ -13,28 +13,25 @@ use std::time::{Duration, Instant};
 use tokio::sync::Semaphore;
 
 const REQUESTS: usize = 10_000;
-/// Untimed, since they pay for the handshakes.
+/// The first requests are not timed, because they include the TLS handshakes.
 const WARM_UP: usize = 1000;
-/// As many as the API server keeps open to one webhook.
+/// The API server keeps this many connections open to one webhook.
 const CONNECTIONS: usize = 25;
 
-/// Sends one request a millisecond, whether or not the last was answered. Returns each one's milliseconds, with any
-/// wait for a connection.
+/// Sends one request a millisecond, whether or not the last was answered.
+/// Returns each request's duration in milliseconds, including any wait for a connection.
 fn load(client: &Client, body: Value) -> Vec<f64> {
-    let (body, connections) = (Arc::new(body), Arc::new(Semaphore::new(CONNECTIONS)));
+    let body = Arc::new(body);
+    let connections = Arc::new(Semaphore::new(CONNECTIONS));
     let timed = block_on(async {
-        let (mut ticks, mut calls) = (
-            tokio::time::interval(Duration::from_millis(1)),
-            tokio::task::JoinSet::new(),
-        );
+        let mut ticks = tokio::time::interval(Duration::from_millis(1));
+        let mut calls = tokio::task::JoinSet::new();
         for sent in 0..WARM_UP + REQUESTS {
             ticks.tick().await;
-            let (api, body, connections, started) = (
-                client.api.clone(),
-                body.clone(),
-                connections.clone(),
-                Instant::now(),
-            );
+            let api = client.api.clone();
+            let body = body.clone();
+            let connections = connections.clone();
+            let started = Instant::now();
             calls.spawn(async move {
                 let _connection = connections.acquire().await;
                 api.write(http::Method::POST, "/mutate-pods", &body)
@@ -53,7 +50,8 @@ fn load(client: &Client, body: Value) -> Vec<f64> {
 }
 
 pub fn webhook(command: &str, pods: usize) -> Figures {
-    let (trial, webhook) = (Trial::new(), Webhook::default());
+    let trial = Trial::new();
+    let webhook = Webhook::default();
     let certificate = webhook.renew(2100);
     let controller = trial.start(command, account(), &webhook.flags()).0.ready();
     let owner = REPLICA_SET.named(
@@ -93,14 +91,16 @@ pub fn webhook(command: &str, pods: usize) -> Figures {
 
 pub fn audit(command: &str) -> Figures {
     let (_, start) = Trial::new().start(command, account(), &[]);
-    let (client, started) = (account(), Instant::now());
+    let client = account();
+    let started = Instant::now();
     let mut audit = Command::new(command);
     audit
         .args(["audit", "-A", "--kubeconfig"])
         .arg(&client.kubeconfig)
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    let (mut child, mut peak) = (audit.spawn().expect("the command is a path"), 0.0);
+    let mut child = audit.spawn().expect("the command is a path");
+    let mut peak = 0.0;
     while child.try_wait().is_ok_and(|status| status.is_none()) {
         peak = podgroup_e2e::memory_mib(child.id(), "VmHWM").max(peak);
         std::thread::sleep(Duration::from_millis(5));

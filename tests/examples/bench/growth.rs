@@ -1,4 +1,4 @@
-//! Each case at one size and at ten times that.
+//! Measures how costs grow, by running each case at one size and at ten times that size.
 
 use crate::compare::add_workload;
 use crate::trial::{Trial, account, clear, launch, settle};
@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-/// `must_clear` when another case follows.
+/// Runs one case. `must_clear` says that another case follows, so this one's objects have to be deleted.
 pub fn measure(bench: &mut Bench, case: Case, must_clear: bool) {
     let small = match case {
         Case::Idle => 5000,
@@ -44,13 +44,14 @@ pub fn measure(bench: &mut Bench, case: Case, must_clear: bool) {
     }
 }
 
-/// Objects that no run changes.
+/// Creates the objects that all runs of a case share, because no run changes them.
 fn add_standing(space: &Space, case: Case, first: usize, count: usize) {
     let owners: Vec<_> = (0..count.div_ceil(100))
         .map(|n| space.submit(JOB, &format!("job-{first}-{n}"), 100, json!({})))
         .collect();
     in_parallel(count, |number| {
-        let (name, owner) = (format!("object-{}", first + number), &owners[number / 100]);
+        let name = format!("object-{}", first + number);
+        let owner = &owners[number / 100];
         let member = with(owned_by(owner), space.marked(&group_of(owner)));
         match case {
             Case::Idle => {
@@ -97,7 +98,8 @@ fn add_job(space: &Space, pods: usize) {
 fn job(command: &str, pods: usize) -> Figures {
     let trial = Trial::new();
     let (controller, _) = trial.start(command, account(), &[]);
-    let (cpu, started) = (controller.cpu_seconds(), Instant::now());
+    let cpu = controller.cpu_seconds();
+    let started = Instant::now();
     add_job(&trial.space, pods);
     (0..pods).for_each(|number| _ = trial.await_grouped(&format!("pod-{number}")));
     let seconds = started.elapsed().as_secs_f64();
@@ -117,7 +119,7 @@ fn lone_pods_beside(command: &str) -> Figures {
     )]
 }
 
-/// They are all waiting when the controller starts, and each needs a group of its own.
+/// Creates pods that each need a group of their own. All of them are waiting when the controller starts.
 fn add_bare_pods(space: &Space, pods: usize) {
     in_parallel(pods, |number| {
         drop(space.create(space.pod(&format!("pod-{number}"), json!({}))))
@@ -131,9 +133,11 @@ fn flood(command: &str, pods: usize) -> Figures {
 }
 
 fn relist(command: &str, times: usize) -> Figures {
-    let (trial, proxy) = (Trial::new(), Proxy::new(&account()));
+    let trial = Trial::new();
+    let proxy = Proxy::new(&account());
     let (controller, _) = trial.start(command, proxy.client(), &[]);
-    let (before, cpu) = (controller.memory_mib("VmRSS"), controller.cpu_seconds());
+    let before = controller.memory_mib("VmRSS");
+    let cpu = controller.cpu_seconds();
     for _ in 0..times {
         let watches = Arc::new(AtomicUsize::new(0));
         let seen = watches.clone();
@@ -148,7 +152,7 @@ fn relist(command: &str, times: usize) -> Figures {
         });
         proxy.cut_connections();
         until("it watches again", || watches.load(Relaxed) > 1);
-        // An event on each watch that matters shows the controller that they work, which resets its backoff.
+        // An event on a watch resets that watch's backoff, so each relevant watch gets one.
         trial.lone_pod();
     }
     vec![
@@ -160,7 +164,8 @@ fn relist(command: &str, times: usize) -> Figures {
 
 fn overload(command: &str, pods: usize) -> Figures {
     const SPELL: Duration = Duration::from_secs(8);
-    let (trial, proxy) = (Trial::new(), Proxy::new(&account()));
+    let trial = Trial::new();
+    let proxy = Proxy::new(&account());
     add_bare_pods(&trial.space, pods);
     let writes_under = |action: fn() -> Action| {
         let writes = Arc::new(AtomicUsize::new(0));
@@ -180,10 +185,8 @@ fn overload(command: &str, pods: usize) -> Figures {
     };
     let refused = writes_under(|| Action::Fail(429));
     let controller = launch(command, proxy.client(), &[]);
-    let (refused, slow) = (
-        refused(),
-        writes_under(|| Action::Delay(Duration::from_secs(2)))(),
-    );
+    let refused = refused();
+    let slow = writes_under(|| Action::Delay(Duration::from_secs(2)))();
     vec![
         ("writes a second under 429", refused),
         ("writes a second at 2 s each", slow),

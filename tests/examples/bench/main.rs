@@ -135,7 +135,8 @@ fn main() {
     let cases = bench.options.only.clone();
     let mut full_cluster = None;
     for (position, case) in cases.iter().enumerate() {
-        let (pods, burst) = (bench.options.pods, bench.options.burst);
+        let pods = bench.options.pods;
+        let burst = bench.options.burst;
         if !matches!(case, Case::Restart | Case::Audit) {
             full_cluster.take().iter().flatten().for_each(trial::clear);
         }

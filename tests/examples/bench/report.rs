@@ -1,10 +1,10 @@
-//! The medians of what was measured, as a table and as a chart.
+//! Shows the medians of the measurements as a table and as a chart.
 
 use crate::percentile;
 
 #[derive(Default)]
 pub struct Report {
-    /// Row, column and value, in the order measured.
+    /// Each measurement's row, column and value, in the order in which they were taken.
     samples: Vec<(String, String, f64)>,
 }
 
@@ -32,7 +32,7 @@ impl Report {
         (!values.is_empty()).then(|| percentile(values, 50))
     }
 
-    /// The first controller's figure, divided by the second's.
+    /// Returns the first controller's figure, divided by the second's.
     fn ratio(&self, row: &str, controllers: &[&str]) -> Option<f64> {
         let ratio =
             self.median(row, controllers.first()?)? / self.median(row, controllers.get(1)?)?;
@@ -64,7 +64,7 @@ impl Report {
             .collect()
     }
 
-    /// An SVG with one bar a ratio.
+    /// Returns an SVG chart that has one bar for each ratio.
     pub fn chart(&self, controllers: &[&str]) -> String {
         const LEFT: f64 = 240.0;
         const WHOLE: f64 = 360.0;
@@ -74,7 +74,8 @@ impl Report {
             .into_iter()
             .filter_map(|row| Some((row, self.ratio(row, controllers)?)))
             .collect();
-        let (width, height) = (LEFT + WHOLE * 1.25 + 60.0, (bars.len() + 2) * PITCH);
+        let width = LEFT + WHOLE * 1.25 + 60.0;
+        let height = (bars.len() + 2) * PITCH;
         let title = controllers
             .iter()
             .take(2)
@@ -89,10 +90,8 @@ impl Report {
             title.replace('&', "&amp;").replace('<', "&lt;")
         );
         for (position, (row, ratio)) in bars.into_iter().enumerate() {
-            let (name, length) = (
-                row.split(',').next().unwrap_or(row),
-                (ratio.min(1.25) * WHOLE).round(),
-            );
+            let name = row.split(',').next().unwrap_or(row);
+            let length = (ratio.min(1.25) * WHOLE).round();
             svg += &format!(
                 r##"<g transform="translate({LEFT} {})"><text x="-8" y="13" text-anchor="end">{name}</text><rect width="{WHOLE}" height="17" fill="#e4e7eb"/><rect width="{length}" height="17" fill="#2a6fbb"/><text x="{}" y="13">{:.1}%</text></g>
 "##,

@@ -1,4 +1,4 @@
-//! One controller process, and when each pod of a fresh namespace appeared and was grouped.
+//! Runs one controller, and records when each pod of a fresh namespace appears and gets its group.
 
 use parking_lot::Mutex;
 use podgroup_client::{EventHandler, WatchHealth};
@@ -26,7 +26,7 @@ pub fn launch(command: &str, client: Client, flags: &[String]) -> Process {
     )
 }
 
-/// There is no namespace controller to do it. A large collection takes several calls.
+/// Deletes a namespace's objects, because no namespace controller runs here. A large collection takes several calls.
 pub fn clear(space: &Space) {
     for kind in [POD, REPLICA_SET, JOB, space.groups()] {
         while cluster()
@@ -40,7 +40,7 @@ pub fn clear(space: &Space) {
     }
 }
 
-/// All requests by service accounts so far, watches included. Only controllers use one here.
+/// Returns the number of requests by service accounts so far, including watches. Only the controllers use one.
 pub fn requests() -> f64 {
     let request = http::Request::get("/metrics")
         .body(Vec::new())
@@ -64,7 +64,7 @@ pub fn settle() {
 
 #[derive(Default)]
 struct Times {
-    /// By name, for pods and groups alike.
+    /// When each pod or group appeared, by its name.
     appeared: HashMap<String, Instant>,
     marked: HashMap<String, (String, Instant)>,
 }
@@ -76,7 +76,9 @@ impl EventHandler for Recorder {
         let (WatchEvent::Listed(object) | WatchEvent::Applied(object)) = event else {
             return Ok(None);
         };
-        let (meta, now, mut times) = (object.metadata()?, Instant::now(), self.0.lock());
+        let meta = object.metadata()?;
+        let now = Instant::now();
+        let mut times = self.0.lock();
         times.appeared.entry(meta.name.clone()).or_insert(now);
         if let Some(group) = podgroup_watchers::mark_of(&meta, &podgroup_formats::Volcano) {
             times
@@ -107,11 +109,10 @@ impl Trial {
             (POD, Encoding::Protobuf),
             (trial.space.groups(), Encoding::Json),
         ] {
-            let (target, sink) = (
-                kind.collection(Some(&trial.space.name))
-                    .encoded_as(encoding),
-                Recorder(trial.times.clone()),
-            );
+            let target = kind
+                .collection(Some(&trial.space.name))
+                .encoded_as(encoding);
+            let sink = Recorder(trial.times.clone());
             trial.watches.spawn_on(
                 async move { cluster().api.list_and_watch(&target, sink).await },
                 runtime().handle(),
@@ -120,7 +121,7 @@ impl Trial {
         trial
     }
 
-    /// When the pod appeared, and when it named a group that existed.
+    /// Returns when the pod appeared, and when it first named a group that existed.
     pub fn await_grouped(&self, pod: &str) -> (Instant, Instant) {
         podgroup_e2e::eventually("every pod is grouped", || {
             let times = self.times.lock();
@@ -132,7 +133,7 @@ impl Trial {
         })
     }
 
-    /// How long one new pod waits, in milliseconds.
+    /// Returns how many milliseconds one new pod waits for its group.
     pub fn lone_pod(&self) -> f64 {
         let pod = self.space.create(
             self.space
@@ -148,7 +149,8 @@ impl Trial {
             self.space
                 .pod(&format!("waiting-{}", fastrand::u64(..)), json!({})),
         );
-        let (started, process) = (Instant::now(), launch(command, client, flags));
+        let started = Instant::now();
+        let process = launch(command, client, flags);
         (
             process,
             (self.await_grouped(name(&pod)).1 - started).as_secs_f64(),
