@@ -37,6 +37,14 @@ spec:
                   x-kubernetes-int-or-string: true
                 description: What the queue must have free before the group is admitted.
                 type: object
+              minTaskMember:
+                additionalProperties:
+                  format: int32
+                  type: integer
+                description: >-
+                  How many pods the group needs of each task, which a pod names in
+                  volcano.sh/task-spec.
+                type: object
               networkTopology:
                 properties:
                   highestTierAllowed:
@@ -59,6 +67,59 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
+              subGroupPolicy:
+                description: >-
+                  Each policy splits the pods that it selects into sub-groups, which are placed
+                  whole or not at all.
+                items:
+                  properties:
+                    labelSelector:
+                      properties:
+                        matchExpressions:
+                          items:
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          type: object
+                      type: object
+                    matchLabelKeys:
+                      description: Pods that have the same values of these labels are in the same sub-group.
+                      items:
+                        type: string
+                      type: array
+                    minSubGroups:
+                      default: 0
+                      description: No pod of the group is placed until this many sub-groups can be.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    name:
+                      type: string
+                    subGroupSize:
+                      default: 1
+                      description: No pod of a sub-group is placed until this many can be.
+                      format: int32
+                      minimum: 1
+                      type: integer
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:

@@ -107,7 +107,12 @@ fn a_jobs_last_wave_can_form(space: &Space) {
         .iter()
         .for_each(|pod| space.set_phase(pod, "Succeeded"));
     space.await_group(&job, 2);
-    space.await_size(&group_of(&job), 2);
+    let counted_successes = if space.format.info().counts_succeeded {
+        3
+    } else {
+        0
+    };
+    space.await_size(&group_of(&job), 2 + counted_successes);
 }
 
 fn a_running_gang_is_never_left_to_be_evicted(space: &Space) {

@@ -203,7 +203,11 @@ fn rays_submitter_and_sparks_executors_are_not_waited_for() {
 
     let application =
         space.create(KINDS[10].named("etl", json!({"spec": {"executor": {"instances": 2}}})));
-    for (app, by_operator) in [("submitted", None), ("operated", Some("etl"))] {
+    // Only a SparkApplication says how many executors to reserve for.
+    for (app, by_operator, reserved) in [
+        ("submitted", None, "100m"),
+        ("operated", Some("etl"), "16100m"),
+    ] {
         let labels = |role: &str| json!({"metadata": {"labels": {"spark-app-selector": app, "spark-role": role, "sparkoperator.k8s.io/app-name": by_operator}}});
         let owner = by_operator.map_or(json!({}), |_| owned_by(&application));
         let driver =
@@ -214,13 +218,8 @@ fn rays_submitter_and_sparks_executors_are_not_waited_for() {
         ));
         let group = space.await_group_of_pod(&executor);
         assert_eq!(name(&group), name(&space.await_group_of_pod(&driver)));
-        assert_eq!(
-            (
-                &group["spec"]["minMember"],
-                &group["spec"]["minResources"]["cpu"]
-            ),
-            (&json!(1), &json!("100m"))
-        );
+        let group = space.await_field(name(&group), "/spec/minResources/cpu", reserved.into());
+        assert_eq!(group["spec"]["minMember"], 1);
     }
 }
 

@@ -1,8 +1,9 @@
 //! Runs a workload rule's expressions on one object.
 
 use crate::Rule;
-use crate::expression::Expression;
-use podgroup_plan::record::{DesiredPods, Role};
+use crate::expression::{Expression, Input};
+use podgroup_plan::quoted;
+use podgroup_plan::record::{DesiredPods, Role, RoleLabels, RoleSet, Start};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -12,96 +13,157 @@ const MAX_PODS: u32 = Role::UNBOUNDED;
 const MAX_ERROR_CHARACTERS: usize = 300;
 
 /// What a rule says about one object.
+///
+/// The templates and the reservation are still JSON, and are not in `desired_pods` yet. The workload watcher reads them.
 #[derive(Debug, Default)]
 pub struct Evaluation {
     pub desired_pods: DesiredPods,
     pub wants_no_pods: bool,
-    /// Each role's pod template, or null if the rule gives none. Only `plan -f` needs them.
-    pub templates: Vec<Value>,
+    /// This has one item for each role.
+    pub templates: Vec<RoleTemplate>,
+    /// The reservation that the object states, or null.
+    pub min_resources: Value,
+}
+
+/// What a role's pods will look like. Each field is null if the rule does not give it.
+#[derive(Debug, Default)]
+pub struct RoleTemplate {
+    pub pod: Value,
+    /// One pod's requests, for an operator that does not take them from the template.
+    pub requests: Value,
 }
 
 /// One item of the list that the `roles` expression returns.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct RoleValue {
     name: String,
     count: u32,
     min: Option<u32>,
+    finished: Option<u32>,
+    reserve: Option<u32>,
+    starts: Option<Start>,
+    after: Option<Vec<String>>,
+    replica_size: Option<u32>,
     #[serde(default)]
     template: Value,
+    #[serde(default)]
+    requests: Value,
 }
 
 impl Rule {
     /// If an expression fails, the result is [`DesiredPods::Unreadable`].
     pub fn evaluate(&self, object: &Value) -> Evaluation {
-        self.try_evaluate(object).unwrap_or_else(|cause| {
-            // The cause may quote the object, which is a user's text.
-            let cause: String = cause
-                .chars()
-                .take(MAX_ERROR_CHARACTERS)
-                .flat_map(char::escape_debug)
-                .collect();
-            let desired_pods =
-                DesiredPods::Unreadable(format!("rule {}, {cause}", self.name.0).into());
-            Evaluation {
-                desired_pods,
-                ..Evaluation::default()
-            }
-        })
+        self.try_evaluate(&Input::new(object))
+            .unwrap_or_else(|cause| {
+                // The cause may quote the object, which is a user's text.
+                let cause: String = cause
+                    .chars()
+                    .take(MAX_ERROR_CHARACTERS)
+                    .flat_map(char::escape_debug)
+                    .collect();
+                let desired_pods =
+                    DesiredPods::Unreadable(format!("rule {}, {cause}", self.name.0).into());
+                Evaluation {
+                    desired_pods,
+                    ..Evaluation::default()
+                }
+            })
     }
 
-    fn try_evaluate(&self, object: &Value) -> Result<Evaluation, String> {
-        let wants_no_pods = run("idle", self.idle.as_ref(), object)?.unwrap_or(false);
-        let size = run::<u32>("size", self.size.as_ref(), object)?;
-        let values = match (
-            run::<Vec<RoleValue>>("roles", self.roles.as_ref(), object)?,
-            size,
-        ) {
-            (Some(values), _) => values,
-            // A rule with only a size has one role, which takes any number of pods.
-            (None, Some(_)) => vec![RoleValue {
-                name: Role::REST.into(),
-                count: MAX_PODS,
-                min: size,
-                template: Value::Null,
-            }],
-            (None, None) => {
-                return Ok(Evaluation {
-                    wants_no_pods,
-                    ..Evaluation::default()
-                });
-            }
+    fn try_evaluate(&self, object: &Input) -> Result<Evaluation, String> {
+        let mut evaluation = Evaluation {
+            wants_no_pods: run("idle", self.idle.as_ref(), object)?.unwrap_or(false),
+            min_resources: run("minResources", self.min_resources.as_ref(), object)?
+                .unwrap_or_default(),
+            ..Evaluation::default()
         };
+        let size = run::<u32>("size", self.size.as_ref(), object)?;
+        let values = run::<Vec<RoleValue>>("roles", self.roles.as_ref(), object)?;
+        if size.is_none() && values.is_none() && evaluation.min_resources.is_null() {
+            return Ok(evaluation);
+        }
+        let values = values.unwrap_or_default();
         if size.is_some_and(|size| size > MAX_PODS) || values.len() > MAX_ROLES {
             return Err(format!(
                 "gave more than {MAX_PODS} pods or {MAX_ROLES} roles"
             ));
         }
+
         let mut roles = Vec::new();
-        let mut templates = Vec::new();
-        for RoleValue {
-            name,
-            count,
-            min,
-            template,
-        } in values
-        {
-            let min = min.unwrap_or(count).min(count);
-            roles.push(Role {
-                name: name.into(),
-                count,
-                min,
+        for value in values {
+            roles.push(
+                value
+                    .to_role(&roles)
+                    .map_err(|cause| format!("roles: {cause}"))?,
+            );
+            evaluation.templates.push(RoleTemplate {
+                pod: value.template,
+                requests: value.requests,
             });
-            templates.push(template);
         }
-        let desired_pods = DesiredPods::Roles {
+        if roles.is_empty() {
+            // A gang without roles has one role, which takes any number of pods.
+            roles.push(Role {
+                min: Some(size.unwrap_or(1)),
+                ..Role::new(Role::REST, MAX_PODS)
+            });
+            evaluation.templates.push(RoleTemplate::default());
+        }
+        evaluation.desired_pods = DesiredPods::Roles(RoleSet {
             roles,
             size: size.filter(|size| *size > 0),
+            min_resources: None,
+            labels: self.role_labels(),
+        });
+        Ok(evaluation)
+    }
+
+    fn role_labels(&self) -> RoleLabels {
+        let pods = &self.pods;
+        let mut shared = (pods.name_label.iter())
+            .chain(&pods.gang_labels.0)
+            .chain(pods.match_labels.keys());
+        RoleLabels {
+            role: pods.role_label.clone().map(|key| key.0),
+            replica: pods.replica_label.clone().map(|key| key.0),
+            shared: shared.next().map(|key| key.0.clone()),
+        }
+    }
+}
+
+impl RoleValue {
+    fn to_role(&self, earlier: &[Role]) -> Result<Role, String> {
+        let position_of = |name: &String| {
+            let position = earlier
+                .iter()
+                .position(|role| role.name.eq_ignore_ascii_case(name));
+            position.ok_or_else(|| {
+                format!(
+                    "the role {} comes after {}, which is not earlier in the list",
+                    quoted(&self.name),
+                    quoted(name)
+                )
+            })
         };
-        Ok(Evaluation {
-            desired_pods,
-            wants_no_pods,
-            templates,
+        let starts = self.starts.unwrap_or_default();
+        let mut after: Vec<usize> = match &self.after {
+            _ if starts == Start::Now => Vec::new(),
+            Some(names) => names.iter().map(position_of).collect::<Result<_, _>>()?,
+            None => (0..earlier.len()).collect(),
+        };
+        after.sort_unstable();
+        after.dedup();
+
+        let count = self.count.min(MAX_PODS);
+        Ok(Role {
+            min: self.min.map(|min| min.min(count)),
+            finished: self.finished.unwrap_or(0).min(count),
+            reserve: self.reserve.unwrap_or(0).min(MAX_PODS),
+            starts,
+            after,
+            replica_size: self.replica_size.unwrap_or(1).clamp(1, MAX_PODS),
+            ..Role::new(&self.name, count)
         })
     }
 }
@@ -110,7 +172,7 @@ impl Rule {
 fn run<T: DeserializeOwned>(
     key: &str,
     expression: Option<&Expression>,
-    object: &Value,
+    object: &Input,
 ) -> Result<Option<T>, String> {
     let Some(expression) = expression else {
         return Ok(None);

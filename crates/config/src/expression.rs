@@ -133,11 +133,23 @@ fn check<'a>(
         .try_for_each(|child| check(child, bound, depth + 1, loops))
 }
 
+/// An object in the form that expressions read. It is converted once for all of a rule's expressions.
+pub(crate) struct Input(Value);
+
+impl Input {
+    pub fn new(object: &Json) -> Self {
+        Self(to_cel(object))
+    }
+}
+
 impl Expression {
-    pub(crate) fn evaluate(&self, object: &Json) -> Result<Json, String> {
+    pub(crate) fn evaluate(&self, object: &Input) -> Result<Json, String> {
         let run = || {
             let mut context = Context::with_env(ENV.clone());
-            context.add_variable_from_value("object", to_cel(object));
+            context.add_variable_from_value("object", object.0.clone());
+            context
+                .add_function("jvmMebibytes", crate::jvm::mebibytes)
+                .map_err(|error| error.to_string())?;
             context
                 .resolve(&self.tree)
                 .map(|value| to_json(&value))

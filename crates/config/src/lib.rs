@@ -9,6 +9,7 @@ mod builtin;
 mod evaluate;
 mod expression;
 mod file;
+mod jvm;
 mod kind;
 mod load;
 mod rule;
@@ -16,7 +17,7 @@ mod settings;
 mod values;
 pub mod yaml;
 
-pub use evaluate::Evaluation;
+pub use evaluate::{Evaluation, RoleTemplate};
 pub use file::ConfigFile;
 pub use kind::{Schema, WorkloadKind};
 pub use load::{CONFIG_MAP_KEY, SettingsSource, read_file};

@@ -25,6 +25,7 @@ pub struct Rule {
     pub pods: PodSelector,
     pub roles: Option<Expression>,
     pub size: Option<Expression>,
+    pub min_resources: Option<Expression>,
     pub idle: Option<Expression>,
     #[serde(skip)]
     pub is_built_in: bool,
@@ -40,6 +41,8 @@ pub struct PodSelector {
     /// Pods that differ in one of these labels are in different gangs.
     pub gang_labels: List<QualifiedName>,
     pub role_label: Option<QualifiedName>,
+    /// Pods of one role that have the same value of this label are one replica.
+    pub replica_label: Option<QualifiedName>,
     /// This annotation holds the gang size that the pod was created for. The rule's size is capped at it.
     pub max_size_annotation: Option<QualifiedName>,
 }
@@ -47,7 +50,8 @@ pub struct PodSelector {
 impl Rule {
     /// Returns whether the rule has no expression, so that the watch needs only the objects' metadata.
     pub fn reads_only_metadata(&self) -> bool {
-        self.roles.is_none() && self.size.is_none() && self.idle.is_none()
+        let expressions = [&self.roles, &self.size, &self.min_resources, &self.idle];
+        expressions.into_iter().all(Option::is_none)
     }
 
     /// Compares the kind and the API group, but not the version.
@@ -86,7 +90,7 @@ impl Rule {
     fn validate_without_kind(&self) -> Result<(), String> {
         if !self.reads_only_metadata() || self.pods.name_label.is_some() {
             return Err(
-                "roles, size, idle and nameLabel need an object: add apiVersion and kind".into(),
+                "roles, size, minResources, idle and nameLabel need an object: add apiVersion and kind".into(),
             );
         }
         if self.pods.gang_labels.0.is_empty() {

@@ -1,7 +1,7 @@
 #![cfg(test)]
 
 use podgroup_config::{Evaluation, Settings};
-use podgroup_plan::record::DesiredPods;
+use podgroup_plan::record::{DesiredPods, RoleSet};
 use serde_json::{Value, json};
 
 fn evaluate(rule: &str, object: &Value) -> Evaluation {
@@ -23,12 +23,27 @@ fn stage(rule: &str, annotations: Value, spec: Value, status: Value) -> String {
         &json!({"metadata": {"annotations": annotations}, "spec": spec, "status": status}),
     )
     .desired_pods;
-    let DesiredPods::Roles { roles, size } = demand else {
+    let DesiredPods::Roles(RoleSet { roles, size, .. }) = demand else {
         panic!("{demand:?}")
     };
-    let roles = roles.iter().map(|role| match role.min == role.count {
-        true => format!("{} {}", role.name, role.count),
-        false => format!("{} {}-{}", role.name, role.min, role.count),
+    let roles = roles.iter().map(|role| {
+        let mut text = match role.min {
+            Some(min) => format!("{} {min}-{}", role.name, role.count),
+            None => format!("{} {}", role.name, role.count),
+        };
+        for (name, number, default) in [
+            ("finished", role.finished, 0),
+            ("reserve", role.reserve, 0),
+            ("in replicas of", role.replica_size, 1),
+        ] {
+            if number != default {
+                text += &format!(" {name} {number}");
+            }
+        }
+        if !role.after.is_empty() {
+            text += &format!(" {:?} {:?}", role.starts, role.after);
+        }
+        text
     });
     roles
         .chain(size.map(|size| format!("size {size}")))
@@ -44,7 +59,7 @@ fn merged(mut base: Value, more: Value) -> Value {
 }
 
 #[test]
-fn a_jobsets_gang_is_the_stage_that_can_start() {
+fn a_jobsets_roles_say_what_they_wait_for() {
     let jobs = |workers: Value| {
         let many = json!({"name": "workers", "replicas": 2, "template": {"spec": {"parallelism": 4, "completions": 3}}});
         json!({"replicatedJobs": [{"name": "leader", "template": {"spec": {}}}, merged(many, workers)]})
@@ -67,14 +82,38 @@ fn a_jobsets_gang_is_the_stage_that_can_start() {
             Value::Null,
             "leader 1, workers 6",
         ),
-        (Value::Null, in_order, Value::Null, "leader 1"),
-        (Value::Null, depends.clone(), Value::Null, "leader 1"),
-        (Value::Null, depends, leader_done, "workers 6"),
+        (
+            Value::Null,
+            in_order,
+            Value::Null,
+            "leader 1, workers 6 OnceOthersRun [0]",
+        ),
+        (
+            Value::Null,
+            depends.clone(),
+            Value::Null,
+            "leader 1, workers 6 AfterOthersFinish [0]",
+        ),
+        (
+            Value::Null,
+            depends,
+            leader_done,
+            "leader 1 finished 1, workers 6 AfterOthersFinish [0]",
+        ),
         (
             exclusive,
             jobs(json!({})),
             Value::Null,
-            "leader 1, workers 2",
+            "leader 1 reserve 1, workers 2 reserve 6",
+        ),
+        (
+            Value::Null,
+            jobs(json!({"template": {
+                "metadata": {"annotations": {"kai.scheduler/batch-min-member": "2"}},
+                "spec": {"parallelism": 4, "template": {"spec": {"schedulerName": "kai-scheduler"}}},
+            }})),
+            Value::Null,
+            "leader 1, workers 4-8",
         ),
         (
             by_selector,
@@ -88,7 +127,7 @@ fn a_jobsets_gang_is_the_stage_that_can_start() {
 }
 
 #[test]
-fn the_other_workloads_count_only_pods_that_start_together() {
+fn the_other_workloads_roles() {
     let lws = |more| merged(json!({"leaderWorkerTemplate": {"size": 4}}), more);
     let torch = |more| {
         merged(
@@ -112,36 +151,50 @@ fn the_other_workloads_count_only_pods_that_start_together() {
         (
             "leaderworkerset",
             lws(json!({"startupPolicy": "LeaderReady"})),
-            "0 1, * 0",
+            "0 1, * 3 OnceOthersRun [0]",
         ),
-        ("pytorchjob", torch(json!({})), "Master 1, Worker 3"),
+        ("pytorchjob", torch(json!({})), "Master 1-1, Worker 3"),
         (
             "pytorchjob",
             torch(json!({"elasticPolicy": {"minReplicas": 2}})),
-            "Master 1, Worker 3, size 2",
+            "Master 1-1, Worker 3, size 2",
         ),
-        ("pytorchjob", torch(stated), "Master 1, Worker 3, size 3"),
+        ("pytorchjob", torch(stated), "Master 1-1, Worker 3, size 3"),
         (
             "tfjob",
             json!({"tfReplicaSpecs": {"PS": {"replicas": 2}, "Chief": {}}}),
-            "Chief 1, PS 2",
+            "Chief 1-1, PS 2-2",
         ),
-        ("mpijob", mpi(json!({})), "Launcher 1, Worker 2"),
+        ("mpijob", mpi(json!({})), "Launcher 1-1, Worker 2"),
+        (
+            "mpijob-v1",
+            json!({"mpiReplicaSpecs": {"Launcher": {}, "Worker": {}}}),
+            "Launcher 1-1, Worker 0",
+        ),
         (
             "mpijob",
             mpi(json!({"launcherCreationPolicy": "WaitForWorkersReady"})),
-            "Worker 2",
+            "Worker 2, Launcher 1-1 OnceOthersRun [0]",
         ),
-        ("raycluster", groups.clone(), "headgroup 1, gpu 6"),
+        (
+            "raycluster",
+            groups.clone(),
+            "headgroup 1-1, gpu 6 in replicas of 2",
+        ),
         (
             "raycluster",
             merged(groups, json!({"enableInTreeAutoscaling": true})),
-            "headgroup 1, gpu 2-6",
+            "headgroup 1-1, gpu 2-6 in replicas of 2",
         ),
         (
             "sparkapplication",
             json!({"executor": {"instances": 5}}),
-            "driver 1",
+            "driver 1-1 reserve 1, executor 0-2147483647 reserve 5 OnceOthersRun [0]",
+        ),
+        (
+            "sparkapplication",
+            json!({"executor": {"instances": 5}, "dynamicAllocation": {"enabled": true, "minExecutors": 3}}),
+            "driver 1-1 reserve 1, executor 0-2147483647 reserve 3 OnceOthersRun [0]",
         ),
     ] {
         assert_eq!(stage(rule, Value::Null, spec, Value::Null), expected);
@@ -149,7 +202,7 @@ fn the_other_workloads_count_only_pods_that_start_together() {
     let exclusive = json!({"leaderworkerset.sigs.k8s.io/exclusive-topology": "rack"});
     assert_eq!(
         stage("leaderworkerset", exclusive, lws(json!({})), Value::Null),
-        "0 1, * 0"
+        "0 1, * 3 OnceOthersRun [0]"
     );
 }
 
@@ -204,6 +257,32 @@ fn a_rule_that_fails_guesses_nothing() {
         let object = json!({"spec": {"tfReplicaSpecs": {"Worker": {"replicas": replicas}}}});
         assert!(
             matches!(evaluate("tfjob", &object).desired_pods, DesiredPods::Unreadable(cause) if cause.contains("tfjob, roles"))
+        );
+    }
+}
+
+#[test]
+fn a_spark_executor_asks_for_its_heap_and_its_overhead() {
+    for (spec, expected) in [
+        (json!({}), json!({"cpu": 1, "memory": "1408Mi"})),
+        (
+            json!({"executor": {"cores": 4, "coreRequest": "500m", "memory": "10G"}}),
+            json!({"cpu": "500m", "memory": "11264Mi"}),
+        ),
+        (
+            json!({"type": "Python", "executor": {"memory": "10g", "gpu": {"name": "a.com/gpu", "quantity": 2}}}),
+            json!({"cpu": 1, "memory": "14336Mi", "a.com/gpu": 2}),
+        ),
+        (
+            json!({"sparkConf": {"spark.executor.cores": "2", "spark.executor.memory": "512m", "spark.executor.memoryOverhead": "100"}}),
+            json!({"cpu": "2", "memory": "612Mi"}),
+        ),
+    ] {
+        let evaluation = evaluate("sparkapplication", &json!({"spec": spec}));
+        assert_eq!(
+            evaluation.templates.get(1).map(|role| &role.requests),
+            Some(&expected),
+            "{evaluation:?}"
         );
     }
 }

@@ -32,10 +32,10 @@ impl Engine {
             new_actions.extend(group_write);
         }
         if marks_would_follow {
-            for pod in self.index.unmarked_pods(key, None) {
+            for pod in self.index.pods_to_mark(key, &plan.subgroup_edits, None) {
                 current.marked_pods.insert(pod.uid.clone());
                 if !reported.marked_pods.contains(pod.uid) {
-                    new_actions.push(writer::mark_pod(key, &pod));
+                    new_actions.push(writer::mark_pod(key, &pod, plan));
                 }
             }
         }

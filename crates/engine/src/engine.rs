@@ -9,7 +9,7 @@ use podgroup_plan::record::Reference;
 use podgroup_plan::{EventNote, EventReason, Plan, Policy, Snapshot, Text};
 use podgroup_queue::{Backoff, Outcome, Queue, QueueKey};
 use podgroup_watchers::GroupKey;
-use podgroup_wire::{DecodeError, ResourceVersion, WatchEvent};
+use podgroup_wire::{DecodeError, Object, ResourceVersion, WatchEvent};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -94,6 +94,11 @@ impl Engine {
 
     pub fn index(&self) -> &Index {
         &self.index
+    }
+
+    /// Passes the webhook's question to [`Index::subgroup_for_new_pod`].
+    pub fn subgroup_for_new_pod(&mut self, scheduler: &str, pod: &Object) -> Option<Text> {
+        self.index.subgroup_for_new_pod(scheduler, pod)
     }
 
     pub fn prune_interned(&mut self) {

@@ -2,6 +2,7 @@
 
 use crate::{Action, ActionKind};
 use http::StatusCode;
+use podgroup_plan::record::FieldPath;
 use podgroup_plan::{EventNote, History, PodScan, Uid, WriteRecord};
 use std::collections::BTreeSet;
 use std::time::Instant;
@@ -16,6 +17,8 @@ pub(crate) struct KeyState {
     /// The next marks start after this pod, so that pods whose patch is refused cannot starve the others.
     pub last_marked: Option<Uid>,
     pub last_write: Option<Box<LastWrite>>,
+    /// The fields that the API server has dropped from a write, or refused, because its CRD is too old.
+    pub unsupported_fields: Vec<FieldPath>,
     /// The notes of the last plan. They have been reported, and are not reported again.
     pub notes: Vec<EventNote>,
     /// The last failure has been reported too, and is not reported again while it repeats.
@@ -54,6 +57,7 @@ impl KeyState {
                 .as_ref()
                 .map(|last| (&last.record, now.saturating_duration_since(last.time))),
             name_may_be_taken: false,
+            unsupported_fields: &self.unsupported_fields,
         }
     }
 }

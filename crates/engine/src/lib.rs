@@ -17,6 +17,7 @@ mod dry_run;
 pub mod election;
 mod engine;
 mod key_state;
+mod old_crd;
 mod reconcile;
 mod report;
 mod request;

@@ -98,7 +98,7 @@ impl Engine {
         if !actions.is_empty() {
             return Next::Send(actions);
         }
-        requeue_delay(&plan.step).map_or(Next::Done, |delay| Next::RequeueAt(now + delay))
+        requeue_delay(&plan).map_or(Next::Done, |delay| Next::RequeueAt(now + delay))
     }
 
     fn plan(&self, key: &GroupKey, state: &KeyState, now: Instant) -> Option<Plan> {
@@ -173,10 +173,12 @@ impl Engine {
                 .workers
                 .free_for(&key.namespace)
                 .saturating_sub(actions.len());
-            let pods = self.index.unmarked_pods(key, state.last_marked.as_ref());
+            let pods =
+                self.index
+                    .pods_to_mark(key, &plan.subgroup_edits, state.last_marked.as_ref());
             actions.extend(
                 pods.take(free_workers.min(MARKS_PER_RUN))
-                    .map(|pod| writer::mark_pod(key, &pod)),
+                    .map(|pod| writer::mark_pod(key, &pod, plan)),
             );
         }
         actions
@@ -184,12 +186,12 @@ impl Engine {
 }
 
 /// Returns how long to wait before planning again, for a step that waits for something other than a watch event.
-fn requeue_delay(step: &Step) -> Option<Duration> {
-    match step {
-        Step::DeleteAfter(delay) | Step::Blocked(Blocker::Contested(delay)) => Some(*delay),
+fn requeue_delay(plan: &Plan) -> Option<Duration> {
+    match plan.step {
+        Step::Blocked(Blocker::Contested(delay)) => Some(delay),
         Step::Blocked(Blocker::NamespaceNotCached) => Some(RECHECK_NAMESPACE),
         Step::Blocked(Blocker::NameTaken) => Some(RECHECK_NAME),
         Step::Blocked(Blocker::UsedByOtherScheduler) => Some(RECHECK_OTHER_SCHEDULER),
-        _ => None,
+        _ => plan.expires_in,
     }
 }

@@ -49,6 +49,8 @@ pub enum Action {
         body: Value,
         name: Text,
         uid: Uid,
+        /// The sub-group that the pod names afterwards.
+        subgroup: Option<Text>,
     },
 }
 

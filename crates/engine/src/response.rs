@@ -25,6 +25,7 @@ impl Engine {
         if let Some(state) = self.key_states.get_mut(&key) {
             state.is_creating = false;
         }
+        let has_fallback = self.learn_unsupported_fields(&request, &result);
         let outcome = match self.apply_result(&request, result, now) {
             Ok(()) => {
                 if request.action.is_write() {
@@ -32,6 +33,7 @@ impl Engine {
                 }
                 Outcome::Again
             }
+            Err(_) if has_fallback => Outcome::Again,
             Err(error) => self.handle_failure(request, error, now),
         };
         self.enqueue_dirty(now);
@@ -131,10 +133,11 @@ impl Engine {
                 self.record_write(key, Write::Update(*change.clone()), stored, now);
             }
             Action::DeleteGroup { uid, .. } => self.index.assume_group_deleted(key, uid),
-            Action::MarkPod { uid, .. } => {
-                if let Some(created) =
-                    self.index
-                        .assume_marked(key, uid, object.metadata()?.version())
+            Action::MarkPod { uid, subgroup, .. } => {
+                let version = object.metadata()?.version();
+                if let Some(created) = self
+                    .index
+                    .assume_marked(key, uid, subgroup.clone(), version)
                 {
                     self.reports.push(Report::PodGrouped { created });
                 }

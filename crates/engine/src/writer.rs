@@ -2,7 +2,7 @@
 
 use crate::Action;
 use podgroup_formats::json::{merge_patch, new_group};
-use podgroup_index::{Index, UnmarkedPod};
+use podgroup_index::{Index, PodToMark};
 use podgroup_plan::{Plan, Step, Uid};
 use podgroup_watchers::GroupKey;
 use podgroup_wire::ResourceVersion;
@@ -55,15 +55,20 @@ pub(crate) fn action_for_step(index: &Index, key: &GroupKey, plan: &Plan) -> Opt
     }
 }
 
-/// Returns the patch that makes a pod name its group.
-pub(crate) fn mark_pod(key: &GroupKey, pod: &UnmarkedPod<'_>) -> Action {
+/// Returns the patch that makes a pod name its group, and its sub-group if it needs one.
+pub(crate) fn mark_pod(key: &GroupKey, pod: &PodToMark<'_>, plan: &Plan) -> Action {
     let mark = key.format.info().mark_key;
     let mut body = json!({"metadata": {mark.metadata_field(): {mark.key(): key.name.to_string()}}});
+    let edit = plan.subgroup_edits.get(pod.class);
+    if let (Some(label), Some(subgroup)) = (key.format.info().subgroup_label, edit) {
+        body["metadata"]["labels"][label] = json!(subgroup);
+    }
     add_preconditions(&mut body, pod.uid, pod.version);
     Action::MarkPod {
         body,
         name: pod.name.clone(),
         uid: pod.uid.clone(),
+        subgroup: edit.unwrap_or(&pod.class.subgroup).clone(),
     }
 }
 

@@ -9,6 +9,8 @@ use serde_json::Value;
 pub struct Coscheduling {
     info: &'static FormatInfo,
     has_status_subresource: bool,
+    /// A pod may not preempt others unless its group's `minResources` are free already.
+    min_resources_forbid_preemption: bool,
 }
 
 const INFO: FormatInfo = FormatInfo {
@@ -17,10 +19,17 @@ const INFO: FormatInfo = FormatInfo {
     api_version: "scheduling.x-k8s.io/v1alpha1",
     mark_key: MarkKey::Label("scheduling.x-k8s.io/pod-group"),
     hint_fields: &[],
+    structure_fields: &[],
+    subgroup_label: None,
+    own_gang_annotation: None,
+    gang_annotations: &[],
     pod_keys: &[],
     workload_key_prefixes: &[],
     size_annotation: None,
+    kinds_sized_in_roles: &[],
     smallest_min_member: 1,
+    has_min_resources: true,
+    admits_by_reservation: false,
     has_queues: false,
     fallback_queue: None,
     reads_deployment: false,
@@ -33,6 +42,7 @@ const INFO: FormatInfo = FormatInfo {
 pub static COSCHEDULING: Coscheduling = Coscheduling {
     info: &INFO,
     has_status_subresource: true,
+    min_resources_forbid_preemption: true,
 };
 
 pub static KOORDINATOR: Coscheduling = Coscheduling {
@@ -41,9 +51,16 @@ pub static KOORDINATOR: Coscheduling = Coscheduling {
         default_scheduler: "koord-scheduler",
         api_version: "scheduling.sigs.k8s.io/v1alpha1",
         mark_key: MarkKey::Label("pod-group.scheduling.sigs.k8s.io"),
+        own_gang_annotation: Some("gang.scheduling.koordinator.sh/name"),
+        // By default Koordinator treats a group as a gang only until it has started once.
+        gang_annotations: &[(
+            "gang.scheduling.koordinator.sh/match-policy",
+            "waiting-and-running",
+        )],
         ..INFO
     },
     has_status_subresource: false,
+    min_resources_forbid_preemption: false,
 };
 
 impl PlanFormat for Coscheduling {
@@ -51,8 +68,12 @@ impl PlanFormat for Coscheduling {
         self.info
     }
 
-    /// The scheduler looks for each key in the nodes' free capacity, where it would never find `requests.cpu`.
     fn min_resources(&self, usage: &Usage) -> Resources {
+        // A lone pod cannot start in part, so it would gain nothing in return.
+        if self.min_resources_forbid_preemption && usage.pods <= 1 {
+            return Resources::new();
+        }
+        // The scheduler looks for each key in the nodes' free capacity, where it would never find `requests.cpu`.
         usage.node_resources()
     }
 }

@@ -1,7 +1,7 @@
 //! Converts between PodGroups as JSON and the records that a plan works with.
 
 use crate::{Format, KIND};
-use podgroup_plan::record::{FieldPath, Fields, GroupSpec, Metadata, Scalar};
+use podgroup_plan::record::{FieldPath, FieldValue, Fields, GroupSpec, Metadata};
 use podgroup_plan::{Change, DesiredGroup, GroupName, Quantity, Resources};
 use serde_json::{Map, Value, json};
 
@@ -75,7 +75,8 @@ pub fn read_spec(format: &dyn Format, spec: &Value, metadata: Metadata) -> Group
     let min_member = spec["minMember"]
         .as_u64()
         .and_then(|size| u32::try_from(size).ok());
-    let paths = format.info().hint_fields.iter();
+    let info = format.info();
+    let paths = info.hint_fields.iter().chain(info.structure_fields);
     GroupSpec {
         min_member: min_member.unwrap_or(0),
         min_resources: min_resources(spec),
@@ -87,11 +88,26 @@ pub fn read_spec(format: &dyn Format, spec: &Value, metadata: Metadata) -> Group
     }
 }
 
-fn read_field(spec: &Value, path: FieldPath) -> Option<Scalar> {
+fn read_field(spec: &Value, path: FieldPath) -> Option<FieldValue> {
     let parent = path.parent.map_or(spec, |parent| &spec[parent]);
-    match &parent[path.name] {
-        Value::String(text) if !text.is_empty() => Some(Scalar::Text(text.as_str().into())),
-        other => other.as_i64().map(Scalar::Number),
+    field_value(&parent[path.name])
+}
+
+/// An empty value reads as absent, because the schedulers' Go types do not tell the two apart.
+pub(crate) fn field_value(value: &Value) -> Option<FieldValue> {
+    match value {
+        Value::String(text) if !text.is_empty() => Some(FieldValue::Text(text.as_str().into())),
+        Value::Array(items) if !items.is_empty() => Some(FieldValue::List(
+            items.iter().filter_map(field_value).collect(),
+        )),
+        Value::Object(entries) if !entries.is_empty() => {
+            let read_entry =
+                |(key, value): (&String, &Value)| Some((key.as_str().into(), field_value(value)?));
+            Some(FieldValue::Map(
+                entries.iter().filter_map(read_entry).collect(),
+            ))
+        }
+        other => other.as_i64().map(FieldValue::Number),
     }
 }
 

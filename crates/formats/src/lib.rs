@@ -11,6 +11,7 @@ mod crd;
 pub mod json;
 mod kai;
 mod status;
+mod subgroup_name;
 mod volcano;
 
 pub use coscheduling::{COSCHEDULING, KOORDINATOR};

@@ -2,8 +2,8 @@
 
 use crate::Index;
 use crate::index::workload_key;
-use podgroup_plan::Uid;
-use podgroup_plan::record::Reference;
+use podgroup_plan::record::{Mark, Reference};
+use podgroup_plan::{Text, Uid};
 use podgroup_watchers::{GroupKey, Observation, Watcher};
 use podgroup_wire::{DecodeError, Object, ResourceVersion};
 
@@ -75,17 +75,19 @@ impl Index {
     }
 
     /// Takes in that we marked a pod, which gave it this resource version.
-    /// Returns the pod's creation time in Unix seconds, unless the watch has shown the mark already.
+    /// Returns the pod's creation time in Unix seconds, unless it was known to name its group already.
     pub fn assume_marked(
         &mut self,
         key: &GroupKey,
         uid: &Uid,
+        subgroup: Option<Text>,
         version: ResourceVersion,
     ) -> Option<i64> {
-        let source = *self.entry(key)?.unmarked.get(uid)?;
+        let source = *self.entry(key)?.patchable.get(uid)?;
         let store = &mut self.pods.get_mut(&source)?.store;
-        let marked = store.get(uid)?.marked(key.name, &mut self.context);
-        let created = marked.created;
+        let pod = store.get(uid)?;
+        let created = (pod.class.mark == Mark::Missing).then_some(pod.created);
+        let marked = pod.marked(key.name, subgroup, &mut self.context);
         let observation = Observation {
             key: Some(uid.clone()),
             version,
@@ -94,6 +96,6 @@ impl Index {
         store.apply_response(observation, |change| {
             self.entries.on_pod_change(source, change)
         });
-        Some(created)
+        created
     }
 }

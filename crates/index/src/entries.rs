@@ -4,7 +4,7 @@ use crate::SourceId;
 use crate::entry::{Entry, GroupState, WorkloadId};
 use crate::store::RecordChange;
 use podgroup_plan::Uid;
-use podgroup_plan::record::{Mark, Phase, PodGroup, Reference, Workload};
+use podgroup_plan::record::{DesiredPods, Mark, Phase, PodGroup, Reference, Workload};
 use podgroup_watchers::{GroupKey, PodRecord, WorkloadKey};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,8 +18,8 @@ pub(crate) struct Entries {
     /// Each workload, paired with each group that depends on it. This takes less memory than a set per workload.
     /// The group is never `None` here. That value only serves as the start of a range.
     dependents: BTreeSet<(WorkloadId, Option<GroupKey>)>,
-    /// The ReplicaSets that want pods, by the UID of their Deployment.
-    active_replica_sets: BTreeMap<Uid, BTreeSet<WorkloadId>>,
+    /// The ReplicaSets that want pods, each with its replicas, by the UID of their Deployment.
+    active_replica_sets: BTreeMap<Uid, BTreeMap<WorkloadId, u32>>,
 }
 
 impl Entries {
@@ -30,11 +30,10 @@ impl Entries {
             self.add_pod(source, change.key, new);
         }
         if let Some(old) = change.old {
-            let is_still_unmarked_here = change.new.is_some_and(|new| {
-                new.class.mark == Mark::Missing
-                    && new.class.desired_group == old.class.desired_group
+            let is_still_patchable_here = change.new.is_some_and(|new| {
+                new.name_to_patch.is_some() && new.class.group() == old.class.group()
             });
-            self.remove_pod(change.key, old, is_still_unmarked_here);
+            self.remove_pod(change.key, old, is_still_patchable_here);
         }
     }
 
@@ -46,10 +45,12 @@ impl Entries {
                 if !pod.class.phase.is_finished() {
                     entry.idle_since = None;
                 }
-                if pod.class.mark == Mark::Missing {
-                    entry.unmarked.insert(uid.clone(), source);
-                } else if entry.group_state == GroupState::Absent && pod.class.phase == Phase::Live
-                {
+                if pod.name_to_patch.is_some() {
+                    entry.patchable.insert(uid.clone(), source);
+                }
+                let waits_marked =
+                    pod.class.mark != Mark::Missing && pod.class.phase == Phase::Live;
+                if waits_marked && entry.group_state == GroupState::Absent {
                     entry.group_state = GroupState::Awaited { since: pod.created };
                 }
             });
@@ -59,7 +60,7 @@ impl Entries {
         }
     }
 
-    fn remove_pod(&mut self, uid: &Uid, pod: &PodRecord, is_still_unmarked_here: bool) {
+    fn remove_pod(&mut self, uid: &Uid, pod: &PodRecord, is_still_patchable_here: bool) {
         if let Some(name) = pod.class.group() {
             self.edit(pod.key_of(name), |entry| {
                 match entry.members.get_mut(&pod.class) {
@@ -68,11 +69,11 @@ impl Entries {
                         entry.members.remove(&pod.class);
                     }
                 }
-                if pod.class.mark == Mark::Missing && !is_still_unmarked_here {
-                    entry.unmarked.remove(uid);
-                    if entry.unmarked.is_empty() {
+                if pod.name_to_patch.is_some() && !is_still_patchable_here {
+                    entry.patchable.remove(uid);
+                    if entry.patchable.is_empty() {
                         // An emptied map keeps its last node allocated, and a new one has none.
-                        entry.unmarked = BTreeMap::new();
+                        entry.patchable = BTreeMap::new();
                     }
                 }
             });
@@ -107,13 +108,13 @@ impl Entries {
         let id = (source, change.key.clone());
         self.dirty_dependents(&id);
 
-        // When a ReplicaSet starts or stops wanting pods, a rollout starts or ends for its siblings too.
+        // During a rollout, each ReplicaSet's size depends on the replicas of its siblings.
         let old_deployment = change.old.and_then(deployment_if_active);
         let new_deployment = change.new.and_then(deployment_if_active);
         if old_deployment == new_deployment {
             return;
         }
-        if let Some(deployment) = old_deployment {
+        if let Some((deployment, _)) = old_deployment {
             let mut siblings = self.take_siblings(deployment);
             siblings.remove(&id);
             if !siblings.is_empty() {
@@ -121,37 +122,38 @@ impl Entries {
                     .insert(deployment.clone(), siblings);
             }
         }
-        if let Some(deployment) = new_deployment {
+        if let Some((deployment, replicas)) = new_deployment {
             let mut siblings = self.take_siblings(deployment);
-            siblings.insert(id);
+            siblings.insert(id, replicas);
             self.active_replica_sets
                 .insert(deployment.clone(), siblings);
         }
     }
 
     /// Removes and returns a Deployment's active ReplicaSets, and makes their groups dirty.
-    fn take_siblings(&mut self, deployment: &Uid) -> BTreeSet<WorkloadId> {
+    fn take_siblings(&mut self, deployment: &Uid) -> BTreeMap<WorkloadId, u32> {
         let siblings = self
             .active_replica_sets
             .remove(deployment)
             .unwrap_or_default();
-        for sibling in &siblings {
+        for sibling in siblings.keys() {
             self.dirty_dependents(sibling);
         }
         siblings
     }
 
-    /// Returns whether another ReplicaSet of this one's Deployment wants pods.
-    pub fn is_rolling_out(&self, replica_set: &Workload) -> bool {
+    /// Returns how many pods the other ReplicaSets of this one's Deployment want.
+    pub fn sibling_replicas(&self, replica_set: &Workload) -> u32 {
         let deployment = replica_set
             .deployment
             .as_ref()
             .and_then(|owner| owner.uid.as_ref());
-        let active = deployment
-            .and_then(|uid| self.active_replica_sets.get(uid))
-            .map_or(0, BTreeSet::len);
-        let itself = usize::from(!replica_set.info.wants_no_pods);
-        active > itself
+        let active = deployment.and_then(|uid| self.active_replica_sets.get(uid));
+        let replicas = active.into_iter().flat_map(BTreeMap::values).copied();
+        let own_replicas = deployment_if_active(replica_set).map_or(0, |(_, replicas)| replicas);
+        replicas
+            .fold(0, u32::saturating_add)
+            .saturating_sub(own_replicas)
     }
 
     pub fn confirm_workload(&mut self, key: &GroupKey, reference: &Reference) {
@@ -198,10 +200,11 @@ impl Entries {
     }
 }
 
-/// Returns the UID of a ReplicaSet's Deployment, if the ReplicaSet wants pods.
-fn deployment_if_active(workload: &Workload) -> Option<&Uid> {
-    if workload.info.wants_no_pods {
-        return None;
+/// Returns the UID of a ReplicaSet's Deployment and the ReplicaSet's replicas, if it wants pods.
+fn deployment_if_active(workload: &Workload) -> Option<(&Uid, u32)> {
+    let deployment = workload.deployment.as_ref()?.uid.as_ref()?;
+    match workload.info.desired_pods {
+        DesiredPods::Replicas { count: count @ 1.. } => Some((deployment, count)),
+        _ => None,
     }
-    workload.deployment.as_ref()?.uid.as_ref()
 }

@@ -1,7 +1,7 @@
 //! What the index knows about one group, apart from the cached objects.
 
 use crate::SourceId;
-use podgroup_plan::record::Reference;
+use podgroup_plan::record::{Mark, Reference};
 use podgroup_plan::{MemberCounts, Members, Uid};
 use podgroup_watchers::WorkloadKey;
 use std::collections::BTreeMap;
@@ -15,8 +15,8 @@ pub(crate) type WorkloadId = (SourceId, WorkloadKey);
 pub struct Entry {
     pub members: Members,
     pub group_state: GroupState,
-    /// The members that do not name the group yet, each with the watch whose cache has it.
-    pub(crate) unmarked: BTreeMap<Uid, SourceId>,
+    /// The members that may need a patch, each with the watch whose cache has it.
+    pub(crate) patchable: BTreeMap<Uid, SourceId>,
     pub(crate) pods_in_other_groups: u32,
     pub(crate) had_members: bool,
     pub(crate) idle_since: Option<Instant>,
@@ -48,7 +48,11 @@ impl Entry {
     /// Counts the live pods that cannot be scheduled yet, because they are unmarked or the group is missing.
     pub fn waiting_pods(&self) -> usize {
         if self.has_group() {
-            self.unmarked.len()
+            let unmarked = self
+                .members
+                .iter()
+                .filter(|(pod, _)| pod.mark == Mark::Missing);
+            unmarked.map(|(_, count)| *count as usize).sum()
         } else {
             MemberCounts::of(&self.members).live as usize
         }

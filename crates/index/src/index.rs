@@ -4,8 +4,8 @@ use crate::cache::Cache;
 use crate::entries::Entries;
 use crate::{Entry, SourceId, SourceState};
 use podgroup_config::Settings;
-use podgroup_plan::record::{PodGroup, Reference, Workload};
-use podgroup_plan::{Text, Uid};
+use podgroup_plan::record::{Mark, PodClass, PodGroup, Reference, Workload};
+use podgroup_plan::{SubgroupEdits, Text, Uid};
 use podgroup_watchers::{
     Context, GroupKey, NamespaceWatcher, PodGroupWatcher, PodWatcher, Resource, Source,
     WorkloadKey, WorkloadWatcher,
@@ -34,11 +34,12 @@ pub enum Caches {
     Emptied,
 }
 
-/// A live member that does not name its group yet.
-pub struct UnmarkedPod<'a> {
+/// A live member that does not name its group or its sub-group yet.
+pub struct PodToMark<'a> {
     pub uid: &'a Uid,
     pub name: &'a Text,
     pub version: ResourceVersion,
+    pub class: &'a PodClass,
 }
 
 impl Index {
@@ -199,30 +200,41 @@ impl Index {
             .get(&workload_key(key, reference))
     }
 
-    /// Returns a group's unmarked members in the order of their UIDs, starting after `start_after` and wrapping round.
-    pub fn unmarked_pods<'a>(
+    /// Returns the members that need a patch in the order of their UIDs, starting after `start_after` and wrapping round.
+    pub fn pods_to_mark<'a>(
         &'a self,
         key: &GroupKey,
+        subgroup_edits: &'a SubgroupEdits,
         start_after: Option<&Uid>,
-    ) -> impl Iterator<Item = UnmarkedPod<'a>> + use<'a> {
-        let ranges = self.entry(key).map(|entry| match start_after {
+    ) -> impl Iterator<Item = PodToMark<'a>> + use<'a> {
+        let needs_patch =
+            |pod: &PodClass| pod.mark == Mark::Missing || subgroup_edits.contains_key(pod);
+        // A gang may wait for hours with all its pods marked. Looking at the classes first spares a pass over them.
+        let entry = self
+            .entry(key)
+            .filter(|entry| entry.members.keys().any(|pod| needs_patch(pod)));
+        let ranges = entry.map(|entry| match start_after {
             Some(uid) => entry
-                .unmarked
+                .patchable
                 .range((Excluded(uid), Unbounded))
-                .chain(entry.unmarked.range((Unbounded, Included(uid)))),
+                .chain(entry.patchable.range((Unbounded, Included(uid)))),
             None => entry
-                .unmarked
+                .patchable
                 .range::<Uid, _>(..)
                 .chain(std::collections::btree_map::Range::default()),
         });
-        ranges.into_iter().flatten().filter_map(|(uid, source)| {
-            let (pod, version) = self.pods.get(source)?.store.get_with_version(uid)?;
-            Some(UnmarkedPod {
-                uid,
-                name: pod.name_to_mark.as_ref()?,
-                version,
+        ranges
+            .into_iter()
+            .flatten()
+            .filter_map(move |(uid, source)| {
+                let (pod, version) = self.pods.get(source)?.store.get_with_version(uid)?;
+                needs_patch(&pod.class).then_some(PodToMark {
+                    uid,
+                    name: pod.name_to_patch.as_ref()?,
+                    version,
+                    class: &pod.class,
+                })
             })
-        })
     }
 
     /// Frees the shared values that no record uses any more.

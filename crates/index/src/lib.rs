@@ -17,4 +17,4 @@ mod store;
 pub use assume::GetResult;
 pub use cache::{SourceId, SourceState};
 pub use entry::{Entry, GroupState};
-pub use index::{Caches, Index, UnmarkedPod};
+pub use index::{Caches, Index, PodToMark};

@@ -3,8 +3,12 @@
 use crate::index::workload_key;
 use crate::{Entry, GroupState, Index};
 use podgroup_plan::record::{Phase, Reference};
-use podgroup_plan::{History, Lookup, NameUse, NamespaceQueue, Plan, PodScan, Snapshot};
-use podgroup_watchers::GroupKey;
+use podgroup_plan::{
+    History, Lookup, Members, NameUse, NamespaceQueue, Plan, PodScan, Snapshot, Text,
+};
+use podgroup_watchers::{GroupKey, PodWatcher, Watcher};
+use podgroup_wire::Object;
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 /// How far the workload caches can be trusted.
@@ -17,7 +21,7 @@ enum Freshness {
 }
 
 impl Index {
-    /// Makes later changes to the group's workload and Deployment dirty the group, and starts its idle timer.
+    /// Makes later changes to the group's workload, Deployment and Jobs dirty the group, and starts its idle timer.
     /// The controller calls this before each plan.
     pub fn track_dependencies(&mut self, key: &GroupKey, now: Instant) {
         let Some(entry) = self.entry(key) else {
@@ -30,6 +34,7 @@ impl Index {
         let watched = [workload, deployment]
             .into_iter()
             .flatten()
+            .chain(jobs_of(&entry.members))
             .filter_map(|reference| {
                 let source = self.workload_cache(key, reference)?.state.id;
                 Some((source, workload_key(key, reference)))
@@ -54,7 +59,7 @@ impl Index {
         let idle_since = self.entry(key)?.idle_since;
         let idle_for =
             idle_since.map_or(Duration::ZERO, |since| now.saturating_duration_since(since));
-        self.gather(key, history, idle_for, Freshness::Watched)
+        Some(self.gather(key, self.entry(key)?, history, idle_for, Freshness::Watched))
     }
 
     /// Returns what the controller would decide, for a command that has just listed everything once.
@@ -63,8 +68,45 @@ impl Index {
             pod_scan: Some(pod_scan),
             ..History::default()
         };
-        let snapshot = self.gather(key, history, Duration::ZERO, Freshness::JustListed)?;
+        let snapshot = self.gather(
+            key,
+            self.entry(key)?,
+            history,
+            Duration::ZERO,
+            Freshness::JustListed,
+        );
         Some(podgroup_plan::plan(&snapshot, &self.settings().policy))
+    }
+
+    /// Returns the sub-group that a pod would have to name if it were created now. The webhook asks this.
+    ///
+    /// The answer is only as fresh as the caches. If it turns out wrong, the pod is patched like any other.
+    pub fn subgroup_for_new_pod(&mut self, scheduler: &str, pod: &Object) -> Option<Text> {
+        let watcher = PodWatcher {
+            scheduler: scheduler.into(),
+        };
+        let pod = watcher.read(pod, &mut self.context).ok()?.record?;
+        let key = pod.key_of(pod.class.group()?);
+        if !self.is_synced_for(&key) {
+            return None;
+        }
+        let mut entry = Entry::default();
+        if let Some(known) = self.entry(&key) {
+            entry.members.clone_from(&known.members);
+            entry.pods_in_other_groups = known.pods_in_other_groups;
+        }
+        *entry.members.entry(pod.class.clone()).or_default() += 1;
+
+        // There is no time to ask the API server, so the caches are taken at their word.
+        let snapshot = self.gather(
+            &key,
+            &entry,
+            History::default(),
+            Duration::ZERO,
+            Freshness::JustListed,
+        );
+        let mut plan = podgroup_plan::plan(&snapshot, &self.settings().policy);
+        plan.subgroup_edits.remove(&pod.class)?
     }
 
     /// Returns the workload that the group's plan depends on, and that its events are sent to.
@@ -76,31 +118,40 @@ impl Index {
     fn gather<'a>(
         &'a self,
         key: &GroupKey,
+        entry: &'a Entry,
         history: History<'a>,
         idle_for: Duration,
         freshness: Freshness,
-    ) -> Option<Snapshot<'a>> {
-        let entry = self.entry(key)?;
-        let workload = self.lookup(key, entry, self.workload_of(key), freshness);
+    ) -> Snapshot<'a> {
+        let stored = self.group(key).map(|(group, _)| group);
+        let reference = podgroup_plan::workload_of(key.name, &entry.members, stored);
+        let workload = self.lookup(key, entry, reference, freshness);
 
-        Some(Snapshot {
+        Snapshot {
             format: key.format,
             name: key.name,
             members: &entry.members,
             pods_in_other_groups: entry.pods_in_other_groups,
-            stored: self.group(key).map(|(group, _)| group),
+            stored,
             workload,
             deployment: self.lookup(key, entry, workload.deployment(), freshness),
-            is_rolling_out: workload
+            sibling_replicas: workload
                 .found()
-                .is_some_and(|workload| self.entries.is_rolling_out(workload)),
+                .map_or(0, |workload| self.entries.sibling_replicas(workload)),
+            jobs: jobs_of(&entry.members)
+                .into_iter()
+                .filter_map(|job| {
+                    let info = self.lookup(key, entry, Some(job), freshness).info()?;
+                    Some((job, &info.desired_pods))
+                })
+                .collect(),
             namespace_queue: self.namespace_queue(key),
             other_namespaces: self.name_use_in_other_namespaces(key, freshness),
             was_lost: entry.group_state == GroupState::Lost,
             idle_for,
             had_members: entry.had_members,
             history,
-        })
+        }
     }
 
     fn lookup(
@@ -170,4 +221,9 @@ impl Index {
             None => NamespaceQueue::Unknown,
         }
     }
+}
+
+/// Returns the Jobs that run members on behalf of a rule's workload.
+fn jobs_of(members: &Members) -> BTreeSet<&Reference> {
+    members.keys().filter_map(|pod| pod.job()).collect()
 }

@@ -1,7 +1,7 @@
 //! The difference between a stored group and the desired one, within the fields that we own.
 
-use crate::record::{FieldPath, GroupSpec, Metadata, Scalar};
-use crate::{Quantity, Text, keys};
+use crate::record::{FieldPath, FieldValue, GroupSpec};
+use crate::{FormatInfo, Quantity, Text, keys};
 use std::collections::BTreeMap;
 
 /// New values by key. As in a JSON merge patch, `None` removes the key.
@@ -12,7 +12,9 @@ type Edits<K, V> = BTreeMap<K, Option<V>>;
 pub struct Change {
     pub min_member: Option<u32>,
     pub min_resources: Edits<Text, Quantity>,
-    pub fields: Edits<FieldPath, Scalar>,
+    pub fields: Edits<FieldPath, FieldValue>,
+    /// One of `fields` holds the gang's structure.
+    pub alters_structure: bool,
     pub labels: Edits<Text, Text>,
     pub annotations: Edits<Text, Text>,
 }
@@ -20,16 +22,24 @@ pub struct Change {
 impl Change {
     /// Returns `None` if the two differ in nothing but our bookkeeping annotations.
     /// Those are never worth a write of their own, so a correct group from another controller stays untouched.
-    pub fn between(stored: &GroupSpec, desired: &GroupSpec) -> Option<Self> {
-        let owns_label = |key: &Text| was_copied(&stored.metadata, keys::COPIED_LABELS, key);
+    pub fn between(format: &FormatInfo, stored: &GroupSpec, desired: &GroupSpec) -> Option<Self> {
+        let owns_label = |key: &Text| stored.metadata.lists(keys::COPIED_LABELS, key);
         let owns_annotation = |key: &Text| {
-            matches!(&**key, keys::COPIED_LABELS | keys::COPIED_ANNOTATIONS)
-                || was_copied(&stored.metadata, keys::COPIED_ANNOTATIONS, key)
+            matches!(
+                &**key,
+                keys::COPIED_LABELS | keys::COPIED_ANNOTATIONS | keys::OWNED_FIELDS
+            ) || stored.metadata.lists(keys::COPIED_ANNOTATIONS, key)
         };
+        let holds_structure = |path: &FieldPath| format.structure_fields.contains(path);
+        let owns_field = |path: &FieldPath| {
+            !holds_structure(path) || stored.metadata.lists(keys::OWNED_FIELDS, path.name)
+        };
+        let fields = edits(&stored.fields, &desired.fields, owns_field);
         let change = Self {
             min_member: (stored.min_member != desired.min_member).then_some(desired.min_member),
             min_resources: edits(&stored.min_resources, &desired.min_resources, |_| true),
-            fields: edits(&stored.fields, &desired.fields, |_| true),
+            alters_structure: fields.keys().any(holds_structure),
+            fields,
             labels: edits(
                 &stored.metadata.labels,
                 &desired.metadata.labels,
@@ -45,10 +55,7 @@ impl Change {
             && change.min_resources.is_empty()
             && change.fields.is_empty()
             && change.labels.is_empty()
-            && change
-                .annotations
-                .keys()
-                .all(|key| key.starts_with(keys::OWN_PREFIX));
+            && change.annotations.keys().all(|key| is_bookkeeping(key));
         (!is_only_bookkeeping).then_some(change)
     }
 
@@ -58,6 +65,7 @@ impl Change {
             min_member: Some(spec.min_member),
             min_resources: set_all(&spec.min_resources),
             fields: set_all(&spec.fields),
+            alters_structure: false,
             labels: set_all(&spec.metadata.labels),
             annotations: set_all(&spec.metadata.annotations),
         }
@@ -69,6 +77,7 @@ impl Change {
             min_member: self.min_member.map(|_| stored.min_member),
             min_resources: stored_values(&self.min_resources, &stored.min_resources),
             fields: stored_values(&self.fields, &stored.fields),
+            alters_structure: self.alters_structure,
             labels: stored_values(&self.labels, &stored.metadata.labels),
             annotations: stored_values(&self.annotations, &stored.metadata.annotations),
         }
@@ -129,8 +138,7 @@ fn stored_values<K: Ord + Clone, V: Clone>(
         .collect()
 }
 
-/// Returns whether the bookkeeping annotation `list_key` lists `key`.
-fn was_copied(stored: &Metadata, list_key: &str, key: &str) -> bool {
-    let list = stored.annotation(list_key);
-    list.is_some_and(|list| list.split(',').any(|copied| copied == key))
+/// The record of an unsupported field is worth a write, because later plans depend on it.
+fn is_bookkeeping(annotation: &str) -> bool {
+    annotation.starts_with(keys::OWN_PREFIX) && annotation != keys::UNSUPPORTED_FIELDS
 }

@@ -1,7 +1,8 @@
 //! What a plan needs to know about a scheduler. The `formats` crate has the implementations.
 
 use crate::record::{FieldPath, Fields, Metadata, PodRequests};
-use crate::{EventNote, QueueReason, Resources, Text, Usage};
+use crate::{EventNote, Place, QueueReason, Rendered, Resources, Structure, Text, Usage};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The part of a scheduler's PodGroup format that decisions depend on.
 pub trait PlanFormat: Sync {
@@ -15,6 +16,30 @@ pub trait PlanFormat: Sync {
     fn hints(&self, _sources: &HintSources<'_>, _notes: &mut Vec<EventNote>) -> Hints {
         Hints::default()
     }
+
+    /// Returns the field that expresses a gang's structure, which is never one of `unsupported`.
+    /// `stored` are the fields of the existing group.
+    fn render(
+        &self,
+        _structure: &Structure<'_>,
+        _stored: Option<&Fields>,
+        _unsupported: &BTreeSet<FieldPath>,
+    ) -> Rendered {
+        Rendered::default()
+    }
+
+    /// Returns the sub-group that a pod has to name in a group with these fields. It names `current` now.
+    fn subgroup_of(
+        &self,
+        _place: Place<'_>,
+        current: Option<&Text>,
+        _fields: &Fields,
+    ) -> Option<Text> {
+        current.cloned()
+    }
+
+    /// Lowers each sub-group's minimum to its live pods, if the scheduler would otherwise evict them.
+    fn lower_subgroups(&self, _fields: &mut Fields, _live_by_subgroup: &BTreeMap<&str, u32>) {}
 }
 
 /// The names that a scheduler uses, and the ways in which it treats a group.
@@ -28,14 +53,27 @@ pub struct FormatInfo {
     pub mark_key: MarkKey,
     /// The fields that [`Hints::fields`] may set. We own these, so a hand edit of one is undone.
     pub hint_fields: &'static [FieldPath],
+    /// The fields that [`PlanFormat::render`] may set. If someone else has set one, the group's structure is theirs.
+    pub structure_fields: &'static [FieldPath],
+    /// The label in which a pod names its sub-group.
+    pub subgroup_label: Option<&'static str>,
+    /// A pod with this annotation is in a gang that the scheduler forms by itself, which a mark would replace.
+    pub own_gang_annotation: Option<&'static str>,
+    /// The annotations that a group needs to be a gang, unless someone has given them other values.
+    pub gang_annotations: &'static [(&'static str, &'static str)],
     /// The labels and annotations of a pod that [`PlanFormat::hints`] reads.
     pub pod_keys: &'static [&'static str],
     /// The prefixes of the workload's labels and annotations that [`PlanFormat::hints`] reads or copies.
     pub workload_key_prefixes: &'static [&'static str],
     /// The scheduler's own annotation for a gang's size. It is read when `group-min-member` is absent.
     pub size_annotation: Option<&'static str>,
+    /// On workloads of these kinds, `size_annotation` counts roles and not pods.
+    pub kinds_sized_in_roles: &'static [&'static str],
     /// The smallest `minMember` that the CRD accepts.
     pub smallest_min_member: u32,
+    pub has_min_resources: bool,
+    /// The scheduler checks `minResources` against the queue when it admits the group, and holds that quota for it.
+    pub admits_by_reservation: bool,
     pub has_queues: bool,
     /// The queue to write when nothing names one. `None` leaves the choice to the CRD's default.
     pub fallback_queue: Option<&'static str>,
@@ -76,13 +114,24 @@ impl MarkKey {
 
 /// The objects that a group's hints are read from.
 pub struct HintSources<'a> {
+    /// The member that stands for the gang.
     pub pod: &'a PodRequests,
+    /// What each role's pods ask for, in the rule's order. It is empty for a gang without roles.
+    pub roles: &'a [&'a PodRequests],
     /// The workload's metadata, which is empty when its kind is not watched.
     pub workload: &'a Metadata,
     /// The `inheritOwnerAnnotations` setting.
     pub inherit_annotations: bool,
     /// The metadata of the Deployment above a ReplicaSet, if the format reads it.
     pub deployment: Option<&'a Metadata>,
+}
+
+impl<'a> HintSources<'a> {
+    /// Returns the pods' metadata in the order in which a value is looked for.
+    pub fn pod_metadata(&self) -> impl Iterator<Item = &'a Metadata> + use<'a> {
+        let pods = self.roles.iter().copied().chain([self.pod]);
+        pods.map(|pod| &pod.metadata)
+    }
 }
 
 /// A scheduler's own settings for a group, such as its priority and topology.

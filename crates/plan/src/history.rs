@@ -1,7 +1,7 @@
 //! What the controller's earlier requests about a group have shown.
 
 use crate::Change;
-use crate::record::GroupSpec;
+use crate::record::{FieldPath, GroupSpec};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,6 +23,8 @@ pub struct History<'a> {
     pub last_write: Option<(&'a WriteRecord, Duration)>,
     /// A group of this name may have been created in another namespace, though the cache does not show it yet.
     pub name_may_be_taken: bool,
+    /// The API server has dropped or refused these fields, because its CRD is too old for them.
+    pub unsupported_fields: &'a [FieldPath],
 }
 
 /// Whether any pod of the namespace, of any scheduler, names the group.

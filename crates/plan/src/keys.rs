@@ -4,6 +4,8 @@
 
 /// Gives the gang's size, on a workload or on the pods of a named gang.
 pub const MIN_MEMBER: &str = "scheduling.volcano.sh/group-min-member";
+/// States the gang's reservation as a JSON map, on a workload or on its pods.
+pub const MIN_RESOURCES: &str = "scheduling.volcano.sh/group-min-resources";
 /// Names the queue, on a pod, a workload or a namespace.
 pub const QUEUE: &str = "scheduling.volcano.sh/queue-name";
 /// Starts each of our own keys. These are never copied from a workload to its group.
@@ -20,3 +22,7 @@ pub const SCHEDULER: &str = "podgroup-controller/scheduler";
 pub const COPIED_ANNOTATIONS: &str = "podgroup-controller/copied-annotations";
 /// Records on a group which labels we copied to it, separated by commas.
 pub const COPIED_LABELS: &str = "podgroup-controller/copied-labels";
+/// Records on a group which of the fields that hold a gang's structure we wrote. Any other one was set by hand.
+pub const OWNED_FIELDS: &str = "podgroup-controller/owned-fields";
+/// Records on a group which fields its CRD could not store, separated by commas, so that they are not tried again.
+pub const UNSUPPORTED_FIELDS: &str = "podgroup-controller/unsupported-fields";

@@ -69,3 +69,9 @@ impl fmt::Display for GroupName {
         write!(f, "{PREFIX}{}", self.0)
     }
 }
+
+/// Returns eight hexadecimal digits that depend only on the text. Pods store the result, so this must never change.
+pub fn short_hash(text: &str) -> String {
+    let uuid = Uuid::new_v5(&Uuid::NAMESPACE_OID, text.as_bytes());
+    format!("{:08x}", uuid.as_fields().0)
+}

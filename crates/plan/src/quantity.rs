@@ -132,6 +132,13 @@ impl Add for Quantity {
     }
 }
 
+impl Quantity {
+    /// Subtracts, but never goes below zero.
+    pub fn saturating_sub(self, other: Self) -> Self {
+        Self::capped((self.0 - other.0).max(0))
+    }
+}
+
 impl Mul<u32> for Quantity {
     type Output = Self;
 

@@ -3,7 +3,7 @@
 use crate::QueueSource;
 use std::fmt;
 
-/// Where `minMember` came from, or what lowered it.
+/// Where `minMember` came from, or what changed it.
 /// A source prints as the end of "minMember 4, from ...". An adjustment prints as a clause that follows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SizeReason {
@@ -15,10 +15,14 @@ pub enum SizeReason {
     StoredGroup,
     CreatedForSmallerGang,
     Rollout,
+    RolesLeftOut,
+    RolesComeLater,
     PodsFinished,
     PodsInOtherGroups,
     NoMorePodsWillJoin,
     AvoidsEviction,
+    FinishedPodsCount,
+    NextPods,
 }
 
 impl fmt::Display for SizeReason {
@@ -33,7 +37,11 @@ impl fmt::Display for SizeReason {
                 "the existing PodGroup, because its pods' workload has changed or is gone"
             }
             Self::CreatedForSmallerGang => "lowered to the size that these pods were created for",
-            Self::Rollout => "lowered to the ReplicaSet's replicas during the Deployment's rollout",
+            Self::Rollout => "lowered to the pods that the ReplicaSet has room for during the Deployment's rollout",
+            Self::RolesLeftOut => "lowered because some roles cannot join the group",
+            Self::RolesComeLater => "lowered to the roles that start now",
+            Self::FinishedPodsCount => "raised to include the pods that have finished",
+            Self::NextPods => "raised for the pods that come next",
             Self::PodsFinished => "lowered to the number of pods that have yet to finish",
             Self::PodsInOtherGroups => {
                 "lowered because some of the workload's pods are in other groups"
@@ -94,6 +102,8 @@ impl fmt::Display for CreateReason {
 pub enum UpdateReason {
     Size(SizeReason),
     Resources,
+    Released,
+    Structure,
     Hints,
 }
 
@@ -102,6 +112,10 @@ impl fmt::Display for UpdateReason {
         match self {
             Self::Size(reason) => reason.fmt(f),
             Self::Resources => f.write_str("its pods' resources differ from the stored ones"),
+            Self::Released => {
+                f.write_str("it has no live pod and expects none, so it holds no quota")
+            }
+            Self::Structure => f.write_str("its roles or replicas differ from the stored ones"),
             Self::Hints => f.write_str("its pods' or workload's hints differ from the stored ones"),
         }
     }

@@ -1,7 +1,7 @@
 //! The input of a plan: everything that is known about one group at one moment.
 
-use crate::record::{Phase, PodClass, PodGroup, Reference, Workload, WorkloadInfo};
-use crate::{GroupName, History, PlanFormat};
+use crate::record::{DesiredPods, Phase, PodClass, PodGroup, Reference, Workload, WorkloadInfo};
+use crate::{GroupName, History, PlanFormat, keys};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use std::time::Duration;
 /// The number of a group's pods in each class.
 pub type Members = BTreeMap<Arc<PodClass>, u32>;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Snapshot<'a> {
     pub format: &'static dyn PlanFormat,
     pub name: GroupName,
@@ -21,8 +21,10 @@ pub struct Snapshot<'a> {
     pub workload: Lookup<'a>,
     /// The Deployment that owns the workload.
     pub deployment: Lookup<'a>,
-    /// Another ReplicaSet of that Deployment wants pods too.
-    pub is_rolling_out: bool,
+    /// The number of pods that the other ReplicaSets of that Deployment want.
+    pub sibling_replicas: u32,
+    /// The cached ones among the Jobs that run members on behalf of the workload.
+    pub jobs: BTreeMap<&'a Reference, &'a DesiredPods>,
     pub namespace_queue: NamespaceQueue<'a>,
     pub other_namespaces: NameUse,
     /// The group was deleted while it had unfinished members.
@@ -35,6 +37,21 @@ pub struct Snapshot<'a> {
 }
 
 impl<'a> Snapshot<'a> {
+    pub(crate) fn is_rolling_out(&self) -> bool {
+        self.sibling_replicas > 0
+    }
+
+    /// Returns whether someone else has given the stored group a structure. It is then left to them.
+    pub(crate) fn has_hand_set_structure(&self) -> bool {
+        let Some(stored) = self.stored else {
+            return false;
+        };
+        self.format.info().structure_fields.iter().any(|path| {
+            stored.spec.fields.contains_key(path)
+                && !stored.spec.metadata.lists(keys::OWNED_FIELDS, path.name)
+        })
+    }
+
     /// Returns each class of live members, with its number of pods.
     pub(crate) fn live_members(
         &self,

@@ -1,10 +1,12 @@
 //! The result of planning one group.
 
-use crate::record::{GroupSpec, Reference};
+use crate::record::{GroupSpec, PodClass, Reference};
 use crate::{
-    Change, CreateReason, DeleteReason, EventNote, GroupWrite, QueueReason, SizeReason,
+    Change, CreateReason, DeleteReason, EventNote, GroupWrite, QueueReason, SizeReason, Text,
     UpdateReason,
 };
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 #[derive(Debug, PartialEq)]
@@ -12,10 +14,34 @@ pub struct Plan {
     pub step: Step,
     /// Unmarked members may be marked now, while the step is carried out.
     pub may_mark_pods: bool,
-    /// What the group should be. It is known only if the group has live members and their workload could be read.
+    /// The waiting members that have to name another sub-group. They may be changed when pods may be marked.
+    pub subgroup_edits: SubgroupEdits,
+    /// The group is idle, and is deleted if it stays so for this much longer.
+    pub expires_in: Option<Duration>,
+    /// What the group should be. It is known if the group has live members whose workload could be read, or is updated.
     pub desired: Option<DesiredGroup>,
     pub notes: Vec<EventNote>,
 }
+
+impl Plan {
+    /// Returns the plan that has only this step, and touches no pod.
+    pub fn of(step: Step) -> Self {
+        Self {
+            may_mark_pods: false,
+            subgroup_edits: SubgroupEdits::new(),
+            expires_in: match step {
+                Step::DeleteAfter(delay) => Some(delay),
+                _ => None,
+            },
+            step,
+            desired: None,
+            notes: Vec::new(),
+        }
+    }
+}
+
+/// The sub-group that each class of pods has to name. `None` removes the label.
+pub type SubgroupEdits = BTreeMap<Arc<PodClass>, Option<Text>>;
 
 /// The next thing to do about a group.
 #[derive(Debug, PartialEq)]
@@ -65,7 +91,7 @@ pub enum Blocker {
 pub struct DesiredGroup {
     pub spec: GroupSpec,
     pub owner: Option<Reference>,
-    /// The source of `minMember`, and then each adjustment that lowered it.
+    /// The source of `minMember`, and then each adjustment that changed it.
     pub size_reasons: Vec<SizeReason>,
     pub queue_reason: QueueReason,
     /// How many pods `minResources` covers.
@@ -77,6 +103,10 @@ impl DesiredGroup {
     pub fn reason_for(&self, change: &Change) -> UpdateReason {
         match self.size_reasons.last() {
             Some(reason) if change.min_member.is_some() => UpdateReason::Size(*reason),
+            _ if !change.min_resources.is_empty() && self.reserved_pods == 0 => {
+                UpdateReason::Released
+            }
+            _ if change.alters_structure => UpdateReason::Structure,
             _ if !change.min_resources.is_empty() => UpdateReason::Resources,
             _ => UpdateReason::Hints,
         }

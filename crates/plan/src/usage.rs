@@ -100,6 +100,12 @@ impl Usage {
         }
     }
 
+    /// Raises the number of pods and each amount to the other's, where that is larger.
+    pub fn raise_to(&mut self, other: &Self) {
+        self.pods = self.pods.max(other.pods);
+        self.total.raise_to(&other.total);
+    }
+
     /// Returns the requests for resources that nodes offer, under their plain names, such as `cpu`.
     pub fn node_resources(&self) -> Resources {
         let mut requests = self.total.requests.clone();

@@ -30,6 +30,9 @@ pub enum Act {
     RemovePod(usize),
     /// A user copies a pod, with its mark, into the other namespace.
     CopyPod(usize),
+    /// The running pods of a Pipeline all succeed.
+    FinishStage(Workload),
+    SetGpus(u64),
     CollectGarbage,
     DeleteGroup(usize),
     ResizeGroup(usize),
@@ -47,6 +50,11 @@ impl Cluster {
                 workload,
                 replicas,
                 gang,
+            } if workload.slot == Slot::Pipeline => self.scale_pipeline(workload, replicas, gang),
+            Act::Scale {
+                workload,
+                replicas,
+                gang,
             } => self.scale(workload, replicas, gang),
             Act::DeleteWorkload { workload, orphan } => self.delete_workload(workload, orphan),
             Act::Sync(workload) if matches!(workload.slot, Slot::Bare | Slot::Unserved) => {
@@ -54,24 +62,30 @@ impl Cluster {
             }
             Act::Sync(workload) => self.sync(workload),
             Act::SchedulePod(n) => {
-                self.edit_one(PODS, n, |pod| pod["spec"]["nodeName"] = "node".into())
+                self.tamper_with_one(PODS, n, |pod| pod["spec"]["nodeName"] = "node".into())
             }
-            Act::SucceedPod(n) => self.finish_pod(n, "Succeeded"),
-            Act::FailPod(n) => self.finish_pod(n, "Failed"),
+            Act::SucceedPod(n) => self.finish_one(n, "Succeeded"),
+            Act::FailPod(n) => self.finish_one(n, "Failed"),
             Act::TerminatePod(n) => self.edit_one(PODS, n, terminate),
             Act::RemovePod(n) => self.delete_one(PODS, n),
             Act::CopyPod(n) => self.copy_pod(n),
+            Act::FinishStage(workload) => {
+                for pod in self.pods_of(workload) {
+                    self.finish_pod(&pod, "Succeeded");
+                }
+            }
+            Act::SetGpus(gpus) => self.gpus = gpus,
             Act::CollectGarbage => self.collect_garbage(),
             Act::DeleteGroup(n) => self.delete_one(GROUPS, n),
             Act::ResizeGroup(n) => {
-                self.edit_one(GROUPS, n, |group| group["spec"]["minMember"] = 7.into())
+                self.tamper_with_one(GROUPS, n, |group| group["spec"]["minMember"] = 7.into())
             }
             Act::WriteGroupStatus(n) => self.edit_one(GROUPS, n, |group| {
                 group["status"]["running"] = n.into();
                 group["metadata"]["annotations"]["volcano.sh/job-allocated-hypernode"] =
                     "rack".into();
             }),
-            Act::TogglePause(n) => self.edit_one(GROUPS, n, |group| {
+            Act::TogglePause(n) => self.tamper_with_one(GROUPS, n, |group| {
                 let paused = &mut group["metadata"]["annotations"][PAUSED];
                 *paused = (*paused != "true").to_string().into();
             }),
@@ -111,20 +125,35 @@ impl Cluster {
         }
     }
 
+    /// A Pipeline's objects are spared, because no controller could keep a gang whole against such an edit.
+    fn tamper_with_one(&mut self, resource: &str, n: usize, change: impl FnOnce(&mut Value)) {
+        if self
+            .pick(resource, n)
+            .is_some_and(|object| !object.is_of_pipeline())
+        {
+            self.edit_one(resource, n, change);
+        }
+    }
+
     fn delete_one(&mut self, resource: &str, n: usize) {
         if let Some(object) = self.pick(resource, n) {
             self.delete(&object);
         }
     }
 
-    fn finish_pod(&mut self, n: usize, phase: &str) {
-        let Some(pod) = self.pick(PODS, n) else {
-            return;
-        };
-        if !pod.has_finished() && (phase == "Failed" || pod.workload().slot.can_succeed()) {
+    fn finish_one(&mut self, n: usize, phase: &str) {
+        if let Some(pod) = self.pick(PODS, n) {
+            self.finish_pod(&pod, phase);
+        }
+    }
+
+    fn finish_pod(&mut self, pod: &Rc<Revision>, phase: &str) {
+        let can_succeed =
+            pod.workload().slot.can_succeed() || (pod.is_of_pipeline() && pod.is_scheduled());
+        if !pod.has_finished() && (phase == "Failed" || can_succeed) {
             let not_ready =
                 json!({"type": "Ready", "status": "False", "lastTransitionTime": self.timestamp()});
-            self.edit(&pod, |pod| {
+            self.edit(pod, |pod| {
                 pod["status"] = json!({"phase": phase, "conditions": [not_ready]})
             });
         }
@@ -183,7 +212,7 @@ impl Cluster {
         let Some(mut owner) = self.get_workload(workload) else {
             return;
         };
-        if orphan && workload.slot != Slot::Fleet {
+        if orphan && !matches!(workload.slot, Slot::Fleet | Slot::Pipeline) {
             owner = self.edit(&owner, terminate);
             for dependent in [self.all(PODS), self.all(GROUPS)].concat() {
                 if dependent.owner_uid() == Some(owner.uid()) {
@@ -218,7 +247,7 @@ impl Cluster {
     fn copy_pod(&mut self, n: usize) {
         let Some(original) = self
             .pick(PODS, n)
-            .filter(|pod| pod.workload().slot != Slot::Unserved)
+            .filter(|pod| !matches!(pod.workload().slot, Slot::Unserved | Slot::Pipeline))
         else {
             return;
         };

@@ -36,6 +36,10 @@ impl Revision {
         self.value["metadata"]["ownerReferences"][0]["uid"].as_str()
     }
 
+    pub fn is_of_pipeline(&self) -> bool {
+        self.value["metadata"]["ownerReferences"][0]["kind"] == "Pipeline"
+    }
+
     pub fn label(&self, key: &str) -> Option<&str> {
         self.value["metadata"]["labels"][key].as_str()
     }
@@ -109,6 +113,8 @@ pub struct Cluster {
     pub scheduler: &'static Scheduler,
     /// The settings of the admission webhook, while it is on.
     pub webhook: Option<Arc<Settings>>,
+    /// The number of GPUs that each namespace has for its Pipeline.
+    pub gpus: u64,
     /// The current version of each object, by resource, namespace and name.
     objects: BTreeMap<(&'static str, &'static str, String), Rc<Revision>>,
     /// Every version so far. The one with version `n` is at position `n - 1`.
@@ -120,6 +126,7 @@ impl Cluster {
         Self {
             scheduler,
             webhook: None,
+            gpus: 4,
             objects: BTreeMap::new(),
             log: Vec::new(),
         }

@@ -26,6 +26,10 @@ pub fn is_owned_by(object: &Revision, owner: &Revision) -> bool {
 impl Cluster {
     /// Does one round of a workload's controller: it adopts orphans, and then creates or deletes one pod.
     pub fn sync(&mut self, workload: Workload) {
+        if workload.slot == Slot::Pipeline {
+            // The batch varies, so that a gang's pods appear sometimes singly and sometimes together.
+            return self.sync_pipeline(workload, 1 + self.log.len() % 4);
+        }
         let (Some(kind), Some(mut owner)) = (workload.slot.kind(), self.get_workload(workload))
         else {
             return;

@@ -101,11 +101,11 @@ fn draw_history(rng: &mut Rng) -> Vec<Step> {
         let watch = if rng.bool() {
             rng.usize(..2)
         } else {
-            rng.usize(2..8)
+            rng.usize(2..9)
         };
         let request = rng.usize(..4);
         steps.push(match rng.u8(..200) {
-            0..44 => Step::Others(draw_act(rng, &workloads)),
+            0..44 => draw_step_of_others(rng, &workloads),
             44..104 => Step::Deliver { replica, watch },
             104..126 => Step::Send(replica),
             126..148 => Step::Serve {
@@ -141,6 +141,13 @@ fn draw_history(rng: &mut Rng) -> Vec<Step> {
 /// A history has only a few workloads, so that their events collide.
 /// They are neighbours in [`Slot::ALL`], so that the slots that belong together often appear together.
 fn draw_workloads(rng: &mut Rng) -> Vec<Workload> {
+    // A Pipeline needs many steps to reach its second stage, so it often has a history to itself.
+    if rng.u8(..4) == 0 {
+        return vec![Workload {
+            namespace: NAMESPACES[0],
+            slot: Slot::Pipeline,
+        }];
+    }
     let slots = Slot::ALL
         .into_iter()
         .cycle()
@@ -160,8 +167,23 @@ fn draw_workloads(rng: &mut Rng) -> Vec<Workload> {
         .collect()
 }
 
-fn draw_act(rng: &mut Rng, workloads: &[Workload]) -> Act {
+fn draw_step_of_others(rng: &mut Rng, workloads: &[Workload]) -> Step {
     let workload = pick(rng, workloads);
+    if workload.slot != Slot::Pipeline {
+        return Step::Others(draw_act(rng, workload));
+    }
+    match rng.u8(..16) {
+        0..5 => Step::RunScheduler {
+            workload,
+            choice: rng.usize(..64),
+        },
+        5..7 => Step::Others(Act::FinishStage(workload)),
+        7 => Step::Others(Act::SetGpus(rng.u64(2..10))),
+        _ => Step::Others(draw_act(rng, workload)),
+    }
+}
+
+fn draw_act(rng: &mut Rng, workload: Workload) -> Act {
     let n = rng.usize(..12);
     match rng.u8(..47) {
         0..8 => Act::Scale {

@@ -12,6 +12,8 @@ mod cluster;
 mod controllers;
 mod history;
 mod oracle;
+mod pipeline;
+mod placement;
 mod replica;
 mod scheduler;
 mod server;

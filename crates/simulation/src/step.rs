@@ -1,6 +1,6 @@
 //! The steps that a history is made of.
 
-use crate::Act;
+use crate::{Act, Workload};
 use http::StatusCode;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,6 +53,11 @@ pub enum Step {
     Restart {
         replica: usize,
         gracefully: bool,
+    },
+    /// The model scheduler tries a Pipeline's pods. `choice` picks one of the results that the PodGroup allows.
+    RunScheduler {
+        workload: Workload,
+        choice: usize,
     },
     ToggleFleetRule,
     ToggleWebhook,

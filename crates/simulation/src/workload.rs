@@ -12,8 +12,8 @@ pub const GANG: &str = "podgroup-controller/gang";
 pub const PAUSED: &str = "podgroup-controller/paused";
 
 /// The rule for [`Slot::Fleet`].
-pub const FLEET_RULE: &str = "workloadRules: [{name: fleet, apiVersion: example.com/v1, kind: Fleet, \
-    pods: {nameLabel: fleet}, size: object.spec.replicas, idle: object.spec.replicas == 0}]";
+pub const FLEET_RULE: &str = "{name: fleet, apiVersion: example.com/v1, kind: Fleet, \
+    pods: {nameLabel: fleet}, size: object.spec.replicas, idle: object.spec.replicas == 0}";
 
 /// A workload may be deleted and created again under the same name, which gives it a new UID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +44,8 @@ pub enum Slot {
     Bare,
     /// Pods of a scheduler that is not served, in groups that Volcano's controller made.
     Unserved,
+    /// A custom resource with roles and stages. Only the model scheduler schedules its pods.
+    Pipeline,
 }
 
 pub struct Kind {
@@ -53,17 +55,17 @@ pub struct Kind {
 }
 
 impl Slot {
-    pub const ALL: [Self; 11] = {
+    pub const ALL: [Self; 12] = {
         use Slot::*;
         [
-            Plain, Old, New, Stateful, Batch, Fleet, Left, Right, Runs, Bare, Unserved,
+            Plain, Old, New, Stateful, Batch, Fleet, Left, Right, Runs, Bare, Unserved, Pipeline,
         ]
     };
 
     pub fn name(self) -> &'static str {
-        const NAMES: [&str; 11] = [
+        const NAMES: [&str; 12] = [
             "plain", "old", "new", "stateful", "batch", "fleet", "left", "right", "runs", "bare",
-            "unserved",
+            "unserved", "pipeline",
         ];
         NAMES[self as usize]
     }
@@ -77,6 +79,7 @@ impl Slot {
             Self::Stateful => ("apps/v1", "StatefulSet", "statefulsets"),
             Self::Batch => ("batch/v1", "Job", "jobs"),
             Self::Fleet => ("example.com/v1", "Fleet", "fleets"),
+            Self::Pipeline => ("example.com/v1", "Pipeline", "pipelines"),
             Self::Runs | Self::Bare | Self::Unserved => return None,
         };
         Some(Kind {
@@ -93,6 +96,16 @@ impl Slot {
 }
 
 impl Workload {
+    /// Returns the other ReplicaSet of this one's Deployment.
+    pub fn sibling(self) -> Option<Self> {
+        let slot = match self.slot {
+            Slot::Old => Slot::New,
+            Slot::New => Slot::Old,
+            _ => return None,
+        };
+        Some(Self { slot, ..self })
+    }
+
     pub fn all() -> impl Iterator<Item = Self> {
         NAMESPACES
             .into_iter()

@@ -2,9 +2,10 @@
 
 use crate::cluster::Cluster;
 use crate::oracle::{self, Oracle};
+use crate::pipeline::PIPELINE_RULE;
 use crate::replica::{InFlight, Replica};
 use crate::workload::FLEET_RULE;
-use crate::{Checked, Fault, Scheduler, Step, ensure};
+use crate::{Checked, Fault, Scheduler, Slot, Step, Workload, ensure};
 use podgroup_config::Settings;
 use podgroup_engine::Options;
 use podgroup_engine::election::LeaseRecord;
@@ -29,7 +30,10 @@ pub struct Setup {
 impl Setup {
     pub fn new(scheduler: &'static Scheduler) -> Self {
         let settings = |rules: &str| {
-            let text = format!("schedulerNames: [{}]\n{rules}", scheduler.name);
+            let text = format!(
+                "schedulerNames: [{}]\nworkloadRules: [{PIPELINE_RULE}, {rules}]",
+                scheduler.name
+            );
             Arc::new(
                 Settings::default()
                     .with_file(text.as_bytes())
@@ -110,6 +114,9 @@ impl World {
                 replica,
                 gracefully,
             } => self.restart(replica, gracefully),
+            Step::RunScheduler { workload, choice } => {
+                did_something = self.run_scheduler(workload, choice)?
+            }
             Step::ToggleFleetRule => self.toggle_fleet_rule(),
             Step::ToggleWebhook => {
                 self.cluster.webhook = if self.cluster.webhook.is_some() {
@@ -138,6 +145,12 @@ impl World {
             self.let_time_pass(seconds)?;
             self.cluster.collect_garbage();
         }
+        for workload in Workload::all().filter(|workload| workload.slot == Slot::Pipeline) {
+            while self.run_scheduler(workload, 0)? {
+                self.let_time_pass(1)?;
+            }
+            oracle::check_nothing_waits_in_vain(&self.cluster, workload)?;
+        }
         self.oracle().check_converged()?;
 
         let writes_before = self.writes;
@@ -164,6 +177,13 @@ impl World {
         self.replicas[0].claim_response = None;
         self.elect(0, Fault::None, false);
         self.run_freely(0)
+    }
+
+    fn run_scheduler(&mut self, workload: Workload, choice: usize) -> Result<bool, String> {
+        let versions_before = self.cluster.log.len();
+        let pods = self.cluster.run_scheduler(workload, choice);
+        oracle::check_scheduled(&self.cluster, &pods, &self.cluster.log[..versions_before])?;
+        Ok(!pods.is_empty())
     }
 
     fn oracle(&self) -> Oracle<'_> {

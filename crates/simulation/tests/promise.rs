@@ -116,7 +116,7 @@ fn a_controller_that_deletes_on_zero_replicas_is_caught() {
 #[test]
 fn a_controller_that_guesses_the_size_of_an_uncached_workload_is_caught() {
     fn guesses(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
-        let mut snapshot = *snapshot;
+        let mut snapshot = snapshot.clone();
         if let podgroup_plan::Lookup::NotCached = snapshot.workload {
             snapshot.workload = podgroup_plan::Lookup::NotWatched;
         }
@@ -135,7 +135,7 @@ fn a_controller_that_waits_for_pods_that_have_succeeded_is_caught() {
         podgroup_plan::plan(
             &Snapshot {
                 members: &members,
-                ..*snapshot
+                ..snapshot.clone()
             },
             policy,
         )
@@ -143,6 +143,29 @@ fn a_controller_that_waits_for_pods_that_have_succeeded_is_caught() {
     let mut setup = Setup::new(&SCHEDULERS[1]);
     setup.options.planner = ignores_successes;
     assert!(first_report_with(&setup, "has size").is_some());
+
+    let mut setup = on_volcano();
+    setup.options.planner = ignores_successes;
+    assert!(first_report_with(&setup, "started in part").is_some());
+}
+
+#[test]
+fn a_controller_that_writes_only_flat_groups_is_caught() {
+    fn flattens(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
+        let info = snapshot.format.info();
+        let mut snapshot = snapshot.clone();
+        snapshot.history.unsupported_fields = info.structure_fields;
+        podgroup_plan::plan(&snapshot, policy)
+    }
+    for (scheduler, words) in [
+        (0, "short of lead"),
+        (0, "the replica"),
+        (3, "short of lead"),
+    ] {
+        let mut setup = Setup::new(&SCHEDULERS[scheduler]);
+        setup.options.planner = flattens;
+        assert!(first_report_with(&setup, words).is_some(), "{words}");
+    }
 }
 
 #[test]

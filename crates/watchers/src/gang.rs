@@ -7,6 +7,7 @@ use podgroup_config::{Rule, Settings};
 use podgroup_plan::record::{GroupedBy, Reference};
 use podgroup_plan::{GroupName, Text, Uid, keys};
 use podgroup_wire::ObjectMeta;
+use std::sync::Arc;
 
 pub struct Gang<'a> {
     pub group: GroupName,
@@ -94,9 +95,19 @@ impl<'a> Gang<'a> {
             .max_size_annotation
             .as_ref()
             .and_then(|key| pod.annotation(key));
+        let replica = rule
+            .pods
+            .replica_label
+            .as_ref()
+            .and_then(|key| pod.label(key));
+        let job = pod
+            .controller()
+            .filter(|owner| owner.kind == "Job" && owner.api_version == "batch/v1");
         let grouped_by = GroupedBy::Rule {
             role: role.map(Text::from),
             max_size: max_size.and_then(|text| text.parse().ok()),
+            replica: replica.map(Text::from),
+            job: job.map(|job| Arc::new(reference_to(job))),
         };
         Self {
             group,

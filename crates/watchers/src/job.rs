@@ -1,7 +1,7 @@
 //! Reads which pods a Job wants.
 
 use crate::template::PodTemplate;
-use podgroup_plan::record::{DesiredPods, WorkloadInfo};
+use podgroup_plan::record::{DesiredPods, JobProgress, WorkloadInfo};
 use podgroup_wire::{DecodeError, Object, ObjectMeta};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -55,16 +55,16 @@ pub(crate) fn read(object: &Object) -> Result<(ObjectMeta, WorkloadInfo), Decode
     // A Job without `completions` starts no more pods once one has succeeded, so its first pods are all it runs.
     let completions = spec.completions.unwrap_or(requested_parallelism);
     let parallelism = requested_parallelism.min(completions);
-    let remaining = completions
-        .saturating_sub(status.settled_completions())
-        .min(parallelism);
+    // Until the last wave, progress changes no plan. Leaving it out keeps the record, and spares the group a run.
+    let settled = status.settled_completions().max(completions - parallelism);
     let info = WorkloadInfo {
         scheduler: spec.template.spec.scheduler_name,
         wants_no_pods: status.has_finished() || parallelism == 0 || spec.suspend == Some(true),
-        desired_pods: DesiredPods::Job {
+        desired_pods: DesiredPods::Job(JobProgress {
             parallelism,
-            remaining,
-        },
+            completions,
+            settled,
+        }),
         ..WorkloadInfo::default()
     };
     Ok((metadata, info))

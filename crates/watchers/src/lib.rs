@@ -17,6 +17,7 @@
 mod context;
 mod custom_resource;
 mod daemon_set;
+mod default_requests;
 mod deployment;
 mod gang;
 mod interner;
@@ -28,12 +29,14 @@ mod pod_usage;
 mod podgroup;
 mod replica_set;
 mod source;
+mod stated_resources;
 mod stateful_set;
 mod template;
 mod watcher;
 mod workload;
 
 pub use context::Context;
+pub use default_requests::default_requests;
 pub use gang::Gang;
 pub use membership::{Membership, NotServed, mark_of, membership};
 pub use namespace::{NamespaceRecord, NamespaceWatcher};

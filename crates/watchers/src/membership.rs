@@ -30,6 +30,8 @@ pub enum NotServed {
     Namespace,
     /// It has the skip annotation, and names no group.
     OptedOut,
+    /// It declares a gang in this annotation of its scheduler, and names no group.
+    OwnGang(&'static str),
 }
 
 /// Says which group a pod belongs to. A pod stays in the group that it names, because its scheduler keeps it there.
@@ -47,6 +49,12 @@ pub fn membership<'a>(
     if has_opted_out && marked_group.is_none() {
         return Err(NotServed::OptedOut);
     }
+    if let Some(key) = format.info().own_gang_annotation
+        && pod.annotation(key).is_some()
+        && marked_group.is_none()
+    {
+        return Err(NotServed::OwnGang(key));
+    }
     Ok(Membership {
         format,
         marked_group,
@@ -57,10 +65,7 @@ pub fn membership<'a>(
 
 impl Membership<'_> {
     pub fn mark(&self) -> Mark {
-        match self.marked_group {
-            None => Mark::Missing,
-            Some(name) => GroupName::parse(name).map_or(Mark::Foreign, Mark::Ours),
-        }
+        Mark::of(self.marked_group)
     }
 
     /// Returns the pod's group, or `None` if that is another writer's.

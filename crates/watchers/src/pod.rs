@@ -1,6 +1,6 @@
 //! The pod watcher.
 
-use crate::{Context, GroupKey, Observation, Watcher, membership, usage_of};
+use crate::{Context, GroupKey, Observation, Watcher, membership, stated_resources, usage_of};
 use podgroup_formats::Format;
 use podgroup_plan::record::{GroupedBy, Mark, Phase, PodClass, PodRequests};
 use podgroup_plan::{GroupName, Text, Uid, Usage, keys};
@@ -17,8 +17,8 @@ pub struct PodWatcher {
 pub struct PodRecord {
     pub class: Arc<PodClass>,
     pub format: &'static dyn Format,
-    /// The name is needed only to patch the pod, so it is dropped once the pod is marked.
-    pub name_to_mark: Option<Text>,
+    /// The name is needed only to patch the pod, so it is dropped once the pod can need no more patches.
+    pub name_to_patch: Option<Text>,
     /// The pod's creation time, in Unix seconds.
     pub created: i64,
 }
@@ -33,17 +33,32 @@ impl PodRecord {
         }
     }
 
-    /// Returns the record that the pod has once it is marked for `group`.
-    pub fn marked(&self, group: GroupName, context: &mut Context) -> Self {
+    /// Returns the record that the pod has once it names this group and sub-group.
+    pub fn marked(&self, group: GroupName, subgroup: Option<Text>, context: &mut Context) -> Self {
         let class = PodClass {
             mark: Mark::Ours(group),
+            subgroup,
             ..PodClass::clone(&self.class)
         };
+        let keeps_name = may_need_patch(&class, self.format);
         Self {
             class: context.pod_classes.intern(class),
-            name_to_mark: None,
+            name_to_patch: self.name_to_patch.clone().filter(|_| keeps_name),
             ..*self
         }
+    }
+}
+
+/// A pod needs a patch to be marked. Until it is scheduled, it may need another when its gang's structure changes.
+fn may_need_patch(pod: &PodClass, format: &dyn Format) -> bool {
+    let may_change_subgroup = format.info().subgroup_label.is_some()
+        && matches!(pod.grouped_by, GroupedBy::Rule { .. })
+        && pod.phase == Phase::Live
+        && !pod.is_scheduled;
+    match pod.mark {
+        Mark::Missing => true,
+        Mark::Ours(_) => may_change_subgroup,
+        Mark::Foreign => false,
     }
 }
 
@@ -119,9 +134,15 @@ impl PodWatcher {
         {
             *finished = Some(finish_time(pod));
         }
+        // Volcano also accepts the sub-group in an annotation, and prefers that to the label.
+        let subgroup = format
+            .info()
+            .subgroup_label
+            .and_then(|key| metadata.annotation(key).or(metadata.label(key)));
         let class = PodClass {
             desired_group: gang.group,
             mark,
+            subgroup: subgroup.map(|name| context.texts.intern(name)),
             phase,
             is_scheduled: is_live && is_scheduled(pod),
             grouped_by: gang.grouped_by,
@@ -137,9 +158,9 @@ impl PodWatcher {
             requests: context.pod_requests.intern(requests),
         };
         Some(PodRecord {
+            name_to_patch: may_need_patch(&class, format).then(|| metadata.name.as_str().into()),
             class: context.pod_classes.intern(class),
             format,
-            name_to_mark: (mark == Mark::Missing).then(|| metadata.name.as_str().into()),
             created: metadata.created(),
         })
     }
@@ -159,6 +180,7 @@ impl PodWatcher {
             metadata: context.metadata(&pod.metadata, |key| {
                 key == keys::QUEUE || format.info().pod_keys.contains(&key)
             }),
+            min_resources: stated_resources::from_annotation(&pod.metadata),
         }
     }
 }

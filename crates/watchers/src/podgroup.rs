@@ -2,7 +2,7 @@
 
 use crate::context::reference_to;
 use crate::{Context, Observation, Watcher};
-use podgroup_formats::{Format, json};
+use podgroup_formats::{Admission, Format, json};
 use podgroup_plan::record::PodGroup;
 use podgroup_plan::{GroupName, Text, keys};
 use podgroup_wire::{Collection, DecodeError, Object, ObjectMeta};
@@ -23,12 +23,20 @@ pub struct PodGroupWatcher {
     pub format: &'static dyn Format,
 }
 
-/// The spec may be any JSON, so that a group with a strange one is not taken for missing.
+/// The spec and the phase may be any JSON, so that a group with strange ones is not taken for missing.
 #[derive(serde::Deserialize)]
 struct StoredGroup {
     metadata: ObjectMeta,
     #[serde(default)]
     spec: serde_json::Value,
+    #[serde(default)]
+    status: serde_json::Value,
+}
+
+/// Volcano names its own Job's group `<name>-<uid>`, which looks like one of ours if the Job is called `podgroup`.
+fn belongs_to_volcano_job(group: &ObjectMeta) -> bool {
+    let owner = group.controller();
+    owner.is_some_and(|owner| owner.api_version.starts_with("batch.volcano.sh/"))
 }
 
 impl Watcher for PodGroupWatcher {
@@ -48,8 +56,13 @@ impl Watcher for PodGroupWatcher {
         object: &Object,
         context: &mut Context,
     ) -> Result<Observation<GroupKey, PodGroup>, DecodeError> {
-        let StoredGroup { metadata, spec } = object.json()?;
+        let StoredGroup {
+            metadata,
+            spec,
+            status,
+        } = object.json()?;
         let version = metadata.version();
+        let info = self.format.info();
         let name = match GroupName::parse(&metadata.name) {
             Some(name) if context.settings.serves_namespace(&metadata.namespace) => name,
             _ => {
@@ -64,9 +77,8 @@ impl Watcher for PodGroupWatcher {
             [keys::COPIED_LABELS, keys::COPIED_ANNOTATIONS].map(|list| metadata.annotation(list));
         let may_be_ours = |key: &str| {
             key.starts_with(keys::OWN_PREFIX)
-                || self
-                    .format
-                    .info()
+                || info.gang_annotations.iter().any(|(name, _)| *name == key)
+                || info
                     .workload_key_prefixes
                     .iter()
                     .any(|prefix| key.starts_with(prefix))
@@ -80,6 +92,13 @@ impl Watcher for PodGroupWatcher {
         let group = PodGroup {
             uid: metadata.uid.as_str().into(),
             is_terminating: metadata.is_deleting(),
+            awaits_admission: info.admits_by_reservation
+                && self
+                    .format
+                    .group_status(&serde_json::json!({"status": status}))
+                    .admission
+                    == Admission::Pending,
+            is_foreign: belongs_to_volcano_job(&metadata),
             owner: owner.map(|owner| context.intern_reference(reference_to(owner))),
             spec: context.group_specs.intern(spec),
         };

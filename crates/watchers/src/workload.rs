@@ -3,7 +3,7 @@
 use crate::context::reference_to;
 use crate::{
     Context, Observation, Watcher, custom_resource, daemon_set, deployment, job, replica_set,
-    stateful_set,
+    stated_resources, stateful_set,
 };
 use podgroup_config::{Schema, WorkloadKind};
 use podgroup_plan::record::{DesiredPods, Reference, Workload, WorkloadInfo};
@@ -46,7 +46,7 @@ impl Watcher for WorkloadWatcher {
         object: &Object,
         context: &mut Context,
     ) -> Result<Observation<WorkloadKey, Workload>, DecodeError> {
-        let (metadata, mut info) = match self.read_info(object) {
+        let (metadata, mut info) = match self.read_info(object, context) {
             Ok(decoded) => decoded,
             Err(DecodeError(cause)) => {
                 let desired_pods = DesiredPods::Unreadable(quoted(&cause).into());
@@ -66,6 +66,7 @@ impl Watcher for WorkloadWatcher {
                     .iter()
                     .any(|prefix| key.starts_with(prefix))
         });
+        info.min_resources = stated_resources::from_annotation(&metadata);
         let workload = Workload {
             uid: metadata.uid.as_str().into(),
             is_deleting: metadata.is_deleting(),
@@ -85,14 +86,18 @@ impl Watcher for WorkloadWatcher {
 }
 
 impl WorkloadWatcher {
-    fn read_info(&self, object: &Object) -> Result<(ObjectMeta, WorkloadInfo), DecodeError> {
+    fn read_info(
+        &self,
+        object: &Object,
+        context: &Context,
+    ) -> Result<(ObjectMeta, WorkloadInfo), DecodeError> {
         match &self.kind.schema {
             Schema::ReplicaSet => replica_set::read(object),
             Schema::Deployment => deployment::read(object),
             Schema::StatefulSet => stateful_set::read(object),
             Schema::DaemonSet => daemon_set::read(object),
             Schema::Job => job::read(object),
-            Schema::Custom(rule) => custom_resource::read(rule, object),
+            Schema::Custom(rule) => custom_resource::read(rule, object, context),
         }
     }
 }

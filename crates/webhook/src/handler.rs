@@ -5,7 +5,9 @@ use http::{Method, Request, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use podgroup_config::Settings;
+use podgroup_plan::Text;
 use podgroup_server::{Response, response, text_response};
+use podgroup_wire::Object;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use std::sync::Arc;
@@ -23,7 +25,11 @@ const BODY_DEADLINE: Duration = Duration::from_secs(5);
 /// Counts requests by their `result` label.
 pub type RequestCounter = Family<[(&'static str, &'static str); 1], Counter>;
 
+/// Takes a scheduler's name and a new pod, and returns the sub-group that the pod has to name, if that is known.
+pub type SubgroupFinder = Box<dyn Fn(&str, &Object) -> Option<Text> + Send + Sync>;
+
 pub struct Handler {
+    find_subgroup: SubgroupFinder,
     settings: watch::Receiver<Option<Arc<Settings>>>,
     requests: RequestCounter,
     dry_run: bool,
@@ -76,10 +82,12 @@ impl RequestError {
 impl Handler {
     pub fn new(
         settings: watch::Receiver<Option<Arc<Settings>>>,
+        find_subgroup: SubgroupFinder,
         requests: RequestCounter,
         dry_run: bool,
     ) -> Self {
         Self {
+            find_subgroup,
             settings,
             requests,
             dry_run,
@@ -117,7 +125,8 @@ impl Handler {
             .borrow()
             .clone()
             .ok_or(RequestError::NoSettings)?;
-        review::respond(&body, &settings, self.dry_run).ok_or(RequestError::NotAReview)
+        review::respond(&body, &settings, &self.find_subgroup, self.dry_run)
+            .ok_or(RequestError::NotAReview)
     }
 
     /// Returns the body, and its share of the budget, which has to be kept for as long as the body is.

@@ -13,7 +13,7 @@ mod review;
 mod self_signed;
 
 pub use certificate::{CertificateSource, CertificateStore};
-pub use handler::{Handler, RequestCounter};
+pub use handler::{Handler, RequestCounter, SubgroupFinder};
 
 use std::sync::Arc;
 

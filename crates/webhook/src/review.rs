@@ -1,10 +1,12 @@
 //! Answers one AdmissionReview. The pod is always allowed, and it is patched if its group is already certain.
 
+use crate::SubgroupFinder;
 use base64::Engine;
 use podgroup_config::Settings;
-use podgroup_plan::{GroupName, GroupWrite, MarkKey};
+use podgroup_plan::record::GroupedBy;
+use podgroup_plan::{GroupWrite, MarkKey};
 use podgroup_watchers::membership;
-use podgroup_wire::ObjectMeta;
+use podgroup_wire::{Object, ObjectMeta};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -46,12 +48,17 @@ pub(crate) struct ReviewResponse {
 }
 
 /// Returns `None` if the body is not an AdmissionReview.
-pub(crate) fn respond(body: &[u8], settings: &Settings, dry_run: bool) -> Option<ReviewResponse> {
+pub(crate) fn respond(
+    body: &[u8],
+    settings: &Settings,
+    find_subgroup: &SubgroupFinder,
+    dry_run: bool,
+) -> Option<ReviewResponse> {
     let AdmissionReview { request } = serde_json::from_slice(body).ok()?;
     let patch = if dry_run {
         None
     } else {
-        new_pod(&request).and_then(|pod| patch_for(&pod, settings))
+        patch_for(&request, settings, find_subgroup)
     };
     let mut response = json!({"uid": request.uid, "allowed": true});
     if let Some(patch) = &patch {
@@ -86,7 +93,12 @@ fn new_pod(request: &AdmissionRequest<'_>) -> Option<Pod> {
     Some(pod)
 }
 
-fn patch_for(pod: &Pod, settings: &Settings) -> Option<Value> {
+fn patch_for(
+    request: &AdmissionRequest<'_>,
+    settings: &Settings,
+    find_subgroup: &SubgroupFinder,
+) -> Option<Value> {
+    let pod = new_pod(request)?;
     let membership = membership(settings, &pod.metadata, &pod.spec.scheduler_name).ok()?;
     if membership.marked_group.is_some() || !membership.gang.is_known_at_admission {
         return None;
@@ -96,23 +108,37 @@ fn patch_for(pod: &Pod, settings: &Settings) -> Option<Value> {
     if !settings.policy.allows(GroupWrite::Create) && !info.needs_webhook {
         return None;
     }
-    Some(json!([add_mark(
-        &pod.metadata,
-        info.mark_key,
-        membership.gang.group
-    )]))
+    let group = membership.gang.group.to_string();
+    let mut operations = vec![add_key(&pod.metadata, info.mark_key, &group)];
+    // Only a rule gives a gang roles. No other pod has to wait for the controller's caches.
+    if let Some(label) = info.subgroup_label
+        && let GroupedBy::Rule { .. } = membership.gang.grouped_by
+        && let Some(object) = in_namespace(request, &pod.metadata.namespace)
+        && let Some(subgroup) = find_subgroup(&pod.spec.scheduler_name, &object)
+    {
+        operations.push(add_key(&pod.metadata, MarkKey::Label(label), &subgroup));
+    }
+    Some(operations.into())
 }
 
-/// Returns the JSON Patch operation that marks the pod. It has to add the whole map if the pod has none.
-fn add_mark(pod: &ObjectMeta, mark: MarkKey, group: GroupName) -> Value {
-    let existing = match mark {
+/// Returns the request's pod with its namespace filled in, as a watch would deliver it.
+fn in_namespace(request: &AdmissionRequest<'_>, namespace: &str) -> Option<Object> {
+    let mut pod: Value = serde_json::from_str(request.object?.get()).ok()?;
+    let metadata = pod.get_mut("metadata")?.as_object_mut()?;
+    metadata.insert("namespace".into(), namespace.into());
+    Some(Object::from(&pod))
+}
+
+/// Returns the JSON Patch operation that adds a label or annotation. It has to add the whole map if the pod has none.
+fn add_key(pod: &ObjectMeta, key: MarkKey, value: &str) -> Value {
+    let existing = match key {
         MarkKey::Label(_) => &pod.labels,
         MarkKey::Annotation(_) => &pod.annotations,
     };
-    let map_path = format!("/metadata/{}", mark.metadata_field());
+    let map_path = format!("/metadata/{}", key.metadata_field());
     if existing.is_empty() {
-        return json!({"op": "add", "path": map_path, "value": {mark.key(): group.to_string()}});
+        return json!({"op": "add", "path": map_path, "value": {key.key(): value}});
     }
-    let escaped_key = mark.key().replace('/', "~1");
-    json!({"op": "add", "path": format!("{map_path}/{escaped_key}"), "value": group.to_string()})
+    let escaped_key = key.key().replace('/', "~1");
+    json!({"op": "add", "path": format!("{map_path}/{escaped_key}"), "value": value})
 }

@@ -41,6 +41,24 @@ spec:
               queue:
                 description: The queue whose quota the group uses.
                 type: string
+              subGroups:
+                description: >-
+                  The parts of the gang, which pods name in kai.scheduler/subgroup-name. They
+                  replace minMember.
+                items:
+                  properties:
+                    minMember:
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    name:
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
               topologyConstraint:
                 properties:
                   preferredTopologyLevel:

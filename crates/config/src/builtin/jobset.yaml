@@ -4,25 +4,32 @@
   pods:
     nameLabel: jobset.sigs.k8s.io/jobset-name
     roleLabel: jobset.sigs.k8s.io/replicatedjob-name
-  # `open` are the replicated jobs that have not succeeded. The gang is those of them that wait for no other.
-  # Under exclusive topology a Job has only its first pod until that is placed.
+  # The first `map` gathers the facts about each replicated job, and the second makes a role of them.
+  # Under exclusive topology a Job has only its first pod until that is scheduled, so its other pods are only reserved for.
   roles: |
-    [object.spec.replicatedJobs.filter(job,
-      object.?status.?replicatedJobsStatus.orValue([]).filter(each, each.name == job.name)[?0].?succeeded.orValue(0)
-        < job.?replicas.orValue(1))
-    ].map(open, open.filter(job,
-      object.spec.?startupPolicy.?startupPolicyOrder.orValue('') == 'InOrder'
-        ? job.name == open[0].name
-        : job.?dependsOn.orValue([]).all(needed, open.all(other, other.name != needed.name))
-    ))[0].map(job, {
-      'name': job.name,
-      'template': job.template.?spec.?template.orValue(null),
-      'count': job.?replicas.orValue(1) * math.least(
-        job.template.?spec.?parallelism.orValue(1),
-        job.template.?spec.?completions.orValue(2147483647),
-        [object.metadata.?annotations.orValue({}), job.template.?metadata.?annotations.orValue({})].exists(set,
-          'alpha.jobset.sigs.k8s.io/exclusive-topology' in set && !('alpha.jobset.sigs.k8s.io/node-selector' in set)
-        ) ? 1 : 2147483647)
+    object.spec.replicatedJobs.map(job, {
+      'job': job,
+      'jobs': job.?replicas.orValue(1),
+      'podsPerJob': math.least(
+        job.template.?spec.?parallelism.orValue(1), job.template.?spec.?completions.orValue(2147483647)),
+      'kaiMinimum': job.template.?spec.?template.?spec.?schedulerName.orValue('') == 'kai-scheduler'
+        ? job.template.?metadata.?annotations[?'kai.scheduler/batch-min-member'].orValue('') : '',
+      'isExclusive': [object.metadata.?annotations.orValue({}), job.template.?metadata.?annotations.orValue({})].exists(set,
+        'alpha.jobset.sigs.k8s.io/exclusive-topology' in set && !('alpha.jobset.sigs.k8s.io/node-selector' in set)),
+      'succeededJobs': object.?status.?replicatedJobsStatus.orValue([])
+        .filter(each, each.name == job.name)[?0].?succeeded.orValue(0),
+      'dependsOn': job.?dependsOn.orValue([])
+    }).map(it, {
+      'name': it.job.name,
+      'template': it.job.template.?spec.?template.orValue(null),
+      'count': it.jobs * (it.isExclusive ? math.least(it.podsPerJob, 1) : it.podsPerJob),
+      'finished': it.succeededJobs * (it.isExclusive ? 1 : it.podsPerJob),
+      'min': it.kaiMinimum == '' ? null : it.jobs * int(it.kaiMinimum),
+      'reserve': it.isExclusive ? it.jobs * it.podsPerJob : null,
+      'after': size(it.dependsOn) == 0 ? null : it.dependsOn.map(other, other.name),
+      'starts': size(it.dependsOn) > 0
+        ? (it.dependsOn.all(other, other.status == 'Complete') ? 'afterOthersFinish' : 'onceOthersRun')
+        : (object.spec.?startupPolicy.?startupPolicyOrder.orValue('') == 'InOrder' ? 'onceOthersRun' : 'now')
     })
   idle: |
     object.spec.?suspend.orValue(false) || object.?status.?conditions.orValue([]).exists(condition,

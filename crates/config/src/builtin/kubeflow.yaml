@@ -5,11 +5,18 @@
   pods:
     roleLabel: training.kubeflow.org/replica-type
   # In alphabetical order, chiefs, launchers and masters come before workers.
+  # A minimum below the total may spare workers, but never the roles that coordinate them.
+  # Only an MPIJob's workers default to 0.
   roles: |
-    object.spec.filter(key, key.endsWith('ReplicaSpecs')).map(key, object.spec[key]).map(specs,
-      specs.map(role, role).sort().map(role,
-        {'name': role, 'count': specs[role].?replicas.orValue(1), 'template': specs[role].?template.orValue(null)})
+    object.spec.filter(key, key.endsWith('ReplicaSpecs')).map(key,
+      object.spec[key].map(role, role).sort().map(role, {
+        'name': role,
+        'template': object.spec[key][role].?template.orValue(null),
+        'count': object.spec[key][role].?replicas.orValue(key == 'mpiReplicaSpecs' && role == 'Worker' ? 0 : 1),
+        'min': role in ['Chief', 'Launcher', 'Master', 'PS'] ? object.spec[key][role].?replicas.orValue(1) : null
+      })
     )[0]
+  minResources: object.spec.?runPolicy.?schedulingPolicy.?minResources.orValue(null)
   size: object.spec.?runPolicy.?schedulingPolicy.?minAvailable.or(object.spec.?elasticPolicy.?minReplicas).orValue(null)
   idle: |
     object.spec.?runPolicy.?suspend.orValue(false) || object.?status.?conditions.orValue([]).exists(condition,

@@ -11,9 +11,9 @@
   roles: |
     [object.spec.leaderWorkerTemplate].map(group, [
       {'name': '0', 'count': 1, 'template': group.?leaderTemplate.or(group.?workerTemplate).orValue(null)},
-      {'name': '*', 'template': group.?workerTemplate.orValue(null), 'count':
+      {'name': '*', 'count': group.?size.orValue(1) - 1, 'template': group.?workerTemplate.orValue(null), 'starts':
         object.spec.?startupPolicy.orValue('') == 'LeaderReady'
           || 'leaderworkerset.sigs.k8s.io/exclusive-topology' in object.metadata.?annotations.orValue({})
-        ? 0 : group.?size.orValue(1) - 1}
+        ? 'onceOthersRun' : 'now'}
     ])[0]
   idle: object.spec.?replicas.orValue(1) == 0

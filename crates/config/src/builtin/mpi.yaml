@@ -7,12 +7,17 @@
     nameLabel: training.kubeflow.org/job-name
     roleLabel: training.kubeflow.org/job-role
   roles: |
-    (object.spec.?launcherCreationPolicy.orValue('') == 'WaitForWorkersReady' ? ['Worker'] : ['Launcher', 'Worker'])
-      .filter(role, role in object.spec.mpiReplicaSpecs).map(role, {
-        'name': role,
-        'count': object.spec.mpiReplicaSpecs[role].?replicas.orValue(role == 'Launcher' ? 1 : 0),
-        'template': object.spec.mpiReplicaSpecs[role].?template.orValue(null)
-      })
+    [object.spec.?launcherCreationPolicy.orValue('') == 'WaitForWorkersReady'].map(launcherWaits,
+      (launcherWaits ? ['Worker', 'Launcher'] : ['Launcher', 'Worker'])
+        .filter(role, role in object.spec.mpiReplicaSpecs).map(role, {
+          'name': role,
+          'template': object.spec.mpiReplicaSpecs[role].?template.orValue(null),
+          'count': object.spec.mpiReplicaSpecs[role].?replicas.orValue(role == 'Launcher' ? 1 : 0),
+          'min': role == 'Launcher' ? 1 : null,
+          'starts': role == 'Launcher' && launcherWaits ? 'onceOthersRun' : 'now'
+        })
+    )[0]
+  minResources: object.spec.?runPolicy.?schedulingPolicy.?minResources.orValue(null)
   size: object.spec.?runPolicy.?schedulingPolicy.?minAvailable.orValue(null)
   idle: |
     object.spec.?runPolicy.?suspend.orValue(false) || object.?status.?conditions.orValue([]).exists(condition,

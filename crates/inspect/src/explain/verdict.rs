@@ -103,6 +103,10 @@ fn not_served(case: &Case<'_>) -> Option<Verdict> {
             format!("opted out by the annotation {}", keys::SKIP),
             "remove the annotation, or put the pod in a group of your own",
         ),
+        NotServed::OwnGang(key) => VerdictReason::OptedOut.problem(
+            format!("not served: it declares its own gang with the annotation {key}"),
+            "ask the scheduler's events why that gang waits, or remove the annotation",
+        ),
     };
     // Pods that run without our help are no problem.
     Some(Verdict {

@@ -1,9 +1,10 @@
 //! Makes the workloads and pods that Kubernetes' controllers and the operators would make of a manifest.
 
-use super::admission::{admit, default_requests};
+use super::admission::admit;
 use podgroup_config::{Rule, Settings};
 use podgroup_plan::keys;
-use podgroup_plan::record::{DesiredPods, Role};
+use podgroup_plan::record::{DesiredPods, Role, Start};
+use podgroup_watchers::default_requests;
 use serde_json::{Map, Value, json};
 
 /// A named gang's plan depends on how many pods it has, so up to this many are made. Other gangs need only one.
@@ -145,16 +146,24 @@ fn expand_by_rule(rule: &Rule, workload: Value) -> Result<Expansion, String> {
     let evaluation = rule.evaluate(&workload);
     let roles = match evaluation.desired_pods {
         DesiredPods::Unreadable(cause) => return Err(cause.to_string()),
-        DesiredPods::Roles { roles, .. } => roles,
+        DesiredPods::Roles(set) => set.roles,
         _ => Vec::new(),
     };
+    // The other roles have no pods when the group is created.
+    let is_first = |role: &Role| role.starts == Start::Now || role.after.is_empty();
+    let templates = evaluation.templates.iter().map(|template| &template.pod);
+    let first_roles: Vec<_> = roles
+        .iter()
+        .zip(templates)
+        .filter(|(role, _)| is_first(role))
+        .collect();
     let mut pods = Vec::new();
     let note = if evaluation.wants_no_pods {
         Some(WANTS_NO_PODS)
-    } else if roles.is_empty() || evaluation.templates.iter().any(Value::is_null) {
+    } else if first_roles.is_empty() || first_roles.iter().any(|(_, template)| template.is_null()) {
         Some("its rule gives no pod template, so its group cannot be known offline")
     } else {
-        for (role, template) in roles.iter().zip(&evaluation.templates) {
+        for (role, template) in first_roles {
             let labels = operator_labels(rule, &workload, role);
             pods.extend(
                 PodFactory {
@@ -191,6 +200,11 @@ fn operator_labels(rule: &Rule, workload: &Value, role: &Role) -> Map<String, Va
     }
     if let Some(key) = &selector.role_label {
         labels.insert(key.to_string(), json!(role.name));
+    }
+    if let Some(key) = &selector.replica_label
+        && role.replica_size > 1
+    {
+        labels.insert(key.to_string(), json!("0"));
     }
     labels
 }

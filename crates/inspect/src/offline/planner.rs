@@ -229,5 +229,6 @@ fn describe_not_served(reason: NotServed, scheduler: &str) -> String {
         }
         NotServed::Namespace => "no group: its namespace is in excludeNamespaces".into(),
         NotServed::OptedOut => "no group: it has opted out".into(),
+        NotServed::OwnGang(key) => format!("no group: it declares its own gang with {key}"),
     }
 }

@@ -24,7 +24,11 @@ pub(super) fn plan_idle_group(snapshot: &Snapshot<'_>, stored: &PodGroup, policy
 }
 
 /// Returns whether the group's pods are certain to be ones that we watch.
-fn is_known_to_be_served(snapshot: &Snapshot<'_>, stored: &PodGroup, policy: &Policy) -> bool {
+pub(super) fn is_known_to_be_served(
+    snapshot: &Snapshot<'_>,
+    stored: &PodGroup,
+    policy: &Policy,
+) -> bool {
     let is_served = |scheduler: Option<&str>| scheduler.is_some_and(|name| policy.serves(name));
     // A webhook may change a pod's scheduler. So the template's is trusted only when the workload wants no pods.
     let has_served_template = snapshot

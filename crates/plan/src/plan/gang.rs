@@ -1,18 +1,21 @@
 //! Decides whether a group with live members has to be created, updated or replaced.
 
+use super::roles::Roles;
 use crate::record::{DesiredPods, GroupedBy, PodClass, PodGroup, Reference, WorkloadInfo};
 use crate::{
     Blocker, Change, CreateReason, DeleteReason, DesiredGroup, EventNote, EventReason, Lookup,
     MemberCounts, Policy, Snapshot, Step, quoted,
 };
 
-/// A group that has at least one live member.
+/// A group that has at least one member.
 pub(super) struct Gang<'a> {
     pub snapshot: &'a Snapshot<'a>,
     pub policy: &'a Policy,
-    /// The live member whose workload stands for the whole group.
+    /// The member whose workload stands for the whole group.
     pub representative: &'a PodClass,
     pub counts: MemberCounts,
+    /// The roles of the rule that covers the members, if there is one.
+    pub roles: Option<Roles<'a>>,
 }
 
 /// Something that has to be known before the group can be planned. Nothing is guessed in its place.
@@ -41,6 +44,24 @@ fn require_known(lookup: Lookup<'_>, reference: Option<&Reference>) -> Result<()
 }
 
 impl<'a> Gang<'a> {
+    pub fn new(
+        snapshot: &'a Snapshot<'a>,
+        policy: &'a Policy,
+        representative: &'a PodClass,
+    ) -> Self {
+        let mut gang = Self {
+            snapshot,
+            policy,
+            representative,
+            counts: MemberCounts::of(snapshot.members),
+            roles: None,
+        };
+        if let DesiredPods::Roles(set) = gang.desired_pods() {
+            gang.roles = Some(Roles::new(snapshot, set, representative));
+        }
+        gang
+    }
+
     /// Returns the step that makes the group right, and the desired group if that is known.
     pub fn ensure_group(
         &self,
@@ -71,8 +92,8 @@ impl<'a> Gang<'a> {
         } else {
             self.desired_group(notes)?
         };
-        let step =
-            Change::between(&stored.spec, &desired.spec).map_or(Step::UpToDate, Step::Update);
+        let change = Change::between(self.snapshot.format.info(), &stored.spec, &desired.spec);
+        let step = change.map_or(Step::UpToDate, Step::Update);
         Ok((step, Some(desired)))
     }
 
@@ -214,7 +235,7 @@ impl<'a> Gang<'a> {
             // A named gang spans owners, so no single owner can say how large it is.
             (GroupedBy::GangName { .. }, _) => &DesiredPods::Unknown,
             // A rule's roles do not describe those of the workload's pods that the rule does not cover.
-            (GroupedBy::Owner, DesiredPods::Roles { .. }) => &DesiredPods::Unknown,
+            (GroupedBy::Owner, DesiredPods::Roles(_)) => &DesiredPods::Unknown,
             (_, desired_pods) => desired_pods,
         }
     }
@@ -236,6 +257,15 @@ impl<'a> Gang<'a> {
             .iter()
             .filter(|(pod, _)| is_counted(pod));
         counted.map(|(_, count)| count).sum()
+    }
+
+    pub fn has_pending_pod(&self) -> bool {
+        self.counts.scheduled < self.counts.live
+    }
+
+    pub fn wants_no_pods(&self) -> bool {
+        let workload = self.snapshot.workload.info();
+        workload.is_some_and(|info| info.wants_no_pods)
     }
 
     pub fn stored_size(&self) -> Option<u32> {

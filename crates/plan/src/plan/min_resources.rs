@@ -1,33 +1,123 @@
-//! Chooses the pods that `minResources` is added up from.
+//! Works out `minResources`: what the user has stated, or else what the gang's pods add up to.
 
 use super::gang::Gang;
-use crate::Usage;
-use crate::record::{DesiredPods, GroupedBy, PodClass, Role};
+use super::role_usage::Horizon;
+use super::size::Size;
+use crate::record::{PodClass, PodRequests};
+use crate::{EventNote, EventReason, Resources, SizeReason, Usage};
 use std::cmp::Reverse;
 
 pub(super) struct Reservation<'a> {
     /// What the reserved pods use in total.
     pub usage: Usage,
-    /// The member whose queue, priority and other hints the group takes.
+    /// The member whose priority and other hints the group takes.
     pub sample: &'a PodClass,
 }
 
 impl<'a> Gang<'a> {
-    /// Returns the reservation for `count` pods of the gang.
+    /// Returns the reservation for `count` pods of the gang, and for the roles that follow them.
     pub fn reservation(&self, count: u32) -> Reservation<'a> {
-        match self.desired_pods() {
-            DesiredPods::Roles { roles, .. } if !self.all_members_belong_elsewhere() => {
-                self.reserve_roles(roles, count)
-            }
-            _ if self.is_named() => self.reserve_oldest_pods(count),
-            _ => {
-                let sample = self.choose_sample(count);
-                Reservation {
-                    usage: usage_of_copies(sample, count),
-                    sample,
+        if self.is_named() {
+            return self.reserve_oldest_pods(count);
+        }
+        if let Some(reservation) = self.reserve_roles(count) {
+            return reservation;
+        }
+        let sample = self.choose_sample(count);
+        // A rule does not say how many more pods there will be of a kind that it has no role for.
+        let count = match self.roles {
+            Some(_) if !self.all_members_belong_elsewhere() => count.min(self.counts.live),
+            _ => count,
+        };
+        Reservation {
+            usage: usage_of_copies(sample, count),
+            sample,
+        }
+    }
+
+    /// `min_member` is the value that the group will have.
+    pub fn min_resources(
+        &self,
+        usage: &Usage,
+        size: &Size,
+        min_member: u32,
+        notes: &mut Vec<EventNote>,
+    ) -> Resources {
+        let format = self.snapshot.format;
+        if !format.info().has_min_resources {
+            return Resources::new();
+        }
+        let stated = self.stated_resources(notes);
+        // Following each pod that finishes would cost a write, so that waits until another pod has to start.
+        if let Some(stored) = self.snapshot.stored
+            && stated.is_none()
+            && stored.spec.min_member == min_member
+            && size.has_reason(SizeReason::PodsFinished)
+            && !self.has_pending_pod()
+        {
+            return stored.spec.min_resources.clone();
+        }
+        let mut resources = stated.map_or_else(|| format.min_resources(usage), Clone::clone);
+        if self.awaits_readmission(size) {
+            for (name, in_use) in format.min_resources(&self.scheduled_usage()) {
+                if let Some(amount) = resources.get_mut(&name) {
+                    *amount = amount.saturating_sub(in_use);
                 }
             }
         }
+        resources
+    }
+
+    /// A running gang that falls below its size has to be admitted again.
+    /// The scheduler then adds the whole reservation to what the running pods use, which may never fit the queue.
+    fn awaits_readmission(&self, size: &Size) -> bool {
+        self.snapshot.format.info().admits_by_reservation
+            && self
+                .snapshot
+                .stored
+                .is_some_and(|stored| stored.awaits_admission)
+            && (1..size.needed).contains(&self.counts.scheduled)
+            && self.has_pending_pod()
+    }
+
+    fn scheduled_usage(&self) -> Usage {
+        let members = self.snapshot.live_members();
+        let scheduled = members.filter(|(pod, _)| pod.is_scheduled);
+        usage_of_first(
+            scheduled.map(|(pod, count)| (&*pod.requests, count)),
+            u32::MAX,
+        )
+    }
+
+    /// Looks at the workload's annotation, then at its spec, and then at its pods. The first readable value wins.
+    fn stated_resources(&self, notes: &mut Vec<EventNote>) -> Option<&'a Resources> {
+        let workload = self.snapshot.workload.info();
+        let annotated = workload
+            .filter(|_| self.policy.inherit_owner_annotations && !self.is_named())
+            .and_then(|info| info.min_resources.as_ref());
+        let in_spec = self
+            .roles
+            .as_ref()
+            .and_then(|roles| roles.set.min_resources.as_ref());
+
+        let of_roles = self.roles.iter().flat_map(|roles| roles.requests());
+        let live = self.snapshot.live_members().map(|(pod, _)| pod);
+        let stating = live.filter(|pod| pod.requests.min_resources.is_some());
+        // A named gang's classes sort by age, so its oldest pod decides.
+        let first_pod = stating.min_by_key(|pod| (&pod.grouped_by, Reverse(&pod.requests)));
+        let on_pods = of_roles
+            .chain(first_pod.map(|pod| &*pod.requests))
+            .find_map(|requests| requests.min_resources.as_ref());
+
+        for stated in [annotated, in_spec, on_pods].into_iter().flatten() {
+            match stated {
+                Ok(resources) => return Some(resources),
+                Err(cause) => notes.push(EventReason::InvalidMinResources.note(format!(
+                    "{cause}, so it is ignored; write a map of quantities, such as {{\"cpu\": \"4\"}}"
+                ))),
+            }
+        }
+        None
     }
 
     /// Chooses one live member to stand for all of them, although they may differ.
@@ -78,84 +168,49 @@ impl<'a> Gang<'a> {
         let mut pods: Vec<_> = self.snapshot.live_members().collect();
         // `GroupedBy::GangName` sorts by creation time.
         pods.sort_by_key(|(pod, _)| &pod.grouped_by);
+        let requests = pods.into_iter().map(|(pod, count)| (&*pod.requests, count));
         Reservation {
-            usage: usage_of_first(pods, count),
+            usage: usage_of_first(requests, count),
             sample: self.representative,
         }
     }
 
-    /// Adds up the roles' pods. A role adds nothing until one of its pods exists.
-    fn reserve_roles(&self, roles: &[Role], count: u32) -> Reservation<'a> {
-        let mut pods_by_role: Vec<Vec<(&PodClass, u32)>> = vec![Vec::new(); roles.len()];
-        for (pod, pod_count) in self.snapshot.live_members() {
-            if let Some(position) = role_position(pod, roles) {
-                pods_by_role[position].push((pod, pod_count));
-            }
-        }
-        for pods in &mut pods_by_role {
-            pods.sort_by_key(|(pod, _)| Reverse(&pod.requests));
-        }
-        let Some(&(sample, _)) = pods_by_role.iter().flatten().next() else {
-            let sample = self.choose_sample(count);
-            return Reservation {
-                usage: usage_of_copies(sample, count.min(self.counts.live)),
-                sample,
-            };
+    /// Returns `None` if the gang has no roles, or no live member has one of them.
+    fn reserve_roles(&self, count: u32) -> Option<Reservation<'a>> {
+        let roles = self
+            .roles
+            .as_ref()
+            .filter(|_| !self.all_members_belong_elsewhere())?;
+        let sample = roles.states.iter().find_map(|state| {
+            let pods = state.live_members().map(|(pod, _)| pod);
+            pods.max_by_key(|pod| &pod.requests)
+        })?;
+        // A scheduler that admits a group only once would let a later stage grow past its queue's quota.
+        let horizon = if self.snapshot.format.info().admits_by_reservation {
+            Horizon::AllStages
+        } else {
+            Horizon::CurrentStage
         };
-
-        let mut usage = Usage::default();
-        for (pods, share) in pods_by_role.into_iter().zip(shares_of_roles(roles, count)) {
-            // The role's pods that do not exist yet are assumed to be like its last one.
-            let future_pods = pods.last().map(|&(pod, _)| (pod, u32::MAX));
-            usage.add(
-                &usage_of_first(pods.into_iter().chain(future_pods), share),
-                1,
-            );
-        }
-        Reservation { usage, sample }
+        Some(Reservation {
+            usage: roles.usage(count, horizon),
+            sample,
+        })
     }
 }
 
-/// Divides `count` pods among the roles. Each role gets its minimum first, and then the rest is filled in order.
-fn shares_of_roles(roles: &[Role], count: u32) -> Vec<u32> {
-    let mut left = count;
-    let mut take = |wanted: u32| {
-        let taken = wanted.min(left);
-        left -= taken;
-        taken
-    };
-    let mut shares: Vec<u32> = roles.iter().map(|role| take(role.min)).collect();
-    for (share, role) in shares.iter_mut().zip(roles) {
-        *share += take(role.count.saturating_sub(role.min));
-    }
-    shares
-}
-
-/// Returns the position in `roles` of the role that this pod has.
-pub(super) fn role_position(pod: &PodClass, roles: &[Role]) -> Option<usize> {
-    let position_of = |name: &str| {
-        roles
-            .iter()
-            .position(|role| role.name.eq_ignore_ascii_case(name))
-    };
-    match &pod.grouped_by {
-        GroupedBy::Rule {
-            role: Some(role), ..
-        } => position_of(role).or_else(|| position_of(Role::REST)),
-        _ => position_of(Role::REST),
-    }
-}
-
-/// Returns what the first `count` pods use, given each class with its number of pods.
-fn usage_of_first<'a>(pods: impl IntoIterator<Item = (&'a PodClass, u32)>, count: u32) -> Usage {
+/// Returns what the first `count` pods use, given each kind of pod with its number.
+pub(super) fn usage_of_first<'a>(
+    pods: impl IntoIterator<Item = (&'a PodRequests, u32)>,
+    count: u32,
+) -> Usage {
     let mut usage = Usage::default();
-    for (pod, available) in pods {
+    for (requests, available) in pods {
         let still_needed = count.saturating_sub(usage.pods);
-        usage.add(&pod.requests.usage, available.min(still_needed));
+        usage.add(&requests.usage, available.min(still_needed));
     }
     usage
 }
 
 fn usage_of_copies(pod: &PodClass, count: u32) -> Usage {
-    usage_of_first([(pod, count)], count)
+    usage_of_first([(&*pod.requests, count)], count)
 }

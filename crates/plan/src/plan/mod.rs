@@ -1,14 +1,23 @@
 //! The decision about one group, from its current state to the next step.
 
+mod declared_size;
 mod delete;
 mod gang;
+mod idle;
 mod min_member;
 mod min_resources;
 mod named_gang;
 mod restrictions;
+mod role_usage;
+mod role_warnings;
+mod roles;
+mod rollout;
+mod size;
 mod spec;
+mod structure;
+mod subgroups;
 
-use crate::record::PodGroup;
+use crate::record::{Phase, PodGroup};
 use crate::snapshot::representative;
 use crate::{Blocker, MemberCounts, Plan, Policy, Snapshot, Step};
 use gang::Gang;
@@ -17,29 +26,25 @@ use gang::Gang;
 ///
 /// Carrying out the step and planning again always ends in [`Step::UpToDate`] or in a wait.
 pub fn plan(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
-    let mut notes = Vec::new();
-    let counts = MemberCounts::of(snapshot.members);
-    let (wanted_step, desired) = match (
-        representative(snapshot.name, snapshot.members),
-        snapshot.stored,
-    ) {
-        (Some(representative), _) if counts.live > 0 => {
-            let gang = Gang {
-                snapshot,
-                policy,
-                representative,
-                counts,
-            };
-            gang.ensure_group(&mut notes)
-                .unwrap_or_else(|missing| (missing.into_step(), None))
+    if snapshot.stored.is_some_and(|stored| stored.is_foreign) {
+        return Plan::of(Step::UpToDate);
+    }
+    match representative(snapshot.name, snapshot.members) {
+        Some(member) if member.phase == Phase::Live => {
+            plan_gang(&Gang::new(snapshot, policy, member))
         }
-        (_, Some(stored)) if counts.is_idle() && !stored.is_terminating => {
-            (delete::plan_idle_group(snapshot, stored, policy), None)
-        }
-        _ => (Step::UpToDate, None),
-    };
+        _ => plan_without_live_members(snapshot, policy),
+    }
+}
 
-    let allowed_step = restrictions::apply_policy(wanted_step, snapshot, policy);
+fn plan_gang(gang: &Gang<'_>) -> Plan {
+    let snapshot = gang.snapshot;
+    let mut notes = Vec::new();
+    let (wanted_step, desired) = gang
+        .ensure_group(&mut notes)
+        .unwrap_or_else(|missing| (missing.into_step(), None));
+
+    let allowed_step = restrictions::apply_policy(wanted_step, snapshot, gang.policy);
     let is_safe_to_join = snapshot
         .stored
         .is_some_and(|stored| is_safe_to_join(stored, &allowed_step));
@@ -50,17 +55,57 @@ pub fn plan(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
         Step::Blocked(Blocker::NotPersisted) => true,
         _ => is_safe_to_join,
     };
+    // A pod has to fit the group that will really be stored, which is not the desired one if a write is blocked.
+    let spec_afterwards = match step {
+        Step::Create(_) | Step::Update(_) => desired.as_ref().map(|desired| &desired.spec),
+        _ => snapshot.stored.map(|stored| &*stored.spec),
+    };
+    let subgroup_edits = spec_afterwards
+        .map(|spec| subgroups::edits_for(snapshot, &spec.fields))
+        .unwrap_or_default();
     Plan {
         step,
         may_mark_pods,
+        subgroup_edits,
+        expires_in: None,
         desired,
         notes,
     }
 }
 
+fn plan_without_live_members(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
+    let stored = snapshot.stored.filter(|stored| !stored.is_terminating);
+    let wanted_step = match stored {
+        Some(stored) if MemberCounts::of(snapshot.members).is_idle() => {
+            delete::plan_idle_group(snapshot, stored, policy)
+        }
+        _ => Step::UpToDate,
+    };
+    let restrict = |step| {
+        let allowed_step = restrictions::apply_policy(step, snapshot, policy);
+        // No pod waits for these steps, so nobody has to be told when one is held back.
+        restrictions::apply_history(allowed_step, snapshot, &mut Vec::new())
+    };
+    let stays_for_now = matches!(wanted_step, Step::UpToDate | Step::DeleteAfter(_));
+    let step = restrict(wanted_step);
+    let mut plan = Plan::of(step);
+    // An update that is held back must never hold back the deletion.
+    if let Some(stored) = stored
+        && stays_for_now
+        && delete::is_known_to_be_served(snapshot, stored, policy)
+        && let Some((change, desired)) = idle::plan_update(snapshot, stored, policy)
+        && let update @ Step::Update(_) = restrict(Step::Update(change))
+    {
+        plan.step = update;
+        plan.desired = Some(desired);
+    }
+    plan
+}
+
 /// Returns whether pods may join the stored group while `step` is still to be carried out.
 ///
-/// The scheduler would start part of a gang in a group that is too small, so the group has to grow first.
+/// The scheduler would start part of a gang in a group that is too small, or that lacks its structure.
+/// So the group has to change first.
 fn is_safe_to_join(stored: &PodGroup, step: &Step) -> bool {
     if stored.is_terminating {
         return false;
@@ -69,9 +114,12 @@ fn is_safe_to_join(stored: &PodGroup, step: &Step) -> bool {
         // The size is not known yet. A paused group will not be resized, so its pods need not wait.
         Step::GetWorkload(_) | Step::Blocked(Blocker::CacheNotSynced) => stored.is_paused(),
         Step::Delete(_) => false,
-        Step::Update(change) => change
-            .min_member
-            .is_none_or(|size| size <= stored.spec.min_member),
+        Step::Update(change) => {
+            let grows = change
+                .min_member
+                .is_some_and(|size| size > stored.spec.min_member);
+            !grows && !change.alters_structure
+        }
         _ => true,
     }
 }

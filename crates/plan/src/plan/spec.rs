@@ -6,16 +6,24 @@ use crate::{
     DesiredGroup, EventNote, EventReason, HintSources, NamespaceQueue, QueueReason, QueueSource,
     Text, TextMap, keys, quoted,
 };
+use std::collections::BTreeMap;
 
 impl Gang<'_> {
     pub fn desired_group(&self, notes: &mut Vec<EventNote>) -> Result<DesiredGroup, Missing> {
         let format = self.snapshot.format;
-        let size = self.size(notes)?;
-        let reservation = self.reservation(size.pods_to_reserve);
+        let mut size = self.size(notes)?;
+        let min_member = self.min_member(&mut size);
+        let reservation = self.reservation(size.pods_to_reserve());
+        let mut requests_of_roles = Vec::new();
+        if let Some(roles) = &self.roles {
+            roles.warn(notes);
+            requests_of_roles = roles.requests();
+        }
 
         let no_metadata = Metadata::default();
         let mut sources = HintSources {
             pod: &reservation.sample.requests,
+            roles: &requests_of_roles,
             workload: self
                 .snapshot
                 .workload
@@ -30,7 +38,10 @@ impl Gang<'_> {
                     .map_or(&no_metadata, |info| &info.metadata),
             );
         }
-        let hints = format.hints(&sources, notes);
+        let mut hints = format.hints(&sources, notes);
+        if size.is_gang() {
+            self.add_gang_annotations(&mut hints.copied.annotations);
+        }
 
         let (queue, queue_reason) = match hints.queue {
             Some((queue, reason)) => (Some(queue), reason),
@@ -41,13 +52,14 @@ impl Gang<'_> {
             }
             None => (None, QueueReason::NoQueues),
         };
-        let spec = GroupSpec {
-            min_member: size.min_member,
-            min_resources: format.min_resources(&reservation.usage),
+        let mut spec = GroupSpec {
+            min_member,
+            min_resources: self.min_resources(&reservation.usage, &size, min_member, notes),
             queue,
             fields: hints.fields,
             metadata: self.metadata(&sources, hints.copied),
         };
+        self.add_structure(&size, &mut spec, notes);
         Ok(DesiredGroup {
             spec,
             owner: self.owner(),
@@ -61,22 +73,47 @@ impl Gang<'_> {
     /// It equals the stored group, unless the stored size would get the remaining pods evicted.
     pub fn kept_group(&self, stored: &PodGroup, notes: &mut Vec<EventNote>) -> DesiredGroup {
         let size = self.kept_size(stored.spec.min_member, notes);
+        let mut spec = GroupSpec {
+            min_member: size.needed,
+            ..GroupSpec::clone(&stored.spec)
+        };
+        if self.could_be_evicted() && !self.snapshot.has_hand_set_structure() {
+            let mut live_by_subgroup = BTreeMap::new();
+            for (pod, count) in self.snapshot.live_members() {
+                if let Some(subgroup) = pod.subgroup.as_deref() {
+                    *live_by_subgroup.entry(subgroup).or_default() += count;
+                }
+            }
+            self.snapshot
+                .format
+                .lower_subgroups(&mut spec.fields, &live_by_subgroup);
+        }
         DesiredGroup {
-            spec: GroupSpec {
-                min_member: size.min_member,
-                ..GroupSpec::clone(&stored.spec)
-            },
+            spec,
+            reserved_pods: size.pods_to_reserve(),
             owner: stored.owner.clone(),
             size_reasons: size.reasons,
             queue_reason: QueueReason::StoredGroup,
-            reserved_pods: size.pods_to_reserve,
+        }
+    }
+
+    /// Adds the annotations that the scheduler needs on a gang, except for those that someone has set by hand.
+    fn add_gang_annotations(&self, annotations: &mut TextMap) {
+        for &(key, value) in self.snapshot.format.info().gang_annotations {
+            let is_hand_set = self.snapshot.stored.is_some_and(|stored| {
+                let metadata = &stored.spec.metadata;
+                metadata.annotation(key).is_some() && !metadata.lists(keys::COPIED_ANNOTATIONS, key)
+            });
+            if !is_hand_set {
+                annotations.insert(key.into(), value.into());
+            }
         }
     }
 
     fn queue<'a>(&'a self, sources: &HintSources<'a>) -> (Option<&'a str>, QueueReason) {
         for source in &self.policy.queue_from {
             let queue = match (source, self.snapshot.namespace_queue) {
-                (QueueSource::Pod, _) => annotated_queue(&sources.pod.metadata),
+                (QueueSource::Pod, _) => sources.pod_metadata().find_map(annotated_queue),
                 (QueueSource::Owner, _) => annotated_queue(sources.workload),
                 (QueueSource::Namespace, NamespaceQueue::Named(queue)) => Some(queue),
                 (QueueSource::Namespace, _) => None,

@@ -4,13 +4,18 @@
 
 mod pod;
 mod podgroup;
+mod role;
 mod workload;
 
 pub use pod::{GroupedBy, Mark, Phase, PodClass, PodRequests};
-pub use podgroup::{FieldPath, Fields, GroupSpec, PodGroup, Scalar};
-pub use workload::{DesiredPods, Role, Workload, WorkloadInfo};
+pub use podgroup::{FieldPath, FieldValue, Fields, GroupSpec, PodGroup};
+pub use role::{Role, RoleLabels, RoleSet, Start};
+pub use workload::{DesiredPods, JobProgress, Workload, WorkloadInfo};
 
-use crate::{Text, TextMap, Uid};
+use crate::{Resources, Text, TextMap, Uid};
+
+/// A reservation that a user has stated. The error says where it is, and why it cannot be read.
+pub type StatedResources = Result<Resources, Text>;
 
 /// A reference to an object in the same namespace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,5 +37,11 @@ pub struct Metadata {
 impl Metadata {
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.get(key).map(|value| &**value)
+    }
+
+    /// Returns whether the annotation `list_key`, whose value is separated by commas, has this item.
+    pub fn lists(&self, list_key: &str, item: &str) -> bool {
+        let list = self.annotation(list_key);
+        list.is_some_and(|list| list.split(',').any(|listed| listed == item))
     }
 }

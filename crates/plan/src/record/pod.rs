@@ -1,6 +1,6 @@
 //! The record of a pod.
 
-use super::{Metadata, Reference};
+use super::{Metadata, Reference, StatedResources};
 use crate::{GroupName, Text, Usage};
 use std::sync::Arc;
 
@@ -14,6 +14,8 @@ pub struct PodClass {
     /// It differs from the mark after the pod was orphaned or adopted, or the workload rules changed.
     pub desired_group: GroupName,
     pub mark: Mark,
+    /// The sub-group that the pod names in its scheduler's label.
+    pub subgroup: Option<Text>,
     pub phase: Phase,
     /// The pod is live and has a node.
     pub is_scheduled: bool,
@@ -35,6 +37,22 @@ impl PodClass {
             Mark::Missing => Some(self.desired_group),
             Mark::Ours(name) => Some(name),
             Mark::Foreign => None,
+        }
+    }
+
+    /// Returns the value of the replica label of the pod's rule.
+    pub fn replica(&self) -> Option<&str> {
+        match &self.grouped_by {
+            GroupedBy::Rule { replica, .. } => replica.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Returns the Job that runs this pod on behalf of a rule's workload.
+    pub fn job(&self) -> Option<&Reference> {
+        match &self.grouped_by {
+            GroupedBy::Rule { job, .. } => job.as_deref(),
+            _ => None,
         }
     }
 
@@ -61,6 +79,15 @@ pub enum Mark {
     Ours(GroupName),
     /// The pod names another writer's group.
     Foreign,
+}
+
+impl Mark {
+    pub fn of(group_name: Option<&str>) -> Self {
+        match group_name {
+            None | Some("") => Self::Missing,
+            Some(name) => GroupName::parse(name).map_or(Self::Foreign, Self::Ours),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -90,6 +117,10 @@ pub enum GroupedBy {
         role: Option<Text>,
         /// The gang size that the pod was created for, from the rule's `maxSizeAnnotation`.
         max_size: Option<u32>,
+        /// The value of the rule's `replicaLabel`.
+        replica: Option<Text>,
+        /// The pod's controller owner, if that is a Job.
+        job: Option<Arc<Reference>>,
     },
     /// The pod is in a named gang.
     /// Such a gang reserves for its oldest pods, so each pod has a class of its own that sorts by age.
@@ -112,4 +143,6 @@ pub struct PodRequests {
     pub scheduler: Text,
     pub priority_class: Option<Text>,
     pub metadata: Metadata,
+    /// The pod's `group-min-resources` annotation.
+    pub min_resources: Option<StatedResources>,
 }

@@ -10,6 +10,10 @@ use std::sync::Arc;
 pub struct PodGroup {
     pub uid: Uid,
     pub is_terminating: bool,
+    /// The scheduler has yet to check the group's reservation against its queue, for the first time or again.
+    pub awaits_admission: bool,
+    /// The scheduler's own job controller manages the group, although its name looks like one of ours.
+    pub is_foreign: bool,
     pub owner: Option<Reference>,
     pub spec: Arc<GroupSpec>,
 }
@@ -35,7 +39,7 @@ pub struct GroupSpec {
 }
 
 /// The fields that only some schedulers have.
-pub type Fields = BTreeMap<FieldPath, Scalar>;
+pub type Fields = BTreeMap<FieldPath, FieldValue>;
 
 /// A field of a PodGroup's `spec`, or of an object directly under it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -68,7 +72,19 @@ impl fmt::Display for FieldPath {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 #[serde(untagged)]
-pub enum Scalar {
+pub enum FieldValue {
     Text(Text),
     Number(i64),
+    List(Vec<Self>),
+    Map(BTreeMap<Text, Self>),
+}
+
+impl FieldValue {
+    /// Returns the value of a key, if this is a map that has it.
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        match self {
+            Self::Map(entries) => entries.get(key),
+            _ => None,
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! The record of a workload: an owner of pods, or the object that a workload rule reads.
 
-use super::{Metadata, Reference};
+use super::{Metadata, Reference, RoleSet, StatedResources};
 use crate::{Text, Uid};
 use std::sync::Arc;
 
@@ -24,6 +24,8 @@ pub struct WorkloadInfo {
     /// The workload has a gang for each replica or revision, so a gang that has lost its pods will not return.
     pub has_several_gangs: bool,
     pub desired_pods: DesiredPods,
+    /// The workload's `group-min-resources` annotation.
+    pub min_resources: Option<StatedResources>,
     /// A StatefulSet's `status.updateRevision`.
     pub newest_revision: Option<Text>,
 }
@@ -34,32 +36,42 @@ pub enum DesiredPods {
     #[default]
     Unknown,
     /// The workload creates `spec.replicas` pods at once.
-    Replicas { count: u32 },
+    Replicas {
+        count: u32,
+    },
     /// A DaemonSet creates one pod for each matching node.
-    DaemonSet { nodes: u32 },
+    DaemonSet {
+        nodes: u32,
+    },
     /// A StatefulSet creates each pod only when the one before it is ready.
-    OrderedReady { count: u32 },
-    /// A Job runs `parallelism` pods at once. Near its end only `remaining` pods are left to run.
-    Job { parallelism: u32, remaining: u32 },
-    /// A workload rule gave these roles, and perhaps the workload's own minimum size.
-    Roles { roles: Vec<Role>, size: Option<u32> },
+    OrderedReady {
+        count: u32,
+    },
+    Job(JobProgress),
+    /// A workload rule gave these roles.
+    Roles(RoleSet),
     /// The object could not be decoded, or its rule failed. The text says why.
     Unreadable(Text),
 }
 
-/// The pods of a gang that have the same task, such as its workers.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Role {
-    /// The value of the rule's role label. It is compared without regard to case.
-    pub name: Text,
-    pub count: u32,
-    /// How many of the role's pods the gang needs. It never exceeds `count`.
-    pub min: u32,
+/// How far a Job has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct JobProgress {
+    /// The Job runs this many pods at once. It never exceeds `completions`.
+    pub parallelism: u32,
+    pub completions: u32,
+    /// The completions that get no more pods, according to the Job's status.
+    /// Before the last wave, this is already the number at which that wave starts.
+    pub settled: u32,
 }
 
-impl Role {
-    /// The name of the role that takes every pod that no other role takes.
-    pub const REST: &str = "*";
-    /// The `count` of a role that may have any number of pods. It is also the largest valid `minMember`.
-    pub const UNBOUNDED: u32 = i32::MAX as u32;
+impl JobProgress {
+    /// Returns how many pods the Job has still to run at once.
+    /// Its status lags behind its pods, so the caller says how many Succeeded pods it has seen.
+    pub fn remaining_after(self, succeeded_pods: u32) -> u32 {
+        let settled = self.settled.max(succeeded_pods);
+        self.completions
+            .saturating_sub(settled)
+            .min(self.parallelism)
+    }
 }

@@ -45,8 +45,8 @@ pub fn requests(cpu: &str, annotations: &[(&str, &str)]) -> Arc<PodRequests> {
     Arc::new(PodRequests {
         usage,
         scheduler: "volcano".into(),
-        priority_class: None,
         metadata,
+        ..PodRequests::default()
     })
 }
 
@@ -56,6 +56,7 @@ pub fn pod() -> PodClass {
     PodClass {
         desired_group,
         mark: Mark::Ours(desired_group),
+        subgroup: None,
         phase: Phase::Live,
         is_scheduled: false,
         grouped_by: GroupedBy::Owner,
@@ -71,6 +72,40 @@ pub fn replicas(count: u32) -> DesiredPods {
     DesiredPods::Replicas { count }
 }
 
+pub fn job(parallelism: u32, completions: u32, settled: u32) -> DesiredPods {
+    DesiredPods::Job(JobProgress {
+        parallelism,
+        completions,
+        settled,
+    })
+}
+
+/// Returns the roles of a rule whose labels are `role`, `replica` and `app`.
+pub fn roles(roles: impl Into<Vec<Role>>, size: Option<u32>) -> DesiredPods {
+    DesiredPods::Roles(RoleSet {
+        roles: roles.into(),
+        size,
+        min_resources: None,
+        labels: RoleLabels {
+            role: Some("role".into()),
+            replica: Some("replica".into()),
+            shared: Some("app".into()),
+        },
+    })
+}
+
+pub fn in_role(name: &str) -> PodClass {
+    PodClass {
+        grouped_by: GroupedBy::Rule {
+            role: Some(name.into()),
+            max_size: None,
+            replica: None,
+            job: None,
+        },
+        ..pod()
+    }
+}
+
 #[derive(Clone)]
 pub struct Given {
     pub format: &'static dyn PlanFormat,
@@ -83,6 +118,10 @@ pub struct Given {
     pub stored: Option<PodGroup>,
     /// The replicas of a Deployment that is rolling.
     pub rolling: Option<u32>,
+    /// How many replicas that Deployment's other ReplicaSets have given up.
+    pub given_up: u32,
+    pub jobs: Vec<(Reference, DesiredPods)>,
+    pub unsupported_fields: Vec<FieldPath>,
     pub pods_in_other_groups: u32,
     pub idle_for: u64,
     pub pod_scan: Option<PodScan>,
@@ -91,12 +130,12 @@ pub struct Given {
     pub namespace_queue: NamespaceQueue<'static>,
 }
 
-/// A workload that has no pods yet.
+/// A workload that has no pods yet. `gang` is its size annotation, unless that is empty.
 pub fn given(desired_pods: DesiredPods, gang: &str) -> Given {
-    let metadata = Metadata {
-        annotations: map(&[(keys::MIN_MEMBER, gang)]),
-        ..Metadata::default()
-    };
+    let mut metadata = Metadata::default();
+    if !gang.is_empty() {
+        metadata.annotations = map(&[(keys::MIN_MEMBER, gang)]);
+    }
     let wants_no_pods = desired_pods == replicas(0);
     Given {
         format: &podgroup_formats::Volcano,
@@ -113,6 +152,9 @@ pub fn given(desired_pods: DesiredPods, gang: &str) -> Given {
         deleting: false,
         stored: None,
         rolling: None,
+        given_up: 0,
+        jobs: Vec::new(),
+        unsupported_fields: Vec::new(),
         pods_in_other_groups: 0,
         idle_for: 0,
         pod_scan: None,
@@ -147,11 +189,33 @@ impl Given {
             stored: Some(PodGroup {
                 uid: "group".into(),
                 is_terminating: false,
+                awaits_admission: false,
+                is_foreign: false,
                 owner: Some(owner()),
                 spec,
             }),
             ..self
         }
+    }
+
+    /// Stores the group that the plan wants now.
+    pub fn settled(mut self) -> Self {
+        let spec = Arc::new(self.desired().spec);
+        self = self.stored(1);
+        self.stored.as_mut().unwrap().spec = spec;
+        self
+    }
+
+    pub fn without_pods(self) -> Self {
+        self.with(|all| all.members.clear())
+    }
+
+    pub fn on(self, format: &'static dyn PlanFormat) -> Self {
+        self.with(|all| all.format = format)
+    }
+
+    pub fn reasons(&self) -> Vec<EventReason> {
+        self.plan().notes.iter().map(|note| note.reason).collect()
     }
 
     pub fn annotated(mut self, pairs: &[(&str, &str)]) -> Self {
@@ -168,6 +232,7 @@ impl Given {
             needs_reread: self.needs_reread,
             last_write: self.last_write.as_ref().map(|(record, age)| (record, *age)),
             name_may_be_taken: false,
+            unsupported_fields: &self.unsupported_fields,
         }
     }
 
@@ -201,7 +266,8 @@ impl Given {
             stored: self.stored.as_ref(),
             workload: self.lookup.unwrap_or(found(&own)),
             deployment: deployment.as_ref().map_or(Lookup::NotWatched, found),
-            is_rolling_out: self.rolling.is_some(),
+            sibling_replicas: self.rolling.map_or(0, |count| count - self.given_up),
+            jobs: self.jobs.iter().map(|(job, pods)| (job, pods)).collect(),
             namespace_queue: self.namespace_queue,
             other_namespaces: NameUse::default(),
             was_lost: false,

@@ -1,6 +1,9 @@
 #![cfg(test)]
 
 mod given;
+mod reservation;
+mod stages;
+mod structure;
 
 use given::*;
 use podgroup_formats::{COSCHEDULING, Kai};
@@ -96,6 +99,13 @@ fn whether_the_group_exists() {
             expires(60),
         ),
         (
+            "nothing is done about a Volcano Job's",
+            idle.clone()
+                .stored(1)
+                .with(|all| all.stored.as_mut().unwrap().is_foreign = true),
+            Step::UpToDate,
+        ),
+        (
             "finished members keep it a while",
             idle.clone()
                 .pods(1, in_phase(Phase::Succeeded))
@@ -168,16 +178,7 @@ fn min_member_the_reservation_and_the_event() {
             .with(|all| all.format = &Kai)
             .stored(stored)
     };
-    let last_wave = || {
-        given(
-            DesiredPods::Job {
-                parallelism: 4,
-                remaining: 2,
-            },
-            "4",
-        )
-        .stored(4)
-    };
+    let last_wave = || given(job(4, 6, 4), "4").stored(4);
     for (case, given, expected) in [
         ("the annotation", gang(4, " 3 "), (3, 3, None)),
         ("zero, on Volcano", gang(4, "0"), (0, 0, None)),
@@ -247,7 +248,17 @@ fn min_member_the_reservation_and_the_event() {
         (
             "a last wave that runs",
             last_wave().pods(2, scheduled()),
-            (4, 4, None),
+            (2, 2, None),
+        ),
+        (
+            "a rollout on a full cluster",
+            rolling(2, 4).with(|all| all.given_up = 1),
+            (1, 1, Some(GangCapped)),
+        ),
+        (
+            "the end of that rollout",
+            rolling(4, 4).with(|all| all.given_up = 3),
+            (3, 3, Some(GangCapped)),
         ),
         (
             "KAI, raised before placing",
@@ -297,22 +308,18 @@ fn which_pods_are_reserved_for() {
     };
     let unlike = || given(replicas(2), "2").pods(1, pod()).pods(1, of("5"));
     let role = |name: &str, count, min| Role {
-        name: name.into(),
-        count,
-        min,
+        min: Some(min),
+        ..Role::new(name, count)
     };
     let in_role = |name: &str, cpu| PodClass {
-        grouped_by: GroupedBy::Rule {
-            role: Some(name.into()),
-            max_size: None,
-        },
+        grouped_by: given::in_role(name).grouped_by,
         ..of(cpu)
     };
     let roles = |size| {
-        let desired_pods = DesiredPods::Roles {
-            roles: vec![role("Head", 1, 1), role("small", 4, 1), role("large", 2, 2)],
-            size: None,
-        };
+        let desired_pods = roles(
+            [role("Head", 1, 1), role("small", 4, 1), role("large", 2, 2)],
+            None,
+        );
         given(desired_pods, size)
             .pods(1, in_role("head", "100"))
             .pods(1, in_role("small", "1"))
@@ -442,7 +449,7 @@ fn volcano_hints_are_inherited_and_those_of_the_pod_win() {
     );
     assert_eq!(
         spec.fields.into_values().collect::<Vec<_>>(),
-        [Scalar::Number(2), Scalar::Text("hard".into())]
+        [FieldValue::Number(2), FieldValue::Text("hard".into())]
     );
     assert_eq!(
         (spec.queue, plan.notes[0].reason),

@@ -29,10 +29,15 @@ use leader::Candidate;
 use podgroup_client::Client;
 use podgroup_engine::{Engine, Options};
 use podgroup_webhook::{CertificateStore, Handler};
+use podgroup_wire::Object;
 use shared::{Leadership, Shared};
 use std::sync::Arc;
+use std::time::Duration;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
+
+/// If the engine stays busy for longer, the webhook answers without a sub-group, and a patch adds it later.
+const WEBHOOK_WAIT_FOR_ENGINE: Duration = Duration::from_millis(5);
 
 pub async fn run(common: CommonFlags, flags: ControllerFlags) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
@@ -114,7 +119,7 @@ async fn connect(common: &CommonFlags, metrics: &Metrics) -> anyhow::Result<Clie
 
 /// Returns the webhook's certificates, or `None` if the webhook is off.
 fn start_webhook(
-    shared: &Shared,
+    shared: &Arc<Shared>,
     flags: &ControllerFlags,
     tasks: &mut JoinSet<()>,
 ) -> anyhow::Result<Option<Arc<CertificateStore>>> {
@@ -126,8 +131,14 @@ fn start_webhook(
     };
     let dry_run = flags.dry_run.0;
     let listener = probes::listen("--webhook-address", address)?;
+    let state = shared.clone();
+    let find_subgroup = move |scheduler: &str, pod: &Object| {
+        let mut engine = state.engine.try_lock_for(WEBHOOK_WAIT_FOR_ENGINE)?;
+        engine.subgroup_for_new_pod(scheduler, pod)
+    };
     let handler = Handler::new(
         shared.settings.subscribe(),
+        Box::new(find_subgroup),
         shared.metrics.webhook_requests.clone(),
         dry_run,
     );

@@ -1,4 +1,6 @@
-//! The state that the controller's tasks share. They all run on one thread, so its locks are never contended.
+//! The state that the controller's tasks share. They all run on one thread.
+//!
+//! Only the webhook, which has a thread of its own, ever contends for a lock.
 
 use super::events::EventRecorder;
 use crate::metrics::Metrics;

@@ -2,15 +2,14 @@
 
 use super::gang::{Gang, Oracle};
 use crate::cluster::{GROUPS, PODS, Revision};
-use crate::workload::{DEPLOYMENT_REPLICAS, GANG, JOB_COMPLETIONS, Slot, Workload};
+use crate::workload::{DEPLOYMENT_REPLICAS, GANG, Slot, Workload};
 use crate::{Checked, ensure};
 
-/// The sizes that a group should have.
 struct ExpectedSize {
-    /// This is the size while a pod is pending.
-    exact: u64,
-    /// While all pods run, the size need not follow those that finish. It may then be anything up to this.
-    before_any_finished: u64,
+    /// How many live pods the gang needs.
+    needed: u64,
+    /// Finished pods have lowered that number.
+    is_lowered: bool,
     /// The most pods that can exist at once, if the workload says.
     possible_pods: Option<u64>,
 }
@@ -75,36 +74,8 @@ impl Oracle<'_> {
         let Some(pod) = gang.belonging.first() else {
             return Ok(());
         };
-        let expected = self.expected_size(&gang, pod);
-        let size = group.min_member();
-        let has_pending_pod = gang.scheduled_count() < gang.live_count();
-        let smallest = if could_be_evicted {
-            expected.exact.min(gang.scheduled_count())
-        } else {
-            expected.exact
-        };
-        let largest = if has_pending_pod {
-            expected.exact
-        } else {
-            expected.before_any_finished
-        };
-        ensure!(
-            (smallest..=largest).contains(&size),
-            "{name} of {:?} has size {size}, not {smallest} to {largest}",
-            pod.workload().slot
-        );
-
-        if self.cluster.scheduler.has_min_resources {
-            let reserved = group.value["spec"]["minResources"]["cpu"]
-                .as_str()
-                .and_then(|cpu| cpu.parse::<u64>().ok());
-            let possible_pods = expected
-                .possible_pods
-                .map_or(size, |possible| possible.max(gang.live_count()));
-            ensure!(
-                reserved == Some(size.min(possible_pods)),
-                "{name} reserves for {reserved:?} pods, with size {size}"
-            );
+        if !pod.is_of_pipeline() {
+            self.check_size(group, &gang, pod)?;
         }
         let annotations = group.value["metadata"]["annotations"]
             .as_object()
@@ -118,12 +89,59 @@ impl Oracle<'_> {
         Ok(())
     }
 
+    fn check_size(&self, group: &Revision, gang: &Gang<'_>, pod: &Revision) -> Checked {
+        let scheduler = self.cluster.scheduler;
+        let name = group.name();
+        let expected = self.expected_size(gang, pod);
+        let exact = self.min_member_for(expected.needed, gang);
+        let scheduled = gang.scheduled_count();
+        // While all pods run, the group need not follow those that finish.
+        let may_lag = expected.is_lowered && !gang.has_pending_pod();
+        let allowed = if scheduler.evicts_small_gangs && scheduled > 0 {
+            let largest = if self.has_successes(gang, pod) {
+                exact.min(scheduled)
+            } else {
+                exact
+            };
+            exact.min(scheduled)..=largest
+        } else if gang.has_pending_pod() {
+            exact..=exact
+        } else if may_lag {
+            expected.needed..=exact.max(scheduled + gang.finished)
+        } else {
+            expected.needed..=exact
+        };
+        let size = group.min_member();
+        ensure!(
+            allowed.contains(&size),
+            "{name} of {:?} has size {size}, not {allowed:?}",
+            pod.workload().slot
+        );
+
+        if scheduler.has_min_resources && !may_lag {
+            let reserved = group.value["spec"]["minResources"]["cpu"]
+                .as_str()
+                .and_then(|cpu| cpu.parse::<u64>().ok());
+            let possible_pods = expected
+                .possible_pods
+                .map_or(u64::MAX, |possible| possible.max(gang.live_count()));
+            let wanted = Some(expected.needed.min(possible_pods))
+                .filter(|pods| *pods > 1 || !scheduler.spares_lone_pods);
+            ensure!(
+                reserved == wanted,
+                "{name} reserves for {reserved:?} pods, not {wanted:?}"
+            );
+        }
+        Ok(())
+    }
+
     fn expected_size(&self, gang: &Gang<'_>, pod: &Revision) -> ExpectedSize {
         let less_other_groups = |size: u64| size.saturating_sub(gang.in_other_groups).max(1);
         if pod.annotation(GANG).is_some() {
+            let size = self.size_of_named_gang(gang);
             return ExpectedSize {
-                exact: less_other_groups(self.size_of_named_gang(gang)),
-                before_any_finished: less_other_groups(pod.declared_size()),
+                needed: less_other_groups(size),
+                is_lowered: size < pod.declared_size(),
                 possible_pods: Some(gang.live_count()),
             };
         }
@@ -133,39 +151,35 @@ impl Oracle<'_> {
             .filter(|_| self.is_sized_by_workload(pod))
         else {
             return ExpectedSize {
-                exact: 1,
-                before_any_finished: 1,
+                needed: 1,
+                is_lowered: false,
                 possible_pods: None,
             };
         };
         let slot = pod.workload().slot;
         let replicas = workload.replicas();
         let mut declared = workload.declared_size();
-        if matches!(slot, Slot::Old | Slot::New)
-            && self.is_rolling_out(pod.namespace)
+        let sibling = pod
+            .workload()
+            .sibling()
+            .and_then(|sibling| self.cluster.get_workload(sibling));
+        if let Some(sibling) = sibling
+            && sibling.replicas() > 0
             && declared <= DEPLOYMENT_REPLICAS
         {
-            declared = declared.min(replicas);
+            declared = gang.during_rollout(declared, replicas, sibling.replicas());
         }
-        let remaining_completions = JOB_COMPLETIONS.saturating_sub(workload.succeeded_count());
         let still_to_finish = match slot {
-            Slot::Batch if remaining_completions < replicas => declared.min(remaining_completions),
-            Slot::Fleet => declared.saturating_sub(self.uncounted_successes(gang)),
+            Slot::Batch => gang.left_of_job(declared, &workload),
+            Slot::Fleet => gang.left_of_fleet(declared),
             _ => declared,
         };
         ExpectedSize {
-            exact: less_other_groups(still_to_finish),
-            before_any_finished: less_other_groups(declared),
+            needed: less_other_groups(still_to_finish),
+            is_lowered: still_to_finish < declared,
             // The Fleet's rule gives no roles, so the controller cannot know how many pods it may have.
             possible_pods: (slot != Slot::Fleet)
                 .then(|| replicas.saturating_sub(gang.in_other_groups)),
         }
-    }
-
-    fn is_rolling_out(&self, namespace: &'static str) -> bool {
-        [Slot::Old, Slot::New].into_iter().all(|slot| {
-            let replica_set = self.cluster.get_workload(Workload { namespace, slot });
-            replica_set.is_some_and(|replica_set| replica_set.replicas() > 0)
-        })
     }
 }

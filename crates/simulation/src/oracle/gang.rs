@@ -1,7 +1,7 @@
 //! Sorts pods by their relation to one group.
 
 use crate::cluster::{Cluster, PODS, Revision};
-use crate::workload::{GANG, Slot};
+use crate::workload::{DEPLOYMENT_REPLICAS, GANG, JOB_COMPLETIONS, Slot};
 use std::rc::Rc;
 use uuid::Uuid;
 
@@ -18,6 +18,8 @@ pub struct Gang<'a> {
     /// Those of the live pods that would still join the group if they were created now.
     pub belonging: Vec<&'a Revision>,
     pub succeeded: Vec<&'a Revision>,
+    /// The number of members that have succeeded or failed.
+    pub finished: u64,
     /// The number of live pods that belong in the group, but name another.
     pub in_other_groups: u64,
 }
@@ -57,6 +59,7 @@ impl Oracle<'_> {
         for pod in pods.filter(|pod| pod.workload().slot != Slot::Unserved) {
             let mark = self.cluster.mark(pod);
             if !pod.is_live() {
+                gang.finished += u64::from(pod.has_finished() && mark == Some(name));
                 if pod.has_succeeded() && mark == Some(name) {
                     gang.succeeded.push(pod);
                 }
@@ -83,6 +86,8 @@ impl Oracle<'_> {
                 pod.owner_uid().is_some()
             }
             Slot::Left | Slot::Right | Slot::Runs | Slot::Bare | Slot::Unserved => false,
+            // The model scheduler judges a Pipeline's group, by the pods that it lets start.
+            Slot::Pipeline => false,
         }
     }
 
@@ -94,9 +99,10 @@ impl Oracle<'_> {
             .map(|pod| pod.declared_size())
             .max()
             .unwrap_or(1);
-        if self.cluster.scheduler.counts_succeeded {
-            return declared;
-        }
+        declared.saturating_sub(self.successes_of_current_run(gang))
+    }
+
+    pub fn successes_of_current_run(&self, gang: &Gang<'_>) -> u64 {
         let first_live_run = gang
             .belonging
             .iter()
@@ -106,15 +112,23 @@ impl Oracle<'_> {
             .succeeded
             .iter()
             .filter(|pod| first_live_run.is_some() && pod.label("run") >= first_live_run);
-        declared.saturating_sub(successes.count() as u64)
+        successes.count() as u64
     }
 
-    /// Returns how many of a Fleet's Succeeded pods its size has to leave out.
-    pub fn uncounted_successes(&self, gang: &Gang<'_>) -> u64 {
-        if self.cluster.scheduler.counts_succeeded {
-            0
+    /// Returns the `minMember` that makes the scheduler wait for this many live pods.
+    pub fn min_member_for(&self, needed: u64, gang: &Gang<'_>) -> u64 {
+        if self.cluster.scheduler.counts_succeeded && needed > 1 {
+            needed + gang.succeeded_count()
         } else {
-            gang.succeeded.len() as u64
+            needed.max(1)
+        }
+    }
+
+    /// Returns whether a pod of the running gang has succeeded, after which its size must follow the running pods.
+    pub fn has_successes(&self, gang: &Gang<'_>, pod: &Revision) -> bool {
+        match pod.workload().slot {
+            Slot::Runs => self.successes_of_current_run(gang) > 0,
+            _ => self.is_sized_by_workload(pod) && gang.succeeded_count() > 0,
         }
     }
 }
@@ -122,6 +136,39 @@ impl Oracle<'_> {
 impl Gang<'_> {
     pub fn live_count(&self) -> u64 {
         self.live.len() as u64
+    }
+
+    pub fn succeeded_count(&self) -> u64 {
+        self.succeeded.len() as u64
+    }
+
+    pub fn has_pending_pod(&self) -> bool {
+        self.scheduled_count() < self.live_count()
+    }
+
+    /// Returns a Fleet's size less its Succeeded pods, though no less than its live ones.
+    pub fn left_of_fleet(&self, size: u64) -> u64 {
+        size.saturating_sub(self.succeeded_count())
+            .max(size.min(self.live_count()))
+    }
+
+    /// Returns a Job's size once it has fewer completions left than it runs at once.
+    pub fn left_of_job(&self, size: u64, job: &Revision) -> u64 {
+        let remaining =
+            JOB_COMPLETIONS.saturating_sub(job.succeeded_count().max(self.succeeded_count()));
+        if remaining < job.replicas() {
+            size.min(remaining)
+        } else {
+            size
+        }
+    }
+
+    /// Returns a ReplicaSet's size while the other ReplicaSet of its Deployment wants pods.
+    pub fn during_rollout(&self, size: u64, replicas: u64, sibling_replicas: u64) -> u64 {
+        match DEPLOYMENT_REPLICAS.saturating_sub(sibling_replicas) {
+            room @ 1.. if self.has_pending_pod() => size.min(replicas).min(room),
+            _ => size.min(replicas),
+        }
     }
 
     pub fn scheduled_count(&self) -> u64 {

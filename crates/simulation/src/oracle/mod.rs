@@ -4,7 +4,9 @@
 
 mod convergence;
 mod gang;
+mod placement;
 mod safety;
 
 pub use gang::Oracle;
+pub use placement::{check_nothing_waits_in_vain, check_scheduled};
 pub use safety::check_written;

@@ -4,7 +4,7 @@ use super::gang::{Gang, Oracle};
 use crate::cluster::{Cluster, GROUPS, PODS, Revision};
 use crate::controllers::is_owned_by;
 use crate::replica::Shown;
-use crate::workload::{DEPLOYMENT_REPLICAS, GANG, JOB_COMPLETIONS, Slot, Workload};
+use crate::workload::{DEPLOYMENT_REPLICAS, GANG, Slot, Workload};
 use crate::{Checked, ensure};
 use podgroup_engine::{Action, Request};
 
@@ -96,6 +96,7 @@ impl Oracle<'_> {
         };
         match gang.scheduled_count() {
             scheduled @ 1.. if self.cluster.scheduler.evicts_small_gangs => size.min(scheduled),
+            _ if gang.has_pending_pod() => self.min_member_for(size, gang),
             _ => size,
         }
     }
@@ -112,30 +113,18 @@ impl Oracle<'_> {
             return 1;
         }
         let mut size = version.declared_size();
-        match workload.slot {
-            Slot::Old | Slot::New if size <= DEPLOYMENT_REPLICAS => {
-                let sibling = Workload {
-                    slot: if workload.slot == Slot::Old {
-                        Slot::New
-                    } else {
-                        Slot::Old
-                    },
-                    ..workload
-                };
-                let may_be_rolling = self
+        match (workload.slot, workload.sibling()) {
+            (_, Some(sibling)) if size <= DEPLOYMENT_REPLICAS => {
+                let siblings = self
                     .possible_versions(sibling, shown)
-                    .any(|sibling| sibling.replicas() > 0);
-                if may_be_rolling {
-                    size = size.min(version.replicas());
-                }
+                    .filter(|sibling| sibling.replicas() > 0);
+                let capped = siblings.map(|sibling| {
+                    gang.during_rollout(size, version.replicas(), sibling.replicas())
+                });
+                size = capped.min().unwrap_or(size);
             }
-            Slot::Batch => {
-                let remaining = JOB_COMPLETIONS.saturating_sub(version.succeeded_count());
-                if remaining < version.replicas() {
-                    size = size.min(remaining);
-                }
-            }
-            Slot::Fleet => size = size.saturating_sub(self.uncounted_successes(gang)),
+            (Slot::Batch, _) => size = gang.left_of_job(size, version),
+            (Slot::Fleet, _) => size = gang.left_of_fleet(size),
             _ => {}
         }
         if self.cluster.scheduler.evicts_small_gangs
@@ -188,8 +177,9 @@ pub fn check_written(Request { action, .. }: &Request, cluster: &Cluster) -> Che
             "it marked a pod that had been replaced"
         );
         ensure!(
-            cluster.mark(old).is_none(),
-            "it marked a pod that was marked already"
+            cluster.mark(old).is_none()
+                || (cluster.mark(old) == cluster.mark(new) && !old.is_scheduled()),
+            "it moved a pod that was marked already, or relabelled one that was scheduled"
         );
         return Ok(());
     }

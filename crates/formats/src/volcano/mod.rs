@@ -1,14 +1,17 @@
 //! Volcano. A group is the same as the one that Volcano's own pg-controller would create.
 
+mod structure;
+
 use crate::crd::{Amounts, Crd};
 use crate::{Admission, ClosedQueue, Format, GroupStatus, QueueStatus, json, status};
-use podgroup_plan::record::{FieldPath, Fields, Metadata, Scalar};
+use podgroup_plan::record::{FieldPath, FieldValue, Fields, Metadata};
 use podgroup_plan::{
-    EventNote, EventReason, FormatInfo, HintSources, Hints, MarkKey, PlanFormat, Resources,
-    TextMap, Usage, quoted,
+    EventNote, EventReason, FormatInfo, HintSources, Hints, MarkKey, Place, PlanFormat, Rendered,
+    Resources, Structure, Text, TextMap, Usage, quoted,
 };
 use schemars::JsonSchema;
 use serde_json::Value;
+use std::collections::{BTreeMap, BTreeSet};
 
 const API_VERSION: &str = "scheduling.volcano.sh/v1beta1";
 
@@ -40,6 +43,10 @@ impl PlanFormat for Volcano {
             api_version: API_VERSION,
             mark_key: MarkKey::Annotation("scheduling.k8s.io/group-name"),
             hint_fields: &[PRIORITY_FIELD, MODE_FIELD, TIER_FIELD],
+            structure_fields: &[structure::POLICY_FIELD, structure::TASKS_FIELD],
+            subgroup_label: Some(structure::TASK_LABEL),
+            own_gang_annotation: None,
+            gang_annotations: &[],
             pod_keys: &[
                 PREEMPTABLE,
                 COOLDOWN,
@@ -51,7 +58,10 @@ impl PlanFormat for Volcano {
             ],
             workload_key_prefixes: &[PREFIX],
             size_annotation: None,
+            kinds_sized_in_roles: &[],
             smallest_min_member: 0,
+            has_min_resources: true,
+            admits_by_reservation: true,
             has_queues: true,
             fallback_queue: None,
             reads_deployment: false,
@@ -69,13 +79,31 @@ impl PlanFormat for Volcano {
     fn hints(&self, sources: &HintSources<'_>, notes: &mut Vec<EventNote>) -> Hints {
         let mut fields = topology(&sources.pod.metadata.annotations, notes);
         if let Some(class) = &sources.pod.priority_class {
-            fields.insert(PRIORITY_FIELD, Scalar::Text(class.clone()));
+            fields.insert(PRIORITY_FIELD, FieldValue::Text(class.clone()));
         }
         Hints {
             fields,
             copied: copied_metadata(sources),
             queue: None,
         }
+    }
+
+    fn render(
+        &self,
+        gang: &Structure<'_>,
+        stored: Option<&Fields>,
+        unsupported: &BTreeSet<FieldPath>,
+    ) -> Rendered {
+        structure::render(gang, stored, unsupported)
+    }
+
+    fn subgroup_of(
+        &self,
+        place: Place<'_>,
+        current: Option<&Text>,
+        fields: &Fields,
+    ) -> Option<Text> {
+        structure::task_of(place, current, fields)
     }
 }
 
@@ -127,10 +155,10 @@ fn topology(annotations: &TextMap, notes: &mut Vec<EventNote>) -> Fields {
         }
         _ => "hard",
     };
-    fields.insert(MODE_FIELD, Scalar::Text(mode.into()));
+    fields.insert(MODE_FIELD, FieldValue::Text(mode.into()));
     if let Some(text) = annotations.get(TIER) {
         if let Ok(tier @ 0..) = text.parse::<i32>() {
-            fields.insert(TIER_FIELD, Scalar::Number(tier.into()));
+            fields.insert(TIER_FIELD, FieldValue::Number(tier.into()));
         } else {
             notes.push(invalid_hint(TIER, text, "a whole number, 0 or more"));
         }
@@ -213,6 +241,42 @@ struct Spec {
     #[schemars(length(max = 253))]
     priority_class_name: Option<String>,
     network_topology: Option<NetworkTopology>,
+    /// How many pods the group needs of each task, which a pod names in volcano.sh/task-spec.
+    min_task_member: Option<BTreeMap<String, i32>>,
+    /// Each policy splits the pods that it selects into sub-groups, which are placed whole or not at all.
+    sub_group_policy: Option<Vec<SubGroupPolicy>>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(rename_all = "camelCase", extend("x-kubernetes-preserve-unknown-fields" = true))]
+#[expect(dead_code, reason = "only its schema is used")]
+struct SubGroupPolicy {
+    name: String,
+    label_selector: Option<LabelSelector>,
+    /// Pods that have the same values of these labels are in the same sub-group.
+    match_label_keys: Option<Vec<String>>,
+    /// No pod of a sub-group is placed until this many can be.
+    #[schemars(range(min = 1), extend("default" = 1))]
+    sub_group_size: Option<i32>,
+    /// No pod of the group is placed until this many sub-groups can be.
+    #[schemars(range(min = 0), extend("default" = 0))]
+    min_sub_groups: Option<i32>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(rename_all = "camelCase")]
+#[expect(dead_code, reason = "only its schema is used")]
+struct LabelSelector {
+    match_labels: Option<BTreeMap<String, String>>,
+    match_expressions: Option<Vec<Requirement>>,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct Requirement {
+    key: String,
+    operator: String,
+    values: Option<Vec<String>>,
 }
 
 #[derive(JsonSchema)]

@@ -1,14 +1,17 @@
 //! KAI. A group gets the queue, priority and topology that KAI's own pod-grouper would give it.
 
+mod structure;
+
 use crate::crd::Crd;
 use crate::{Admission, Format, GroupStatus, json, status};
-use podgroup_plan::record::{FieldPath, Scalar};
+use podgroup_plan::record::{FieldPath, FieldValue, Fields};
 use podgroup_plan::{
-    EventNote, EventReason, FormatInfo, HintSources, Hints, MarkKey, PlanFormat, QueueReason,
-    Resources, Text, Usage, quoted,
+    EventNote, EventReason, FormatInfo, HintSources, Hints, MarkKey, Place, PlanFormat,
+    QueueReason, Rendered, Resources, Structure, Text, Usage, quoted,
 };
 use schemars::JsonSchema;
 use serde_json::Value;
+use std::collections::{BTreeMap, BTreeSet};
 
 const QUEUE_LABEL: &str = "kai.scheduler/queue";
 const NODE_POOL_LABEL: &str = "kai.scheduler/node-pool";
@@ -52,6 +55,10 @@ impl PlanFormat for Kai {
                 REQUIRED_LEVEL_FIELD,
                 PREFERRED_LEVEL_FIELD,
             ],
+            structure_fields: &[structure::SUBGROUPS_FIELD],
+            subgroup_label: Some(structure::SUBGROUP_LABEL),
+            own_gang_annotation: None,
+            gang_annotations: &[],
             pod_keys: &[
                 QUEUE_LABEL,
                 NODE_POOL_LABEL,
@@ -60,7 +67,10 @@ impl PlanFormat for Kai {
             ],
             workload_key_prefixes: &["kai.scheduler/", PRIORITY_LABEL],
             size_annotation: Some("kai.scheduler/batch-min-member"),
+            kinds_sized_in_roles: &["JobSet"],
             smallest_min_member: 1,
+            has_min_resources: false,
+            admits_by_reservation: false,
             has_queues: true,
             fallback_queue: Some("default-queue"),
             reads_deployment: true,
@@ -80,18 +90,18 @@ impl PlanFormat for Kai {
         let mut hints = Hints::default();
         hints
             .fields
-            .insert(PRIORITY_FIELD, Scalar::Text(priority_class(sources)));
+            .insert(PRIORITY_FIELD, FieldValue::Text(priority_class(sources)));
         if let Some(value) = preemptibility(sources, notes) {
             hints
                 .fields
-                .insert(PREEMPTIBILITY_FIELD, Scalar::Text(value));
+                .insert(PREEMPTIBILITY_FIELD, FieldValue::Text(value));
         }
         for (key, field) in TOPOLOGY_ANNOTATIONS {
             if sources.inherit_annotations
                 && let Some(value) = sources.workload.annotations.get(key)
                 && !value.is_empty()
             {
-                hints.fields.insert(field, Scalar::Text(value.clone()));
+                hints.fields.insert(field, FieldValue::Text(value.clone()));
             }
         }
         if let Some(pool) = topmost_label(sources, NODE_POOL_LABEL) {
@@ -101,18 +111,35 @@ impl PlanFormat for Kai {
             .map(|queue| (queue, QueueReason::Label(QUEUE_LABEL)));
         hints
     }
+
+    fn render(
+        &self,
+        gang: &Structure<'_>,
+        stored: Option<&Fields>,
+        unsupported: &BTreeSet<FieldPath>,
+    ) -> Rendered {
+        structure::render(gang, stored, unsupported)
+    }
+
+    fn subgroup_of(
+        &self,
+        place: Place<'_>,
+        current: Option<&Text>,
+        fields: &Fields,
+    ) -> Option<Text> {
+        structure::leaf_of(place, current, fields)
+    }
+
+    fn lower_subgroups(&self, fields: &mut Fields, live_by_subgroup: &BTreeMap<&str, u32>) {
+        structure::lower_leaves(fields, live_by_subgroup);
+    }
 }
 
-/// Looks for a label on the Deployment, then on the workload, and then on the pod.
+/// Looks for a label on the Deployment, then on the workload, and then on the pods.
 fn topmost_label(sources: &HintSources<'_>, key: &str) -> Option<Text> {
-    let objects = [
-        sources.deployment,
-        Some(sources.workload),
-        Some(&sources.pod.metadata),
-    ];
-    let mut values = objects
-        .into_iter()
-        .flatten()
+    let owners = sources.deployment.into_iter().chain([sources.workload]);
+    let mut values = owners
+        .chain(sources.pod_metadata())
         .filter_map(|metadata| metadata.labels.get(key));
     values.find(|value| !value.is_empty()).cloned()
 }
@@ -186,6 +213,18 @@ struct Spec {
     #[schemars(extend("enum" = ["preemptible", "non-preemptible"]))]
     preemptibility: Option<String>,
     topology_constraint: Option<TopologyConstraint>,
+    /// The parts of the gang, which pods name in kai.scheduler/subgroup-name. They replace minMember.
+    sub_groups: Option<Vec<SubGroup>>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(rename_all = "camelCase", extend("x-kubernetes-preserve-unknown-fields" = true))]
+#[expect(dead_code, reason = "only its schema is used")]
+struct SubGroup {
+    #[schemars(length(min = 1))]
+    name: String,
+    #[schemars(range(min = 0))]
+    min_member: Option<i32>,
 }
 
 #[derive(JsonSchema)]

@@ -1,0 +1,42 @@
+//! Learns from the API server's answers which of a gang's fields the installed CRD cannot store.
+//!
+//! Reading the CRD itself would need another permission.
+
+use crate::{Action, Engine, Request, Response};
+use http::StatusCode;
+use podgroup_plan::record::FieldPath;
+use podgroup_wire::ApiError;
+use serde_json::Value;
+
+impl Engine {
+    /// Remembers each field that the API server has dropped from this write, or has called invalid.
+    /// Returns whether there is one, in which case the next plan does without it.
+    pub(crate) fn learn_unsupported_fields(
+        &mut self,
+        request: &Request,
+        result: &Result<Response, ApiError>,
+    ) -> bool {
+        let (Action::CreateGroup { body, .. } | Action::UpdateGroup { body, .. }) = &request.action
+        else {
+            return false;
+        };
+        let has_field = |group: &Value, path: &FieldPath| !group["spec"][path.name].is_null();
+        let is_unsupported = |path: &FieldPath| match result {
+            Ok(Response::Object(stored)) => {
+                stored.json().is_ok_and(|stored| !has_field(&stored, path))
+            }
+            Ok(Response::ReferencedGroups(_)) => false,
+            Err(error) => {
+                error.status() == Some(StatusCode::UNPROCESSABLE_ENTITY)
+                    && error.message().contains(&path.to_string())
+            }
+        };
+        let mut fields = request.key.format.info().structure_fields.iter();
+        let Some(path) = fields.find(|path| has_field(body, path) && is_unsupported(path)) else {
+            return false;
+        };
+        let state = self.key_states.entry(request.key.clone()).or_default();
+        state.unsupported_fields.push(*path);
+        true
+    }
+}

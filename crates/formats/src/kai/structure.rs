@@ -1,0 +1,202 @@
+//! Renders a gang's structure for KAI, as a list of `subGroups` with one leaf for each role or replica.
+//!
+//! Two of KAI's habits shape everything here:
+//! - It ignores a pod whose leaf does not exist. That includes an unlabelled pod in a group that has leaves.
+//! - It evicts the whole running gang when any one leaf stays below its minimum.
+
+use crate::subgroup_name;
+use podgroup_plan::record::{FieldPath, FieldValue, Fields};
+use podgroup_plan::{GangRole, Need, Place, Rendered, Structure, Text};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+pub const SUBGROUPS_FIELD: FieldPath = FieldPath::top_level("subGroups");
+pub const SUBGROUP_LABEL: &str = "kai.scheduler/subgroup-name";
+
+/// The leaf of the pods that have none of the rule's roles. No role's name has two hyphens in a row.
+const NO_ROLE: &str = "no--role";
+
+/// Each leaf's minimum, by its name.
+type Leaves = BTreeMap<Text, u32>;
+
+pub fn render(
+    structure: &Structure<'_>,
+    stored: Option<&Fields>,
+    unsupported: &BTreeSet<FieldPath>,
+) -> Rendered {
+    if unsupported.contains(&SUBGROUPS_FIELD) || !should_have_leaves(structure) {
+        return Rendered::default();
+    }
+    let renderer = Renderer {
+        structure,
+        stored: stored.map(read_leaves).unwrap_or_default(),
+    };
+    let mut leaves = Leaves::new();
+    // A scheduled pod keeps its leaf, whatever has become of its role.
+    for name in structure.scheduled_by_subgroup.keys().flatten() {
+        leaves.insert((*name).into(), 0);
+    }
+    if structure.has_pods_without_role {
+        leaves.insert(NO_ROLE.into(), 0);
+    }
+    for role in &structure.roles {
+        leaves.extend(renderer.leaves_of(role));
+    }
+    Rendered {
+        field: Some((SUBGROUPS_FIELD, write_leaves(&leaves))),
+        // A spare replica's leaf has to have a minimum of 0, so KAI schedules its pods one by one.
+        met: BTreeSet::from([Need::RoleMinimums]),
+    }
+}
+
+/// A group with scheduled pods keeps its shape, because KAI would lose sight of those pods in the other one.
+fn should_have_leaves(structure: &Structure<'_>) -> bool {
+    let scheduled = &structure.scheduled_by_subgroup;
+    if !scheduled.is_empty() {
+        return scheduled.keys().any(Option::is_some);
+    }
+    structure.needs.iter().any(|need| *need != Need::LaterRoles)
+}
+
+struct Renderer<'a> {
+    structure: &'a Structure<'a>,
+    stored: Leaves,
+}
+
+impl Renderer<'_> {
+    fn leaves_of(&self, role: &GangRole<'_>) -> Leaves {
+        let role_name = &*role.role.name;
+        let role_leaf = subgroup_name::of_role(role_name);
+        let mut left = self.safe_minimum(role, &role_leaf);
+        if role.role.replica_size == 1 {
+            return Leaves::from([(role_leaf.into(), left)]);
+        }
+
+        // The gang waits for the replicas that are closest to running. Those chosen before win a tie.
+        let replica_leaf = |(replica, pods): (&Option<&str>, &u32)| {
+            Some((subgroup_name::of_replica(role_name, (*replica)?), *pods))
+        };
+        let mut replicas: Vec<_> = role.replicas.iter().filter_map(replica_leaf).collect();
+        replicas
+            .sort_by_key(|(leaf, pods)| Reverse((self.scheduled(leaf), self.stored(leaf), *pods)));
+
+        let runs_whole = left <= role.scheduled;
+        let replica_size = role.role.replica_size;
+        let mut leaves = Leaves::new();
+        for (leaf, pods) in replicas {
+            let minimum = match left {
+                0 => 0,
+                _ if runs_whole => self.scheduled(&leaf).min(left),
+                // The replica may never be whole again.
+                _ if role.has_finished_pods => pods.min(left),
+                _ => replica_size,
+            };
+            left = left.saturating_sub(minimum);
+            leaves.insert(leaf.into(), minimum);
+        }
+        if role.replicas.contains_key(&None) {
+            leaves.insert(role_leaf.into(), left);
+        } else if left > 0 {
+            // One leaf stands for all the replicas that have no pod yet. It keeps the gang waiting for them.
+            leaves.insert(subgroup_name::of_awaited_replicas(role_name).into(), left);
+        }
+        leaves
+    }
+
+    /// While pods run, a role's minimum never rises above the role's scheduled pods, and it follows their successes.
+    fn safe_minimum(&self, role: &GangRole<'_>, role_leaf: &str) -> u32 {
+        let scheduled_by_leaf = &self.structure.scheduled_by_subgroup;
+        if scheduled_by_leaf.is_empty() {
+            return role.share;
+        }
+        let is_of_role = |leaf: &str| subgroup_name::role_part(leaf) == role_leaf;
+        let scheduled = scheduled_by_leaf
+            .iter()
+            .filter(|(leaf, _)| leaf.is_some_and(is_of_role));
+        let scheduled = scheduled
+            .map(|(_, pods)| *pods)
+            .fold(0, u32::saturating_add);
+        let stored = self.stored.iter().filter(|(leaf, _)| is_of_role(leaf));
+        let stored = stored
+            .map(|(_, minimum)| *minimum)
+            .fold(0, u32::saturating_add);
+        if role.succeeded > 0 {
+            role.share.min(scheduled)
+        } else {
+            role.share.min(scheduled.max(stored))
+        }
+    }
+
+    fn scheduled(&self, leaf: &str) -> u32 {
+        let scheduled_by_leaf: &BTreeMap<Option<&str>, u32> = &self.structure.scheduled_by_subgroup;
+        scheduled_by_leaf.get(&Some(leaf)).copied().unwrap_or(0)
+    }
+
+    fn stored(&self, leaf: &str) -> u32 {
+        self.stored.get(leaf).copied().unwrap_or(0)
+    }
+}
+
+pub fn leaf_of(place: Place<'_>, current: Option<&Text>, fields: &Fields) -> Option<Text> {
+    let mut candidates = Vec::new();
+    if let Some(role) = place.role {
+        candidates.extend(
+            place
+                .replica
+                .map(|replica| subgroup_name::of_replica(role, replica)),
+        );
+        candidates.push(subgroup_name::of_role(role));
+    } else {
+        candidates.push(NO_ROLE.into());
+    }
+    let leaves = read_leaves(fields);
+    if let Some((leaf, _)) = candidates
+        .iter()
+        .find_map(|name| leaves.get_key_value(&**name))
+    {
+        return Some(leaf.clone());
+    }
+    // A label of ours would hide the pod from a flat group. Any other label is the user's, and stays.
+    let is_ours = |label: &&Text| candidates.iter().any(|name| **name == ***label);
+    current.filter(|label| !is_ours(label)).cloned()
+}
+
+/// Lowers each leaf's minimum to the live pods that name it.
+pub fn lower_leaves(fields: &mut Fields, live_by_leaf: &BTreeMap<&str, u32>) {
+    let mut leaves = read_leaves(fields);
+    for (leaf, minimum) in &mut leaves {
+        *minimum = live_by_leaf
+            .get(&**leaf)
+            .map_or(0, |live| *live.min(minimum));
+    }
+    if !leaves.is_empty() {
+        fields.insert(SUBGROUPS_FIELD, write_leaves(&leaves));
+    }
+}
+
+fn read_leaves(fields: &Fields) -> Leaves {
+    let Some(FieldValue::List(items)) = fields.get(&SUBGROUPS_FIELD) else {
+        return Leaves::new();
+    };
+    let read_leaf = |item: &FieldValue| {
+        let FieldValue::Text(name) = item.get("name")? else {
+            return None;
+        };
+        let minimum = match item.get("minMember") {
+            Some(FieldValue::Number(minimum)) => u32::try_from(*minimum).unwrap_or(0),
+            _ => 0,
+        };
+        Some((name.clone(), minimum))
+    };
+    items.iter().filter_map(read_leaf).collect()
+}
+
+fn write_leaves(leaves: &Leaves) -> FieldValue {
+    let write_leaf = |(name, minimum): (&Text, &u32)| {
+        FieldValue::Map(BTreeMap::from([
+            ("name".into(), FieldValue::Text(name.clone())),
+            ("minMember".into(), FieldValue::Number((*minimum).into())),
+        ]))
+    };
+    FieldValue::List(leaves.iter().map(write_leaf).collect())
+}

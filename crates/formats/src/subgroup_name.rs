@@ -1,0 +1,78 @@
+//! Turns the names of roles and replicas into names that every scheduler accepts for a sub-group.
+//!
+//! Pods store these names in a label, so a change here would split running gangs.
+
+use podgroup_plan::short_hash;
+
+/// Two names and the separator have to fit in a label value, which has at most 63 characters.
+const MAX_CHARACTERS: usize = 30;
+const MAX_CHARACTERS_BEFORE_HASH: usize = 20;
+/// No single name contains this, so a replica's name always shows which role it belongs to.
+const SEPARATOR: &str = "--";
+/// KAI puts a pod without a label in the sub-group of this name.
+const RESERVED: &str = "default";
+
+/// Returns a lower-case DNS label. Names that differ in more than their case give different results.
+pub(crate) fn of_role(role: &str) -> String {
+    dns_label(&role.to_ascii_lowercase())
+}
+
+pub(crate) fn of_replica(role: &str, replica: &str) -> String {
+    format!("{}{SEPARATOR}{}", of_role(role), dns_label(replica))
+}
+
+/// Returns the name that stands for the replicas that the gang needs, but that have no pod yet.
+pub(crate) fn of_awaited_replicas(role: &str) -> String {
+    format!("{}{SEPARATOR}not{SEPARATOR}created", of_role(role))
+}
+
+/// Returns the name that [`of_role`] gives to the role that a sub-group belongs to.
+pub(crate) fn role_part(subgroup: &str) -> &str {
+    subgroup.split(SEPARATOR).next().unwrap_or(subgroup)
+}
+
+fn dns_label(text: &str) -> String {
+    let is_plain = |character: char| character.is_ascii_lowercase() || character.is_ascii_digit();
+    let words = || text.split('-');
+    let is_valid = words().all(|word| !word.is_empty() && word.chars().all(is_plain));
+    if is_valid && text.len() <= MAX_CHARACTERS && text != RESERVED {
+        return text.into();
+    }
+    let plain_characters = text.chars().filter(|character| is_plain(*character));
+    let readable: String = plain_characters.take(MAX_CHARACTERS_BEFORE_HASH).collect();
+    let readable = if readable.is_empty() {
+        "role"
+    } else {
+        &readable
+    };
+    format!("{readable}-{}", short_hash(text))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_distinct_dns_labels() {
+        let long = "a".repeat(200);
+        let longer = "a".repeat(201);
+        let roles = [
+            "gpu", "a_b", "a.b", "a--b", "-a", "*", "", "default", "é", &long, &longer,
+        ];
+        let mut names = std::collections::BTreeSet::new();
+        for role in roles {
+            for name in [
+                of_role(role),
+                of_replica(role, role),
+                of_awaited_replicas(role),
+            ] {
+                let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
+                assert!(name.len() <= 63 && name.bytes().all(is_allowed), "{name}");
+                assert_eq!(name.trim_matches('-'), name);
+                assert_eq!(role_part(&name), of_role(role));
+                assert!(name != RESERVED && names.insert(name));
+            }
+        }
+        assert_eq!(of_replica("Worker", "gpu-x7k2p"), "worker--gpu-x7k2p");
+    }
+}

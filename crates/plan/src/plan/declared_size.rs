@@ -1,0 +1,165 @@
+//! Reads the size that the user asked for.
+
+use super::gang::Gang;
+use super::roles::{RoleState, Roles, sum};
+use super::size::Size;
+use crate::record::{GroupedBy, PodClass, Role, WorkloadInfo};
+use crate::{EventNote, EventReason, SizeReason, keys, quoted};
+
+impl Gang<'_> {
+    pub fn declared_size(&self, notes: &mut Vec<EventNote>) -> Size {
+        if self.is_named() {
+            return self.size_of_named_gang(notes);
+        }
+        let annotated = self.annotated_size(notes);
+        match (&self.roles, annotated) {
+            (Some(roles), _) => size_of_roles(roles, annotated),
+            (None, Some(size)) => Size::new(size, SizeReason::WorkloadAnnotation),
+            (None, None) => Size::new(1, SizeReason::Default),
+        }
+    }
+
+    fn size_of_named_gang(&self, notes: &mut Vec<EventNote>) -> Size {
+        // Finished pods may be from an earlier run of another size. They count only between runs, and the newest wins.
+        let largest = if self.counts.live > 0 {
+            let live = self.snapshot.live_members();
+            live.filter_map(|(pod, _)| size_on_pod(pod, notes)).max()
+        } else {
+            let members = self.snapshot.members.keys();
+            let newest = members.max_by_key(|pod| &pod.grouped_by);
+            newest.and_then(|pod| size_on_pod(pod, notes))
+        };
+        match largest {
+            Some(size) => Size::new(size, SizeReason::PodAnnotation),
+            None => Size::new(1, SizeReason::Default),
+        }
+    }
+
+    /// Returns the number of pods that the workload's annotation asks for.
+    fn annotated_size(&self, notes: &mut Vec<EventNote>) -> Option<u32> {
+        let workload = self.snapshot.workload.info()?;
+        let size = parse_min_member(self.size_annotation(workload)?, notes);
+
+        let kind = &self.representative.workload.as_ref()?.kind;
+        let kinds = self.snapshot.format.info().kinds_sized_in_roles;
+        let counts_roles =
+            kinds.contains(&&**kind) && workload.metadata.annotation(keys::MIN_MEMBER).is_none();
+        match &self.roles {
+            Some(roles) if counts_roles => {
+                let first_roles = roles.current().filter(|state| state.remaining() > 0);
+                let first_roles = first_roles.take(size as usize);
+                Some(sum(first_roles.map(RoleState::full_minimum)).max(1))
+            }
+            _ => Some(size),
+        }
+    }
+
+    pub fn size_annotation<'w>(&self, workload: &'w WorkloadInfo) -> Option<&'w str> {
+        if !self.policy.inherit_owner_annotations {
+            return None;
+        }
+        let metadata = &workload.metadata;
+        let scheduler_key = self.snapshot.format.info().size_annotation;
+        metadata
+            .annotation(keys::MIN_MEMBER)
+            .or_else(|| metadata.annotation(scheduler_key?))
+    }
+}
+
+fn size_of_roles(roles: &Roles<'_>, annotated: Option<u32>) -> Size {
+    let mut size = match (annotated, roles.set.size) {
+        (Some(size), _) => Size::new(size, SizeReason::WorkloadAnnotation),
+        (None, Some(size)) => Size::new(size, SizeReason::WorkloadMinimum),
+        (None, None) => return sum_of_current_roles(roles),
+    };
+    if annotated.is_none()
+        && let Some(limit) = roles.max_size
+    {
+        size.lower_to(limit, SizeReason::CreatedForSmallerGang);
+    }
+    fit_to_current_roles(roles, &mut size);
+    size
+}
+
+fn sum_of_current_roles(roles: &Roles<'_>) -> Size {
+    // A stage that has finished is not part of the gang at all, so it is no reason for a lower size.
+    let unfinished = || roles.current().filter(|state| state.remaining() > 0);
+    let as_specified = |state: &RoleState<'_>| state.role.min.unwrap_or(state.role.count);
+
+    let specified_size = sum(unfinished().map(as_specified)).max(1);
+    let mut size = Size::new(specified_size, SizeReason::SumOfRoles);
+    size.lower_to(
+        sum(unfinished().map(RoleState::full_minimum)),
+        SizeReason::CreatedForSmallerGang,
+    );
+    size.lower_to(
+        sum(unfinished().map(RoleState::required)),
+        SizeReason::PodsFinished,
+    );
+    size
+}
+
+/// A size for the whole workload includes the pods that come later, have finished, or will never join.
+/// The gang must not wait for those.
+fn fit_to_current_roles(roles: &Roles<'_>, size: &mut Size) {
+    let states = || roles.states.iter();
+    // A size above all the roles together is a mistake. It is kept, so that the user hears of it.
+    if size.needed > sum(states().map(|state| state.count)) {
+        return;
+    }
+    let stated_minimum = |state: &RoleState<'_>| state.role.min.map_or(0, |_| state.full_minimum());
+
+    let left_out = sum(states()
+        .filter(|state| state.is_left_out())
+        .map(stated_minimum));
+    let joining = states().filter(|state| !state.is_left_out());
+    let joining_pods = sum(joining.map(|state| state.count));
+    size.lower_to(
+        size.needed.saturating_sub(left_out).min(joining_pods),
+        SizeReason::RolesLeftOut,
+    );
+
+    let current_pods = sum(roles.current().map(|state| state.count));
+    size.lower_to(current_pods, SizeReason::RolesComeLater);
+
+    let no_longer_needed = |state: &RoleState<'_>| match state.role.count {
+        // The size is all that is known of such a role. Its live pods are a floor, because it may run in waves.
+        Role::UNBOUNDED => state
+            .done
+            .min(size.needed.saturating_sub(state.counts.live)),
+        _ => stated_minimum(state).saturating_sub(state.required()),
+    };
+    let finished = sum(roles.current().map(no_longer_needed));
+    let remaining_pods = sum(roles.current().map(RoleState::remaining));
+    size.lower_to(
+        size.needed.saturating_sub(finished).min(remaining_pods),
+        SizeReason::PodsFinished,
+    );
+}
+
+fn size_on_pod(pod: &PodClass, notes: &mut Vec<EventNote>) -> Option<u32> {
+    match &pod.grouped_by {
+        GroupedBy::GangName {
+            size: Some(text), ..
+        } => Some(parse_min_member(text, notes)),
+        _ => None,
+    }
+}
+
+/// Parses a `group-min-member` annotation. An invalid one counts as 1, as it does for Volcano's controller.
+pub(super) fn parse_min_member(text: &str, notes: &mut Vec<EventNote>) -> u32 {
+    if let Ok(size @ 0..) = text.trim().parse::<i32>() {
+        return size.unsigned_abs();
+    }
+    if !notes
+        .iter()
+        .any(|note| note.reason == EventReason::InvalidMinMember)
+    {
+        notes.push(EventReason::InvalidMinMember.note(format!(
+            "{} is {}, so the gang's size is 1; set it to a whole number, such as \"4\"",
+            keys::MIN_MEMBER,
+            quoted(text)
+        )));
+    }
+    1
+}

@@ -1,0 +1,80 @@
+//! The roles that a workload rule reads from a workload.
+
+use super::{PodRequests, StatedResources};
+use crate::Text;
+
+/// What a workload rule says about one workload's gang.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct RoleSet {
+    pub roles: Vec<Role>,
+    /// The workload's own minimum size.
+    pub size: Option<u32>,
+    /// The reservation that the workload's spec states.
+    pub min_resources: Option<StatedResources>,
+    pub labels: RoleLabels,
+}
+
+/// The keys of the pod labels that a scheduler can tell a gang's pods apart by.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct RoleLabels {
+    pub role: Option<Text>,
+    pub replica: Option<Text>,
+    /// This label has the same value on all of the gang's pods.
+    pub shared: Option<Text>,
+}
+
+/// The pods of a gang that have the same task, such as its workers.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Role {
+    /// The value of the rule's role label. It is compared without regard to case.
+    pub name: Text,
+    /// How many pods the role has at once, before any of them finishes.
+    pub count: u32,
+    /// How many of the role's pods the gang needs, if the rule says so. It never exceeds `count`.
+    pub min: Option<u32>,
+    /// How many of `count` have finished for good, according to the workload's status.
+    pub finished: u32,
+    /// How many pods to reserve for, if that is more than the gang needs.
+    pub reserve: u32,
+    pub starts: Start,
+    /// The positions of the roles that this one waits for. All of them come earlier in the list.
+    pub after: Vec<usize>,
+    /// The number of pods in one replica, which is useful only as a whole.
+    pub replica_size: u32,
+    /// What the role's pods will ask for. Its `scheduler` is empty if the template names none.
+    pub template: Option<PodRequests>,
+}
+
+impl Role {
+    /// The name of the role that takes every pod that no other role takes.
+    pub const REST: &str = "*";
+    /// The `count` of a role that may have any number of pods. It is also the largest valid `minMember`.
+    pub const UNBOUNDED: u32 = i32::MAX as u32;
+
+    /// Returns a role that starts at once and needs all its pods.
+    pub fn new(name: &str, count: u32) -> Self {
+        Self {
+            name: name.into(),
+            count,
+            min: None,
+            finished: 0,
+            reserve: 0,
+            starts: Start::Now,
+            after: Vec::new(),
+            replica_size: 1,
+            template: None,
+        }
+    }
+}
+
+/// When a role's pods are created. The names are those of a rule's `starts` key.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Start {
+    #[default]
+    Now,
+    /// The role is reserved for, but the gang does not wait for it.
+    OnceOthersRun,
+    /// The role is a later stage, which is a gang of its own when it comes.
+    AfterOthersFinish,
+}
