@@ -2,7 +2,7 @@
 
 use crate::crd::{Amounts, Crd};
 use crate::{Admission, Format, GroupStatus, json, status};
-use podgroup_plan::{FormatInfo, MarkKey, PlanFormat, Resources, Usage};
+use podgroup_plan::{FormatInfo, MarkKey, PlanFormat, Resources, Usage, keys};
 use schemars::JsonSchema;
 use serde_json::Value;
 
@@ -35,6 +35,7 @@ const INFO: FormatInfo = FormatInfo {
     reads_deployment: false,
     counts_succeeded: false,
     evicts_small_gangs: false,
+    forgets_pods_of_deleted_group: false,
     has_cluster_wide_names: false,
     needs_webhook: true,
 };
@@ -52,6 +53,8 @@ pub static KOORDINATOR: Coscheduling = Coscheduling {
         api_version: "scheduling.sigs.k8s.io/v1alpha1",
         mark_key: MarkKey::Label("pod-group.scheduling.sigs.k8s.io"),
         own_gang_annotation: Some("gang.scheduling.koordinator.sh/name"),
+        forgets_pods_of_deleted_group: true,
+        subgroup_label: Some(keys::REJOINED),
         // By default Koordinator treats a group as a gang only until it has started once.
         gang_annotations: &[(
             "gang.scheduling.koordinator.sh/match-policy",

@@ -59,7 +59,8 @@ pub struct FormatInfo {
     pub subgroup_label: Option<&'static str>,
     /// A pod with this annotation is in a gang that the scheduler forms by itself, which a mark would replace.
     pub own_gang_annotation: Option<&'static str>,
-    /// The annotations that a group needs to be a gang, unless someone has given them other values.
+    /// The annotations that keep a group a gang after it has started once, unless someone has given them other values.
+    /// They also make the scheduler slow to retry spare pods, so a gang that has any does without them.
     pub gang_annotations: &'static [(&'static str, &'static str)],
     /// The labels and annotations of a pod that [`PlanFormat::hints`] reads.
     pub pod_keys: &'static [&'static str],
@@ -83,6 +84,8 @@ pub struct FormatInfo {
     pub counts_succeeded: bool,
     /// The scheduler evicts a running gang that has fewer pods than `minMember`.
     pub evicts_small_gangs: bool,
+    /// When a group is deleted and created again, the scheduler knows none of its pods until each has been changed.
+    pub forgets_pods_of_deleted_group: bool,
     /// The scheduler confuses two groups of the same name, even in different namespaces.
     pub has_cluster_wide_names: bool,
     /// The scheduler schedules an unmarked pod at once, so only the webhook can mark it in time.

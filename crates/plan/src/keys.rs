@@ -26,3 +26,7 @@ pub const COPIED_LABELS: &str = "podgroup-controller/copied-labels";
 pub const OWNED_FIELDS: &str = "podgroup-controller/owned-fields";
 /// Records on a group which fields its CRD could not store, separated by commas, so that they are not tried again.
 pub const UNSUPPORTED_FIELDS: &str = "podgroup-controller/unsupported-fields";
+/// Records on a group that it was created again under its pods, for a scheduler that then forgets them.
+pub const REPAIRED: &str = "podgroup-controller/repaired";
+/// A label on the pods of such a group, with the group's UID. Changing a pod makes the scheduler notice it again.
+pub const REJOINED: &str = "podgroup-controller/rejoined";

@@ -8,7 +8,7 @@ use serde_json::Value;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-const KAI_SUBGROUP: &str = "kai.scheduler/subgroup-name";
+pub const KAI_SUBGROUP: &str = "kai.scheduler/subgroup-name";
 
 /// A `lead` is larger than other pods, so that there can be room for them and not for it.
 pub fn gpus_of(role: &str) -> u64 {

@@ -50,14 +50,17 @@ impl PodRecord {
 }
 
 /// A pod needs a patch to be marked. Until it is scheduled, it may need another when its gang's structure changes.
+/// On a scheduler that forgets the pods of a deleted group, it may need one for as long as it lives.
 fn may_need_patch(pod: &PodClass, format: &dyn Format) -> bool {
     let may_change_subgroup = format.info().subgroup_label.is_some()
         && matches!(pod.grouped_by, GroupedBy::Rule { .. })
-        && pod.phase == Phase::Live
         && !pod.is_scheduled;
     match pod.mark {
         Mark::Missing => true,
-        Mark::Ours(_) => may_change_subgroup,
+        Mark::Ours(_) => {
+            pod.phase == Phase::Live
+                && (may_change_subgroup || format.info().forgets_pods_of_deleted_group)
+        }
         Mark::Foreign => false,
     }
 }

@@ -76,6 +76,7 @@ impl PlanFormat for Kai {
             reads_deployment: true,
             counts_succeeded: false,
             evicts_small_gangs: true,
+            forgets_pods_of_deleted_group: false,
             has_cluster_wide_names: true,
             needs_webhook: false,
         }

@@ -67,6 +67,7 @@ impl PlanFormat for Volcano {
             reads_deployment: false,
             counts_succeeded: true,
             evicts_small_gangs: false,
+            forgets_pods_of_deleted_group: false,
             has_cluster_wide_names: false,
             needs_webhook: false,
         }

@@ -1,7 +1,7 @@
 //! Keeps a group right while it has no live member: it gives up its quota, and is ready for the pods that come next.
 
 use super::gang::Gang;
-use crate::record::{GroupSpec, PodGroup};
+use crate::record::{GroupSpec, PodGroup, Role};
 use crate::snapshot::representative;
 use crate::{Change, DesiredGroup, Lookup, Policy, QueueReason, SizeReason, Snapshot};
 
@@ -70,6 +70,11 @@ impl Gang<'_> {
                 && !self.wants_no_pods());
         if !expects_pods || self.all_members_belong_elsewhere() {
             return None;
+        }
+        // Such a scheduler tries a new pod within milliseconds, and nobody knows the size of a named gang's next run.
+        // So the group lets no pod start until we have seen that run.
+        if self.is_named() && self.snapshot.format.info().needs_webhook {
+            return Some(Role::UNBOUNDED);
         }
         // The notes are left to the plan that has the next pods.
         let size = self.size(&mut Vec::new()).ok()?;

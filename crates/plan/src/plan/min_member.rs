@@ -133,6 +133,12 @@ impl Gang<'_> {
         Some(count.saturating_sub(self.stray_pods()))
     }
 
+    /// Returns whether the gang may have more pods than it needs.
+    pub fn may_have_spare_pods(&self, size: &Size) -> bool {
+        let pods = self.steady_pod_count().unwrap_or(0).max(self.counts.live);
+        pods > size.declared || self.snapshot.is_rolling_out()
+    }
+
     pub fn could_be_evicted(&self) -> bool {
         self.snapshot.format.info().evicts_small_gangs && self.counts.scheduled > 0
     }

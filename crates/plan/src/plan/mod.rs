@@ -7,6 +7,7 @@ mod idle;
 mod min_member;
 mod min_resources;
 mod named_gang;
+mod rejoin;
 mod restrictions;
 mod role_usage;
 mod role_warnings;

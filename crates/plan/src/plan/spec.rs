@@ -39,7 +39,7 @@ impl Gang<'_> {
             );
         }
         let mut hints = format.hints(&sources, notes);
-        if size.is_gang() {
+        if size.is_gang() && !self.may_have_spare_pods(&size) {
             self.add_gang_annotations(&mut hints.copied.annotations);
         }
 
@@ -60,6 +60,7 @@ impl Gang<'_> {
             metadata: self.metadata(&sources, hints.copied),
         };
         self.add_structure(&size, &mut spec, notes);
+        self.hold_until_pods_rejoin(&mut spec);
         Ok(DesiredGroup {
             spec,
             owner: self.owner(),

@@ -8,6 +8,9 @@ use crate::{Place, Snapshot, SubgroupEdits};
 pub(super) fn edits_for(snapshot: &Snapshot<'_>, fields: &Fields) -> SubgroupEdits {
     let mut edits = SubgroupEdits::new();
     let format = snapshot.format;
+    if format.info().forgets_pods_of_deleted_group {
+        return super::rejoin::edits(snapshot);
+    }
     if format.info().subgroup_label.is_none() || snapshot.has_hand_set_structure() {
         return edits;
     }

@@ -99,6 +99,7 @@ fn a_koordinator_gang_gets_a_match_policy_unless_it_has_one() {
     let policy = |given: Given| given.desired().spec.metadata.annotations.remove(KEY);
     assert_eq!(policy(gang("2")).as_deref(), Some("waiting-and-running"));
     assert_eq!(policy(gang("1")), None);
+    assert_eq!(policy(gang("2").pods(3, pod())), None, "it has a spare pod");
     assert_eq!(
         gang("2")
             .stored(2)

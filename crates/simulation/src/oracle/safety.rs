@@ -3,6 +3,7 @@
 use super::gang::{Gang, Oracle};
 use crate::cluster::{Cluster, GROUPS, PODS, Revision};
 use crate::controllers::is_owned_by;
+use crate::placement::KAI_SUBGROUP;
 use crate::replica::Shown;
 use crate::workload::{DEPLOYMENT_REPLICAS, GANG, Slot, Workload};
 use crate::{Checked, ensure};
@@ -176,9 +177,11 @@ pub fn check_written(Request { action, .. }: &Request, cluster: &Cluster) -> Che
             uid.to_string() == new.uid(),
             "it marked a pod that had been replaced"
         );
+        let changes_subgroup_of_scheduled_pod =
+            old.is_scheduled() && old.label(KAI_SUBGROUP) != new.label(KAI_SUBGROUP);
         ensure!(
             cluster.mark(old).is_none()
-                || (cluster.mark(old) == cluster.mark(new) && !old.is_scheduled()),
+                || (cluster.mark(old) == cluster.mark(new) && !changes_subgroup_of_scheduled_pod),
             "it moved a pod that was marked already, or relabelled one that was scheduled"
         );
         return Ok(());
