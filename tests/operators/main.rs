@@ -1,0 +1,112 @@
+//! Checks where real schedulers put the pods of real operators. `hack/e2e-operators` starts both, and runs these tests.
+
+#![cfg(test)]
+
+mod limits;
+mod plain_gangs;
+mod reservations;
+mod roles;
+mod site;
+mod stand_ins;
+mod workloads;
+
+const FORMATS: [&str; 4] = ["volcano", "kai", "coscheduling", "koordinator"];
+
+/// Makes a test of each case on each of its formats, and a row of the manual's table.
+macro_rules! cases {
+    ($($file:ident::$case:ident on [$($format:ident),+] $row:literal;)+) => {
+        const ROWS: &[(&str, &[&str])] = &[$(($row, &[$(stringify!($format)),+])),+];
+        $(mod $case {
+            $(#[test]
+            #[ignore = "needs real schedulers and operators: run hack/e2e-operators"]
+            fn $format() {
+                let format = podgroup_formats::by_name(stringify!($format)).unwrap();
+                crate::$file::$case(&crate::site::Site::new(format));
+            })+
+        })+
+    };
+}
+
+cases! {
+    plain_gangs::a_job_starts_whole on [volcano, kai, coscheduling, koordinator]
+        "A Job starts whole or not at all";
+    plain_gangs::each_wave_of_a_job_starts_whole on [volcano, kai, coscheduling, koordinator]
+        "So does its second wave";
+    plain_gangs::each_run_of_a_named_gang_starts_whole on [volcano, kai, coscheduling, koordinator]
+        "So does the second run of a named gang";
+    plain_gangs::a_deleted_group_is_repaired on [volcano, kai, coscheduling, koordinator]
+        "So does a Job whose group was deleted while it waited";
+    plain_gangs::a_deployment_rolls_on_a_full_cluster on [volcano, kai, coscheduling, koordinator]
+        "A gang Deployment rolls on a full cluster";
+    plain_gangs::a_success_evicts_no_other_pod on [volcano, kai]
+        "A Job's pods keep running after one has succeeded";
+    plain_gangs::a_lost_pod_is_replaced_in_a_full_queue on [volcano, kai]
+        "A Job that fills its queue recovers from a lost node";
+    plain_gangs::a_lone_pod_can_preempt on [coscheduling]
+        "A pod that is no gang can preempt";
+    roles::a_jobsets_second_stage_starts_whole on [volcano, kai, coscheduling, koordinator]
+        "JobSet: the second stage starts whole";
+    roles::a_jobsets_second_stage_starts_whole_with_the_webhook on [volcano, kai]
+        "JobSet: the same, with the optional webhook";
+    roles::a_jobset_restarts_whole on [volcano, kai, coscheduling, koordinator]
+        "JobSet: it restarts whole";
+    roles::a_role_of_another_scheduler_is_not_waited_for on [volcano, kai]
+        "JobSet: a role of another scheduler is not waited for";
+    roles::leader_worker_replicas_start_whole on [volcano, kai]
+        "LeaderWorkerSet: each replica starts whole";
+    reservations::leaders_leave_room_for_their_workers on [volcano]
+        "LeaderWorkerSet: `LeaderReady` leaders leave room for their workers";
+    reservations::a_gang_too_large_for_its_queue_does_not_block_it on [volcano, kai]
+        "LeaderWorkerSet: a replica that is too large for its queue does not block it";
+    roles::the_training_operators_jobs_start_whole on [volcano, kai]
+        "PyTorchJob, TFJob, XGBoostJob, JAXJob and PaddleJob: each starts whole";
+    roles::an_elastic_job_waits_for_its_master on [volcano, kai]
+        "PyTorchJob: an elastic one waits for its master, and then runs with its minimum";
+    roles::an_elastic_job_waits_for_its_master_with_the_webhook on [volcano, kai]
+        "PyTorchJob: the same, with the optional webhook";
+    roles::mpijob_v1_starts_whole on [volcano, kai]
+        "MPIJob v1: it starts whole";
+    roles::an_mpi_job_starts_whole on [volcano, kai]
+        "MPIJob v2beta1: it starts whole";
+    roles::a_late_mpi_launcher_joins_its_workers on [volcano, kai]
+        "MPIJob v2beta1: a `WaitForWorkersReady` launcher runs in a queue that the workers fill";
+    reservations::a_finished_job_frees_its_queue on [volcano, kai]
+        "MPIJob v2beta1: a finished one frees its queue";
+    roles::a_ray_cluster_waits_for_each_groups_minimum on [volcano, kai]
+        "RayCluster: it waits for each worker group's minimum";
+    roles::a_ray_cluster_starts_with_a_whole_replica on [volcano, kai]
+        "RayCluster: its minimum is met by a whole replica of several hosts";
+    roles::a_ray_cluster_grows_by_whole_replicas on [volcano]
+        "RayCluster: it grows by whole replicas";
+    limits::a_spare_replica_without_a_minimum_is_split on [kai]
+        "A limit: in a hand-written group, a spare replica without a minimum is split";
+    limits::a_spare_replica_with_a_minimum_gets_the_gang_evicted on [kai]
+        "A limit: in a hand-written group, a spare replica with a minimum gets the gang evicted";
+    limits::a_size_that_includes_later_pods_keeps_the_leader_waiting on [kai]
+        "A limit: a hand-written group that counts later workers keeps their leader waiting";
+}
+
+#[test]
+fn the_manual_lists_exactly_these_cases() {
+    let mut table = format!(
+        "| Case | {} |\n|{}\n",
+        FORMATS.join(" | "),
+        " --- |".repeat(5)
+    );
+    for (row, formats) in ROWS {
+        let cells = FORMATS.map(|format| {
+            if formats.contains(&format) {
+                " ✓ |"
+            } else {
+                " |"
+            }
+        });
+        table += &format!("| {row} |{}\n", cells.concat());
+    }
+    let manual =
+        std::fs::read_to_string(podgroup_e2e::in_repository("docs/compatibility.md")).unwrap();
+    assert!(
+        manual.contains(&format!("\n{table}\n")),
+        "docs/compatibility.md needs this table:\n{table}"
+    );
+}

@@ -1,0 +1,9 @@
+actions: enqueue, allocate, backfill
+tiers:
+- plugins: [{name: priority}, {name: gang}, {name: conformance}]
+- plugins:
+  - {name: overcommit}
+  - {name: predicates}
+  - {name: proportion}
+  - {name: nodeorder}
+  - {name: network-topology-aware}

@@ -1,0 +1,208 @@
+//! One test's part of the cluster: a namespace, a controller, and nodes and queues that no other test uses.
+
+use crate::stand_ins;
+use http::Method;
+use podgroup_e2e::objects::{Kind, POD, annotations, containers, name, url, with};
+use podgroup_e2e::{Install, Process, Space, cluster, eventually, until};
+use podgroup_formats::Format;
+use podgroup_plan::keys;
+use serde_json::{Value, json};
+use std::cell::RefCell;
+use std::time::Duration;
+
+pub const GPU: &str = "nvidia.com/gpu";
+const POOL: &str = "example.com/pool";
+/// A scheduler gets this long to make a mistake, which is several of its cycles.
+const TIME_FOR_MISTAKES: Duration = Duration::from_secs(4);
+
+pub struct Site {
+    pub space: Space,
+    controller: RefCell<Option<(Process, Install)>>,
+    cluster_scoped: RefCell<Vec<Value>>,
+}
+
+impl Site {
+    pub fn new(format: &'static dyn Format) -> Self {
+        stand_ins::start();
+        Self {
+            space: Space::new(format),
+            controller: RefCell::default(),
+            cluster_scoped: RefCell::default(),
+        }
+    }
+
+    pub fn is_on(&self, format: &str) -> bool {
+        self.space.format.info().name == format
+    }
+
+    /// Starts the controller with these built-in rules.
+    pub fn serve(&self, workloads: &[&str]) {
+        let needs_webhook = self.space.format.info().needs_webhook;
+        self.serve_with(
+            json!({"config": {"workloads": workloads}, "webhook": {"enabled": needs_webhook}}),
+        );
+    }
+
+    /// Starts the controller with these Helm values.
+    pub fn serve_with(&self, values: Value) {
+        let values = with(json!({"config": {"queueFrom": ["pod", "owner"]}}), values);
+        let install = Install::prepare(&self.space, values);
+        let process = install.spawn(&[]).ready();
+        if install.values["webhook"]["enabled"] == true {
+            install.await_webhook(&self.space);
+        }
+        self.controller.replace(Some((process, install)));
+    }
+
+    fn add_to_cluster(&self, object: Value) -> Value {
+        let created = cluster().create(&object);
+        self.cluster_scoped.borrow_mut().push(created.clone());
+        created
+    }
+
+    pub fn add_nodes(&self, count: usize, gpus: u64) {
+        for _ in 0..count {
+            let name = format!("{}-{:08x}", self.space.name, fastrand::u32(..));
+            let room = json!({"cpu": "64", "memory": "256Gi", "ephemeral-storage": "100Gi", "pods": "110", GPU: gpus.to_string()});
+            let node = self.add_to_cluster(Kind("v1", "Node").named(&name, json!({
+                "metadata": {"labels": {"kubernetes.io/hostname": name, POOL: self.space.name}},
+                "status": {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]},
+            })));
+            self.space.patch(&node, json!({"spec": {"taints": null}}));
+        }
+        // Coscheduling retries a gang only when a pod or a group is created.
+        if self.is_on("coscheduling") {
+            let name = format!("nudge-{}", fastrand::u32(..));
+            self.space.create(
+                self.space
+                    .groups()
+                    .named(&name, json!({"spec": {"minMember": 1}})),
+            );
+        }
+    }
+
+    /// Keeps new pods off a pod's node, as if that node had failed.
+    pub fn cordon_node_of(&self, pod: &Value) {
+        let node = Kind("v1", "Node").named(pod["spec"]["nodeName"].as_str().unwrap(), json!({}));
+        self.space
+            .patch(&node, json!({"spec": {"unschedulable": true}}));
+    }
+
+    /// Creates the test's queue, and returns a patch that puts a workload in it.
+    pub fn add_queue(&self, gpus: u64) -> Value {
+        let spec = if self.is_on("kai") {
+            let share = |limit: i64| json!({"quota": limit, "limit": limit, "overQuotaWeight": 1});
+            json!({"parentQueue": "root", "resources": {"cpu": share(-1), "memory": share(-1), "gpu": share(gpus as i64)}})
+        } else {
+            json!({"weight": 1, "capability": {GPU: gpus.to_string()}})
+        };
+        let kind = Kind(self.space.format.queue_api_version().unwrap(), "Queue");
+        self.add_to_cluster(kind.named(&self.space.name, json!({"spec": spec})));
+        annotations(json!({keys::QUEUE: self.space.name}))
+    }
+
+    /// Returns a pod template for this test's nodes.
+    pub fn template(&self, gpus: u64) -> Value {
+        let resources = json!({"requests": {"cpu": "1"}, "limits": {GPU: gpus.to_string()}});
+        let scheduler = self.space.format.info().default_scheduler;
+        with(
+            containers(resources),
+            json!({"spec": {"schedulerName": scheduler, "nodeSelector": {POOL: self.space.name}}}),
+        )
+    }
+
+    /// Creates a workload. It tries again while the operator's webhook is still starting.
+    pub fn submit(&self, workload: Value) -> Value {
+        let workload = self.space.put_in(workload);
+        eventually("the workload is accepted", || {
+            match cluster().try_create(&workload) {
+                Err(error) if error.message().contains("failed calling webhook") => None,
+                result => Some(result.unwrap()),
+            }
+        })
+    }
+
+    /// Returns the live pods that have `part` in their name.
+    pub fn live(&self, part: &str) -> Vec<Value> {
+        let mut pods = self.space.live_pods();
+        pods.retain(|pod| name(pod).contains(part));
+        pods
+    }
+
+    pub fn running(&self, part: &str) -> Vec<Value> {
+        let mut pods = self.live(part);
+        pods.retain(|pod| pod["status"]["phase"] == "Running");
+        pods
+    }
+
+    #[track_caller]
+    pub fn await_running(&self, part: &str, count: usize) {
+        until(&format!("{count} pods named *{part}* run"), || {
+            self.running(part).len() == count
+        });
+    }
+
+    /// Waits until `count` such pods exist and the scheduler has had its time. Returns how many it has scheduled.
+    #[track_caller]
+    pub fn scheduled_of(&self, part: &str, count: usize) -> usize {
+        until(&format!("{count} pods named *{part}* are marked"), || {
+            let pods = self.live(part);
+            pods.len() == count && pods.iter().all(|pod| self.space.mark(pod).is_some())
+        });
+        std::thread::sleep(TIME_FOR_MISTAKES);
+        let pods = self.live(part);
+        pods.iter()
+            .filter(|pod| pod["spec"]["nodeName"].is_string())
+            .count()
+    }
+
+    /// Checks that none of the pods is scheduled, and that all of them run once there is one more GPU.
+    #[track_caller]
+    pub fn starts_whole_with_one_more_gpu(&self, part: &str, count: usize) {
+        assert_eq!(
+            self.scheduled_of(part, count),
+            0,
+            "the gang started in part"
+        );
+        self.add_nodes(1, 1);
+        self.await_running(part, count);
+    }
+
+    /// Checks that these very pods still run after the time in which KAI evicts a gang that is too small.
+    #[track_caller]
+    pub fn keeps_running(&self, pods: &[Value]) {
+        std::thread::sleep(3 * TIME_FOR_MISTAKES);
+        let running = self.running("");
+        for pod in pods {
+            let is_it = |other: &Value| other["metadata"]["uid"] == pod["metadata"]["uid"];
+            assert!(running.iter().any(is_it), "{} was evicted", name(pod));
+        }
+    }
+
+    pub fn finish(&self, part: &str, phase: &str) {
+        for pod in self.running(part) {
+            stand_ins::report_phase(&pod, phase);
+        }
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            for pod in self.space.list(POD) {
+                eprintln!(
+                    "{}: {} on {}",
+                    name(&pod),
+                    pod["status"]["phase"],
+                    pod["spec"]["nodeName"]
+                );
+            }
+            for group in self.space.list(self.space.groups()) {
+                eprintln!("{}: {} {}", name(&group), group["spec"], group["status"]);
+            }
+        }
+        for object in self.cluster_scoped.take() {
+            let _ = cluster().send(Method::DELETE, &url(&object), &json!({}));
+        }
+    }
+}
