@@ -73,9 +73,7 @@ start_schedulers() {
 
 start_kube_scheduler() {
   { cat "tests/operators/peers/$1.yaml" && echo "clientConnection: {kubeconfig: $work/kubeconfig}"; } >"$work/$1.yaml"
-  # Both schedulers leave some waiting pods alone until this time is up, which is five minutes by default.
-  start "$1" --config="$work/$1.yaml" --bind-address=127.0.0.1 --secure-port="$2" --cert-dir="$work/$1" \
-    --pod-max-in-unschedulable-pods-duration=10s
+  start "$1" --config="$work/$1.yaml" --bind-address=127.0.0.1 --secure-port="$2" --cert-dir="$work/$1"
 }
 
 start_operators() {

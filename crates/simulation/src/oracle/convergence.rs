@@ -103,7 +103,9 @@ impl Oracle<'_> {
             } else {
                 exact
             };
-            exact.min(scheduled)..=largest
+            // A copied pod may run in the group too, but the size counts only on the pods that the workload keeps.
+            let staying_pods = expected.possible_pods.unwrap_or(scheduled).max(1);
+            exact.min(scheduled).min(staying_pods)..=largest
         } else if gang.has_pending_pod() {
             exact..=exact
         } else if may_lag {
