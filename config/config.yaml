@@ -5,10 +5,12 @@ excludeNamespaces: []
 inheritOwnerAnnotations: true
 idleGroupTTL: 60s
 capGangDuringRollout: true
-queueFrom: [pod]
+queueFrom: [pod, operator]
 defaultQueue: null
 groupWrites: [create, update, delete]
 copyLabelPrefixes: []
 copyAnnotationPrefixes: []
+topologyLevels: {}
+setSchedulerName: {}
 workloads: []
 workloadRules: []

@@ -1,5 +1,9 @@
 # Settings for the manifests in examples/: every built-in rule, and one for an in-house kind.
-workloads: [jobset, leaderworkerset, kubeflow, mpi, ray, spark]
+workloads: [jobset, trainjob, leaderworkerset, kubeflow, mpi, ray, spark, flink, argo, argo-rollouts]
+topologyLevels:
+  rack:
+    volcano: {tier: 1}
+    kai: {topology: racks, level: example.com/rack}
 workloadRules:
 - name: simulation
   apiVersion: example.com/v1

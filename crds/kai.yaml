@@ -36,10 +36,14 @@ spec:
                 - preemptible
                 - non-preemptible
                 type: string
+              preemptionDelay:
+                type: string
               priorityClassName:
                 type: string
               queue:
                 description: The queue whose quota the group uses.
+                type: string
+              stalenessGracePeriod:
                 type: string
               subGroups:
                 description: >-
@@ -54,6 +58,17 @@ spec:
                     name:
                       minLength: 1
                       type: string
+                    parent:
+                      type: string
+                    topologyConstraint:
+                      properties:
+                        preferredTopologyLevel:
+                          type: string
+                        requiredTopologyLevel:
+                          type: string
+                        topology:
+                          type: string
+                      type: object
                   required:
                   - name
                   type: object

@@ -2,9 +2,12 @@
 # Starts the schedulers and operators that hack/e2e-operators tests with.
 # The ports are fixed, because the script has a network to itself.
 
+# Both Kubeflow operators read their certificate only from this folder.
+certificates=/tmp/k8s-webhook-server/serving-certs
+
 PROGRAMS=(
   vc-scheduler vc-controller-manager kai-scheduler scheduler-plugins koord-scheduler
-  jobset lws training-operator mpi-operator kuberay-operator
+  jobset lws training-operator mpi-operator kuberay-operator trainer-controller-manager workflow-controller
 )
 CRD_PATHS=(
   volcano/config/crd/volcano/bases
@@ -16,6 +19,8 @@ CRD_PATHS=(
   training-operator/manifests/base/crds/kubeflow.org_{pytorch,tf,xgboost,jax,paddle}jobs.yaml
   mpi-operator/manifests/base/kubeflow.org_mpijobs.yaml
   kuberay/ray-operator/config/crd/bases
+  trainer/manifests/base/crds
+  argo-workflows/manifests/base/crds/minimal
 )
 
 check_peers() {
@@ -40,7 +45,8 @@ kube() { kubectl --kubeconfig "$work/kubeconfig" --cache-dir "$work/kubectl" "$@
 
 # start PROGRAM FLAG...: the environment is emptied, so that the program finds no real cluster or proxy.
 start() {
-  env -i KUBECONFIG="$work/kubeconfig" MY_POD_NAMESPACE=default "$binaries/$1" "${@:2}" &>>"$work/peer-$1.log" &
+  env -i KUBECONFIG="$work/kubeconfig" MY_POD_NAMESPACE=default LEADER_ELECTION_DISABLE=true \
+    "$binaries/$1" "${@:2}" &>>"$work/peer-$1.log" &
 }
 
 await_port() {
@@ -79,8 +85,7 @@ start_kube_scheduler() {
 start_operators() {
   say "Starting the operators"
   # Every webhook serves the API server's own certificate, which is for 127.0.0.1.
-  # The training operator reads it only from this folder. The mount hides it from the rest of the machine.
-  certificates=/tmp/k8s-webhook-server/serving-certs
+  # The mount hides it from the rest of the machine.
   mkdir -p $certificates
   mount -t tmpfs none $certificates
   cp "$work/apiserver.crt" $certificates/tls.crt
@@ -93,6 +98,9 @@ start_operators() {
   start mpi-operator --lock-namespace=default --kube-api-qps=100 --kube-api-burst=100
   mpi_operator=$!
   start kuberay-operator --enable-leader-election=false --metrics-addr=0 --health-probe-bind-address=127.0.0.1:7013
+  start trainer-controller-manager --config=tests/operators/peers/trainer.yaml
+  start workflow-controller --namespace=default
+  await_port trainer-controller-manager 7015
   await_port jobset 7010
   await_port lws 7011
   await_port training-operator 7012

@@ -41,6 +41,8 @@ webhook:
     kai: Ignore
     coscheduling: Fail
     koordinator: Fail
+    # This is for the pods whose scheduler config.setSchedulerName sets.
+    setSchedulerName: Fail
   # By default the controller makes and renews its own certificate. Or name a kubernetes.io/tls Secret,
   # and give its CA as PEM in caBundle or have it injected through annotations.
   existingSecret: ""

@@ -82,8 +82,7 @@ fn copied_keys_come_and_go_with_their_source_and_others_stay() {
     );
     space.await_field(name(&group), "/spec/networkTopology", Value::Null);
     let group = space.await_field(name(&group), "/metadata/labels", Value::Null);
-    let ours =
-        json!({"cost/pod": "1", keys::COPIED_ANNOTATIONS: "cost/pod", keys::SCHEDULER: "volcano"});
+    let ours = json!({"cost/pod": "1", keys::COPIED_ANNOTATIONS: "cost/pod", keys::WRITTEN_QUEUE: "", keys::SCHEDULER: "volcano"});
     assert_eq!(group["metadata"]["annotations"], with(theirs, ours));
     assert_eq!(
         (&group["spec"]["queue"], &group["status"]["phase"]),

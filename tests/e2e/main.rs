@@ -8,5 +8,7 @@ mod faults;
 mod hints;
 mod inspect;
 mod leadership;
+mod owners;
+mod structure;
 mod webhook;
 mod workloads;

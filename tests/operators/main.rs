@@ -2,12 +2,14 @@
 
 #![cfg(test)]
 
+mod how_to;
 mod limits;
 mod plain_gangs;
 mod reservations;
 mod roles;
 mod site;
 mod stand_ins;
+mod values;
 mod workloads;
 
 const FORMATS: [&str; 4] = ["volcano", "kai", "coscheduling", "koordinator"];
@@ -78,6 +80,30 @@ cases! {
         "RayCluster: its minimum is met by a whole replica of several hosts";
     roles::a_ray_cluster_grows_by_whole_replicas on [volcano]
         "RayCluster: it grows by whole replicas";
+    how_to::a_job_waits_for_the_queue_that_it_names on [volcano, kai]
+        "PyTorchJob: it waits in the queue of its `schedulingPolicy`";
+    values::a_gang_has_the_priority_of_its_highest_role on [volcano, kai]
+        "PyTorchJob: it goes first if its workers have a high priority";
+    how_to::a_manifest_for_an_operators_own_option_works_unchanged on [volcano, kai]
+        "MPIJob v2beta1: a manifest without `schedulerName` works with `setSchedulerName`";
+    values::a_rayjobs_labels_reach_its_cluster on [volcano, kai]
+        "RayJob: its cluster takes the queue and the priority from KubeRay's labels";
+    values::a_trainjobs_values_reach_its_jobset on [volcano, kai]
+        "TrainJob: its JobSet takes its queue and its rack";
+    values::a_cpu_step_does_not_wait_for_its_siblings_gpu on [volcano, kai]
+        "Workflow: a CPU step does not wait for its sibling's GPU";
+    values::a_waiting_job_follows_a_corrected_queue on [volcano, kai]
+        "A waiting Job follows a corrected queue";
+    how_to::a_rule_makes_every_job_a_gang on [volcano, kai]
+        "A rule makes every Job a gang";
+    how_to::a_job_that_kueue_resumes_starts_whole on [volcano, kai]
+        "A Job that is resumed, as Kueue would do it, starts whole";
+    how_to::a_gang_stays_in_one_rack on [volcano, kai]
+        "A Job stays in one rack";
+    how_to::each_replica_stays_in_one_rack on [volcano, kai]
+        "JobSet: each Job stays in one rack";
+    values::each_ray_replica_stays_in_one_rack on [volcano, kai]
+        "RayCluster: each replica stays in one rack";
     limits::a_spare_replica_without_a_minimum_is_split on [kai]
         "A limit: in a hand-written group, a spare replica without a minimum is split";
     limits::a_spare_replica_with_a_minimum_gets_the_gang_evicted on [kai]

@@ -8,9 +8,11 @@ use podgroup_formats::Format;
 use podgroup_plan::keys;
 use serde_json::{Value, json};
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 pub const GPU: &str = "nvidia.com/gpu";
+const RACK: &str = "example.com/rack";
 const POOL: &str = "example.com/pool";
 /// A scheduler gets this long to make a mistake, which is several of its cycles.
 const TIME_FOR_MISTAKES: Duration = Duration::from_secs(4);
@@ -60,15 +62,47 @@ impl Site {
         created
     }
 
+    fn add_node(&self, rack: &str, gpus: u64) -> String {
+        let name = format!("{rack}-{}-{:08x}", self.space.name, fastrand::u32(..));
+        let labels = json!({"kubernetes.io/hostname": name, POOL: self.space.name, RACK: format!("{rack}-{}", self.space.name)});
+        let room = json!({"cpu": "64", "memory": "256Gi", "ephemeral-storage": "100Gi", "pods": "110", GPU: gpus.to_string()});
+        let node = self.add_to_cluster(Kind("v1", "Node").named(&name, json!({
+            "metadata": {"labels": labels},
+            "status": {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]},
+        })));
+        self.space.patch(&node, json!({"spec": {"taints": null}}));
+        name
+    }
+
+    /// Adds nodes of one GPU each. KAI knows their rack by a label, and Volcano by a HyperNode.
+    pub fn add_rack(&self, rack: &str, nodes: usize) {
+        let member = |name| json!({"type": "Node", "selector": {"exactMatch": {"name": name}}});
+        let members: Vec<_> = (0..nodes).map(|_| member(self.add_node(rack, 1))).collect();
+        let spec = json!({"spec": {"tier": 1, "tierName": "rack", "members": members}});
+        let name = format!("{rack}-{}", self.space.name);
+        self.add_to_cluster(Kind("topology.volcano.sh/v1alpha1", "HyperNode").named(&name, spec));
+    }
+
+    /// Returns the racks in which the pods with `part` in their name run.
+    pub fn racks_of(&self, part: &str) -> Vec<String> {
+        let pods = self.running(part);
+        let nodes = pods
+            .iter()
+            .filter_map(|pod| pod["spec"]["nodeName"].as_str());
+        let racks: BTreeSet<_> = nodes.filter_map(|node| node.split('-').next()).collect();
+        racks.into_iter().map(Into::into).collect()
+    }
+
+    #[track_caller]
+    pub fn only_group(&self) -> Value {
+        let mut groups = self.space.list(self.space.groups());
+        assert_eq!(groups.len(), 1);
+        groups.remove(0)
+    }
+
     pub fn add_nodes(&self, count: usize, gpus: u64) {
         for _ in 0..count {
-            let name = format!("{}-{:08x}", self.space.name, fastrand::u32(..));
-            let room = json!({"cpu": "64", "memory": "256Gi", "ephemeral-storage": "100Gi", "pods": "110", GPU: gpus.to_string()});
-            let node = self.add_to_cluster(Kind("v1", "Node").named(&name, json!({
-                "metadata": {"labels": {"kubernetes.io/hostname": name, POOL: self.space.name}},
-                "status": {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]},
-            })));
-            self.space.patch(&node, json!({"spec": {"taints": null}}));
+            self.add_node("node", gpus);
         }
         // Coscheduling retries a gang only when a pod or a group is created.
         if self.is_on("coscheduling") {

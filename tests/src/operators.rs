@@ -4,7 +4,7 @@ use crate::objects::{JOB, Kind, POD, name, owned_by, with};
 use crate::{Space, cluster, read_yaml};
 use serde_json::{Value, json};
 
-pub const KINDS: [Kind<'_>; 12] = [
+pub const KINDS: [Kind<'_>; 18] = [
     Kind("jobset.x-k8s.io/v1alpha2", "JobSet"),
     Kind("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet"),
     Kind("kubeflow.org/v1", "PyTorchJob"),
@@ -17,6 +17,12 @@ pub const KINDS: [Kind<'_>; 12] = [
     Kind("ray.io/v1", "RayCluster"),
     Kind("sparkoperator.k8s.io/v1beta2", "SparkApplication"),
     Kind("example.com/v1", "Simulation"),
+    Kind("ray.io/v1", "RayJob"),
+    Kind("ray.io/v1", "RayService"),
+    Kind("trainer.kubeflow.org/v1alpha1", "TrainJob"),
+    Kind("flink.apache.org/v1beta1", "FlinkDeployment"),
+    Kind("argoproj.io/v1alpha1", "Workflow"),
+    Kind("argoproj.io/v1alpha1", "Rollout"),
 ];
 
 /// Installs a CRD for each of [`KINDS`], and returns Helm values that switch all their rules on.

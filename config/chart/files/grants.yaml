@@ -5,9 +5,19 @@ formats:
   koordinator: {scheduler: koord-scheduler, group: scheduling.sigs.k8s.io, label: pod-group.scheduling.sigs.k8s.io}
   kai: {scheduler: kai-scheduler, group: scheduling.run.ai}
 workloads:
-  jobset: {group: jobset.x-k8s.io, resources: [jobsets]}
-  leaderworkerset: {group: leaderworkerset.x-k8s.io, resources: [leaderworkersets]}
-  kubeflow: {group: kubeflow.org, resources: [pytorchjobs, tfjobs, xgboostjobs, jaxjobs, paddlejobs, mpijobs]}
-  mpi: {group: kubeflow.org, resources: [mpijobs]}
-  ray: {group: ray.io, resources: [rayclusters]}
-  spark: {group: sparkoperator.k8s.io, resources: [sparkapplications]}
+  jobset: {jobset.x-k8s.io: [jobsets]}
+  trainjob: {jobset.x-k8s.io: [jobsets], trainer.kubeflow.org: [trainjobs]}
+  leaderworkerset: {leaderworkerset.x-k8s.io: [leaderworkersets]}
+  kubeflow: {kubeflow.org: [pytorchjobs, tfjobs, xgboostjobs, jaxjobs, paddlejobs, mpijobs]}
+  pytorchjob: {kubeflow.org: [pytorchjobs]}
+  tfjob: {kubeflow.org: [tfjobs]}
+  xgboostjob: {kubeflow.org: [xgboostjobs]}
+  jaxjob: {kubeflow.org: [jaxjobs]}
+  paddlejob: {kubeflow.org: [paddlejobs]}
+  mpijob-v1: {kubeflow.org: [mpijobs]}
+  mpi: {kubeflow.org: [mpijobs]}
+  ray: {ray.io: [rayclusters, rayjobs, rayservices]}
+  spark: {sparkoperator.k8s.io: [sparkapplications]}
+  flink: {flink.apache.org: [flinkdeployments]}
+  argo: {argoproj.io: [workflows]}
+  argo-rollouts: {argoproj.io: [rollouts]}

@@ -59,13 +59,14 @@ labels:
 - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 - {apiGroups: [apps], resources: [replicasets, deployments, statefulsets, daemonsets], verbs: [get, list, watch]}
-- {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
+- {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list, watch]}
 {{- range $format, $_ := include "pgc.formats" . | fromJson }}
 - {apiGroups: [{{ (get $grants.formats $format).group }}], resources: [podgroups], verbs: [get, list, watch, create, patch, delete]}
 {{- end }}
 {{- range include "pgc.list" .Values.config.workloads | fromJsonArray }}
-{{- $workload := get $grants.workloads . }}
-- {apiGroups: [{{ $workload.group }}], resources: {{ toJson $workload.resources }}, verbs: [get, list, watch]}
+{{- range $group, $resources := get $grants.workloads . }}
+- {apiGroups: [{{ $group }}], resources: {{ toJson $resources }}, verbs: [get, list, watch]}
+{{- end }}
 {{- end }}
 {{- range .Values.config.workloadRules }}
 {{- if and .apiVersion .kind }}

@@ -1,3 +1,6 @@
+{{- if and .Values.config.setSchedulerName (not .Values.webhook.enabled) }}
+{{- fail "config.setSchedulerName needs the webhook: set webhook.enabled" }}
+{{- end }}
 {{- if .Values.webhook.enabled }}
 {{- $name := include "pgc.name" . }}
 {{- $webhook := .Values.webhook }}
@@ -31,6 +34,29 @@ metadata:
   annotations: {{ toJson . }}
   {{- end }}
 webhooks:
+{{- with .Values.config.setSchedulerName }}
+- name: set-scheduler.podgroup-controller.internal
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  timeoutSeconds: 3
+  failurePolicy: {{ ternary "Ignore" (get $webhook.failurePolicy "setSchedulerName" | default "Fail") $.Values.dryRun }}
+  clientConfig:
+    service: {name: {{ $name }}-webhook, namespace: {{ quote $.Release.Namespace }}, path: /mutate-pods}
+    {{- with $webhook.caBundle }}
+    caBundle: {{ b64enc . }}
+    {{- end }}
+  rules:
+  - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+  namespaceSelector:
+    matchExpressions:
+    - {key: kubernetes.io/metadata.name, operator: In, values: {{ keys . | sortAlpha | toJson }}}
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ list "kube-system" $.Release.Namespace | uniq | toJson }}}
+  matchConditions:
+  - name: default-scheduler
+    expression: object.spec.schedulerName == 'default-scheduler'
+  - name: not-opted-out
+    expression: object.metadata.?annotations[?'podgroup-controller/skip'].orValue('') != 'true'
+{{- end }}
 {{- range $format, $schedulers := include "pgc.formats" . | fromJson }}
 - name: {{ $format }}.podgroup-controller.internal
   admissionReviewVersions: [v1]

@@ -107,6 +107,8 @@ impl<H: EventHandler> Reflector<'_, H> {
                 self.retries.count_failure();
                 if error.is_not_found() {
                     self.deliver(&WatchEvent::ResourceMissing);
+                } else if error.is_forbidden() {
+                    self.deliver(&WatchEvent::ListForbidden);
                 }
                 Err(error)
             }

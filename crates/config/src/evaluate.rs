@@ -2,11 +2,12 @@
 
 use crate::Rule;
 use crate::expression::{Expression, Input};
-use podgroup_plan::quoted;
 use podgroup_plan::record::{DesiredPods, Role, RoleLabels, RoleSet, Start};
+use podgroup_plan::{Text, TextMap, keys, quoted};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use std::collections::BTreeMap;
 
 const MAX_ROLES: usize = 256;
 const MAX_PODS: u32 = Role::UNBOUNDED;
@@ -23,6 +24,13 @@ pub struct Evaluation {
     pub templates: Vec<RoleTemplate>,
     /// The reservation that the object states, or null.
     pub min_resources: Value,
+    /// The size, if the rule gives one without taking over how the pods are grouped.
+    pub size: Option<u32>,
+    pub queue: Option<Text>,
+    pub priority_class: Option<Text>,
+    pub topology: TextMap,
+    /// The pod template of the object's helper Job, or null.
+    pub helper: Value,
 }
 
 /// What a role's pods will look like. Each field is null if the rule does not give it.
@@ -45,10 +53,30 @@ struct RoleValue {
     starts: Option<Start>,
     after: Option<Vec<String>>,
     replica_size: Option<u32>,
+    divisible: Option<bool>,
+    topology: Option<Annotations>,
+    replica_topology: Option<Annotations>,
     #[serde(default)]
     template: Value,
     #[serde(default)]
     requests: Value,
+}
+
+/// An expression may give all of an object's annotations, and null for one that it lacks.
+type Annotations = BTreeMap<Text, Option<Text>>;
+
+/// Keeps only the keys that a plan could read as a topology, so that the others take no memory.
+fn topology_keys(annotations: Option<&Annotations>) -> TextMap {
+    let is_read = |key: &str| {
+        let mut formats = podgroup_formats::ALL.iter();
+        keys::is_read_by_plan(key) || formats.any(|format| format.info().pod_keys.contains(&key))
+    };
+    let kept = annotations
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| is_read(key));
+    kept.filter_map(|(key, value)| Some((key.clone(), value.clone()?)))
+        .collect()
 }
 
 impl Rule {
@@ -72,7 +100,15 @@ impl Rule {
     }
 
     fn try_evaluate(&self, object: &Input) -> Result<Evaluation, String> {
+        let name_from = |key, expression: &Option<Expression>| {
+            let name = run::<Text>(key, expression.as_ref(), object)?;
+            Ok::<_, String>(name.filter(|name| !name.is_empty()))
+        };
         let mut evaluation = Evaluation {
+            queue: name_from("queue", &self.queue)?,
+            priority_class: name_from("priorityClass", &self.priority_class)?,
+            topology: topology_keys(run("topology", self.topology.as_ref(), object)?.as_ref()),
+            helper: run("helper", self.helper.as_ref(), object)?.unwrap_or_default(),
             wants_no_pods: run("idle", self.idle.as_ref(), object)?.unwrap_or(false),
             min_resources: run("minResources", self.min_resources.as_ref(), object)?
                 .unwrap_or_default(),
@@ -80,7 +116,12 @@ impl Rule {
         };
         let size = run::<u32>("size", self.size.as_ref(), object)?;
         let values = run::<Vec<RoleValue>>("roles", self.roles.as_ref(), object)?;
-        if size.is_none() && values.is_none() && evaluation.min_resources.is_null() {
+        if let Some(count) = run("replicas", self.replicas.as_ref(), object)? {
+            evaluation.desired_pods = DesiredPods::Replicas { count };
+        }
+        let describes_own_pods = self.groups_pods() && self.replicas.is_none();
+        if values.is_none() && (size.is_none() || !describes_own_pods) {
+            evaluation.size = size.filter(|size| (1..=MAX_PODS).contains(size));
             return Ok(evaluation);
         }
         let values = values.unwrap_or_default();
@@ -113,7 +154,6 @@ impl Rule {
         evaluation.desired_pods = DesiredPods::Roles(RoleSet {
             roles,
             size: size.filter(|size| *size > 0),
-            min_resources: None,
             labels: self.role_labels(),
         });
         Ok(evaluation)
@@ -163,6 +203,9 @@ impl RoleValue {
             starts,
             after,
             replica_size: self.replica_size.unwrap_or(1).clamp(1, MAX_PODS),
+            is_divisible: self.divisible.unwrap_or(false),
+            topology: topology_keys(self.topology.as_ref()),
+            replica_topology: topology_keys(self.replica_topology.as_ref()),
             ..Role::new(&self.name, count)
         })
     }

@@ -143,6 +143,13 @@ impl Input {
 }
 
 impl Expression {
+    /// Returns whether each mention of `object` is the start of `object.metadata`.
+    /// The word in a string or a comment only makes this false, which is always safe.
+    pub(crate) fn reads_only_metadata(&self) -> bool {
+        let mut after_each_mention = self.source.split("object").skip(1);
+        after_each_mention.all(|rest| rest.starts_with(".metadata."))
+    }
+
     pub(crate) fn evaluate(&self, object: &Input) -> Result<Json, String> {
         let run = || {
             let mut context = Context::with_env(ENV.clone());

@@ -4,7 +4,8 @@ use crate::builtin::RuleSet;
 use crate::rule::Rule;
 use crate::values::{DurationValue, FormatName, List, Name, OptionalName, QualifiedName};
 use crate::yaml::{self, InvalidFile};
-use crate::{Settings, WorkloadKind};
+use crate::{Origin, Settings, WorkloadKind};
+use podgroup_formats::TopologyLevel;
 use podgroup_plan::{GroupWrite, QueueSource, Text};
 use serde::{Deserialize, Serialize};
 use serde_saphyr::Spanned;
@@ -33,6 +34,8 @@ pub struct ConfigFile {
     group_writes: Option<List<GroupWrite>>,
     copy_label_prefixes: Option<List<QualifiedName>>,
     copy_annotation_prefixes: Option<List<QualifiedName>>,
+    topology_levels: Option<BTreeMap<Name, Spanned<TopologyLevel>>>,
+    set_scheduler_name: Option<BTreeMap<Name, Spanned<Name>>>,
     workloads: Option<List<RuleSet>>,
     workload_rules: Option<Vec<Spanned<Rule>>>,
 }
@@ -116,7 +119,29 @@ impl ConfigFile {
             settings.formats.insert(scheduler.0, format.0);
         }
 
-        let built_in_rules = switch_on(self.workloads.unwrap_or_default(), &mut settings)?;
+        for (name, level) in self.topology_levels.unwrap_or_default() {
+            let terms = level.value.terms().map_err(|problem| InvalidFile {
+                line: Some(level.referenced.line()),
+                message: format!("topologyLevels.{}: {problem}", name.0),
+            })?;
+            settings.policy.topology_levels.insert(name.0, terms);
+        }
+        for (namespace, scheduler) in self.set_scheduler_name.unwrap_or_default() {
+            if !settings.policy.serves(&scheduler.value.0) {
+                return Err(InvalidFile {
+                    line: Some(scheduler.referenced.line()),
+                    message: format!(
+                        "setSchedulerName.{}: {} is not served; add it to schedulerNames",
+                        namespace.0, scheduler.value.0
+                    ),
+                });
+            }
+            settings
+                .schedulers_to_set
+                .insert(namespace.0, scheduler.value.0);
+        }
+
+        let mut built_in_rules = switch_on(self.workloads.unwrap_or_default(), &mut settings)?;
         for (position, rule) in self.workload_rules.into_iter().flatten().enumerate() {
             let invalid = |problem: String| InvalidFile {
                 line: Some(rule.referenced.line()),
@@ -133,25 +158,31 @@ impl ConfigFile {
             rule.value.validate(other_rules).map_err(invalid)?;
             settings.rules.push(Arc::new(rule.value));
         }
+        // Only an owner's rule can share its kind with a user's rule, and the user's wins.
+        built_in_rules.retain(|built_in| {
+            !settings
+                .rules
+                .iter()
+                .any(|rule| rule.has_same_kind_as(built_in))
+        });
         settings
             .rules
             .extend(built_in_rules.into_iter().map(Arc::new));
-        let kinds_of_rules = settings.rules.iter().filter_map(WorkloadKind::of_rule);
-        settings.kinds = WorkloadKind::always_watched()
-            .chain(kinds_of_rules)
-            .collect();
+        settings.kinds = WorkloadKind::all(&settings.rules);
         Ok(settings)
     }
 }
 
-/// Adds the rule sets to `settings.workloads`, and returns their rules. A set that is listed twice counts once.
+/// Adds the rule sets to `settings.workloads`, and returns their rules. A rule that two sets have counts once.
 fn switch_on(sets: List<RuleSet>, settings: &mut Settings) -> Result<Vec<Rule>, InvalidFile> {
-    let mut rules = Vec::new();
+    let mut rules: Vec<Rule> = Vec::new();
     for set in sets.0 {
         let name = Text::from(set.name);
         if !settings.workloads.contains(&name) {
             settings.workloads.push(name);
-            rules.extend(set.load()?);
+            let mut added = set.load()?;
+            added.retain(|new| rules.iter().all(|rule| rule.name != new.name));
+            rules.extend(added);
         }
     }
     Ok(rules)
@@ -167,7 +198,25 @@ impl From<&Settings> for ConfigFile {
                 .format_of(&name.0)
                 .map(|format| (name, FormatName(format)))
         };
-        let own_rules = settings.rules.iter().filter(|rule| !rule.is_built_in);
+        let own_rules = settings
+            .rules
+            .iter()
+            .filter(|rule| rule.origin == Origin::User);
+        let levels = policy.topology_levels.iter().filter_map(|(name, terms)| {
+            Some((
+                Name(name.clone()),
+                without_location(TopologyLevel::from_terms(terms)?),
+            ))
+        });
+        let schedulers_to_set = settings
+            .schedulers_to_set
+            .iter()
+            .map(|(namespace, scheduler)| {
+                (
+                    Name(namespace.clone()),
+                    without_location(Name(scheduler.clone())),
+                )
+            });
         Self {
             scheduler_names: Some(without_location(schedulers.clone().collect())),
             pod_group_formats: Some(schedulers.filter_map(format).collect()),
@@ -201,6 +250,8 @@ impl From<&Settings> for ConfigFile {
                     .map(QualifiedName)
                     .collect(),
             ),
+            topology_levels: Some(levels.collect()),
+            set_scheduler_name: Some(schedulers_to_set.collect()),
             workloads: Some(
                 settings
                     .workloads

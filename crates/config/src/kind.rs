@@ -1,6 +1,6 @@
 //! The kinds of workload that are watched.
 
-use crate::Rule;
+use crate::{Origin, Rule};
 use podgroup_plan::Text;
 use std::sync::Arc;
 
@@ -11,68 +11,112 @@ pub struct WorkloadKind {
     /// The plural name that URLs and RBAC rules use.
     pub resource: Text,
     pub schema: Schema,
+    rule: Option<Arc<Rule>>,
 }
 
 /// Says how to read from an object which pods it wants.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Schema {
     ReplicaSet,
     Deployment,
     StatefulSet,
     DaemonSet,
     Job,
-    /// The kind is a custom resource, which this rule reads.
-    Custom(Arc<Rule>),
+    /// A CronJob owns no pods, so only its metadata is read.
+    CronJob,
+    /// The kind is a custom resource, which only its rule can read.
+    Custom,
 }
 
+/// Kubernetes' own workload kinds, which need no rule.
+const NATIVE_KINDS: [(&str, &str, &str, Schema); 6] = [
+    ("apps/v1", "ReplicaSet", "replicasets", Schema::ReplicaSet),
+    ("apps/v1", "Deployment", "deployments", Schema::Deployment),
+    (
+        "apps/v1",
+        "StatefulSet",
+        "statefulsets",
+        Schema::StatefulSet,
+    ),
+    ("apps/v1", "DaemonSet", "daemonsets", Schema::DaemonSet),
+    ("batch/v1", "Job", "jobs", Schema::Job),
+    ("batch/v1", "CronJob", "cronjobs", Schema::CronJob),
+];
+
 impl WorkloadKind {
-    /// Returns Kubernetes' own workload kinds, which need no rule.
-    pub(crate) fn always_watched() -> impl Iterator<Item = Arc<Self>> {
-        let kinds = [
-            ("apps/v1", "ReplicaSet", "replicasets", Schema::ReplicaSet),
-            ("apps/v1", "Deployment", "deployments", Schema::Deployment),
-            (
-                "apps/v1",
-                "StatefulSet",
-                "statefulsets",
-                Schema::StatefulSet,
-            ),
-            ("apps/v1", "DaemonSet", "daemonsets", Schema::DaemonSet),
-            ("batch/v1", "Job", "jobs", Schema::Job),
-        ];
-        kinds
+    pub(crate) fn always_watched() -> impl Iterator<Item = Self> {
+        NATIVE_KINDS
             .into_iter()
-            .map(|(api_version, kind, resource, schema)| {
-                Arc::new(Self {
-                    api_version: api_version.into(),
-                    kind: kind.into(),
-                    resource: resource.into(),
-                    schema,
-                })
+            .map(|(api_version, kind, resource, schema)| Self {
+                api_version: api_version.into(),
+                kind: kind.into(),
+                resource: resource.into(),
+                schema,
+                rule: None,
             })
     }
 
+    pub(crate) fn is_native(api_version: &str, kind: &str) -> bool {
+        NATIVE_KINDS
+            .iter()
+            .any(|native| (native.0, native.1) == (api_version, kind))
+    }
+
+    /// Returns the kinds to watch under these rules: Kubernetes' own, and then those of the rules.
+    pub(crate) fn all(rules: &[Arc<Rule>]) -> Vec<Arc<Self>> {
+        let mut kinds: Vec<_> = Self::always_watched().collect();
+        for of_rule in rules.iter().filter_map(Self::of_rule) {
+            let is_it = |kind: &&mut Self| {
+                kind.kind == of_rule.kind && kind.api_version == of_rule.api_version
+            };
+            match kinds.iter_mut().find(is_it) {
+                Some(native) => native.rule = of_rule.rule,
+                None => kinds.push(of_rule),
+            }
+        }
+        kinds.into_iter().map(Arc::new).collect()
+    }
+
     /// Returns the kind that a rule reads, or `None` for a rule that groups pods by their labels alone.
-    pub(crate) fn of_rule(rule: &Arc<Rule>) -> Option<Arc<Self>> {
+    fn of_rule(rule: &Arc<Rule>) -> Option<Self> {
         let api_version = rule.api_version.clone()?.0;
         let kind = rule.kind.clone()?.0;
         let resource = match &rule.resource {
             Some(name) => name.0.clone(),
             None => plural(&kind).into(),
         };
-        Some(Arc::new(Self {
+        Some(Self {
             api_version,
             kind,
             resource,
-            schema: Schema::Custom(rule.clone()),
-        }))
+            schema: Schema::Custom,
+            rule: Some(rule.clone()),
+        })
     }
 
     pub fn rule(&self) -> Option<&Rule> {
-        match &self.schema {
-            Schema::Custom(rule) => Some(rule),
-            _ => None,
+        self.rule.as_deref()
+    }
+
+    /// Returns whether the kind is watched only for the values on it, so that a cluster may lack it or deny it to us.
+    pub fn is_only_an_owner(&self) -> bool {
+        match self.rule() {
+            Some(rule) => rule.origin == Origin::OwnerOnly,
+            None => self.schema == Schema::CronJob,
         }
+    }
+
+    /// Returns whether it is no fault if the kind is not installed.
+    pub fn may_be_missing(&self) -> bool {
+        self.is_only_an_owner()
+            || self
+                .rule()
+                .is_some_and(|rule| rule.origin == Origin::OneOfMany)
+    }
+
+    /// Returns whether the kind rolls ReplicaSets, as a Deployment does.
+    pub fn rolls_replica_sets(&self) -> bool {
+        self.schema == Schema::Deployment || self.rule().is_some_and(|rule| rule.replicas.is_some())
     }
 
     /// Compares the kind and the API group, but not the version.

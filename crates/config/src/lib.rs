@@ -21,6 +21,6 @@ pub use evaluate::{Evaluation, RoleTemplate};
 pub use file::ConfigFile;
 pub use kind::{Schema, WorkloadKind};
 pub use load::{CONFIG_MAP_KEY, SettingsSource, read_file};
-pub use rule::{PodSelector, Rule};
+pub use rule::{Origin, PodSelector, Rule};
 pub use settings::Settings;
 pub use values::{DurationValue, Name, NamespacedName};

@@ -27,8 +27,25 @@ pub struct Rule {
     pub size: Option<Expression>,
     pub min_resources: Option<Expression>,
     pub idle: Option<Expression>,
+    pub queue: Option<Expression>,
+    pub priority_class: Option<Expression>,
+    pub topology: Option<Expression>,
+    pub replicas: Option<Expression>,
+    pub helper: Option<Expression>,
     #[serde(skip)]
-    pub is_built_in: bool,
+    pub origin: Origin,
+}
+
+/// Where a rule comes from, which says how much depends on its kind.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Origin {
+    #[default]
+    User,
+    BuiltIn,
+    /// The rule is built in as one of several kinds, of which a cluster may have only some.
+    OneOfMany,
+    /// The rule is built in for a kind that owns workloads and no pods. We can do without that kind.
+    OwnerOnly,
 }
 
 /// Says which pods a rule covers, and what their labels mean.
@@ -45,13 +62,48 @@ pub struct PodSelector {
     pub replica_label: Option<QualifiedName>,
     /// This annotation holds the gang size that the pod was created for. The rule's size is capped at it.
     pub max_size_annotation: Option<QualifiedName>,
+    /// Each pod gets a group of its own.
+    pub group_per_pod: bool,
+    /// Pods whose `name_label` names no existing object are grouped all the same.
+    pub workload_may_be_absent: bool,
 }
 
 impl Rule {
-    /// Returns whether the rule has no expression, so that the watch needs only the objects' metadata.
+    fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        let all = [
+            &self.roles,
+            &self.size,
+            &self.min_resources,
+            &self.idle,
+            &self.queue,
+            &self.priority_class,
+            &self.topology,
+            &self.replicas,
+            &self.helper,
+        ];
+        all.into_iter().flatten()
+    }
+
+    /// Returns whether the watch needs only the objects' metadata, which spares it a large spec and status.
     pub fn reads_only_metadata(&self) -> bool {
-        let expressions = [&self.roles, &self.size, &self.min_resources, &self.idle];
-        expressions.into_iter().all(Option::is_none)
+        self.expressions().all(Expression::reads_only_metadata)
+    }
+
+    /// Returns whether the rule decides which group a pod joins. Otherwise it only supplies values.
+    ///
+    /// Kubernetes' own kinds are grouped by owner anyway. So a rule for every Job does not take a JobSet's pods.
+    pub fn groups_pods(&self) -> bool {
+        let pods = &self.pods;
+        let regroups = self.roles.is_some()
+            || pods.name_label.is_some()
+            || !pods.gang_labels.0.is_empty()
+            || pods.group_per_pod;
+        regroups || !(self.origin == Origin::OwnerOnly || self.is_for_native_kind())
+    }
+
+    fn is_for_native_kind(&self) -> bool {
+        let kind = self.api_version.as_deref().zip(self.kind.as_deref());
+        kind.is_some_and(|(api_version, kind)| WorkloadKind::is_native(api_version, kind))
     }
 
     /// Compares the kind and the API group, but not the version.
@@ -65,7 +117,9 @@ impl Rule {
         &self,
         mut others: impl Iterator<Item = &'a Self>,
     ) -> Result<(), String> {
-        if let Some(other) = others.find(|other| self.conflicts_with(other)) {
+        if let Some(other) =
+            others.find(|other| other.origin != Origin::OwnerOnly && self.conflicts_with(other))
+        {
             return Err(format!(
                 "the rule {} has the same name or kind; remove one, or switch it off",
                 other.name.0
@@ -73,6 +127,12 @@ impl Rule {
         }
         if self.pods.match_labels.len() + self.pods.gang_labels.0.len() > MAX_LABELS {
             return Err(format!("pods may list at most {MAX_LABELS} labels"));
+        }
+        if self.pods.group_per_pod && (self.roles.is_some() || self.size.is_some()) {
+            return Err(
+                "a group of one pod has no roles and no size; remove them, or pods.groupPerPod"
+                    .into(),
+            );
         }
         match (self.api_version.as_deref(), self.kind.as_deref()) {
             (Some(api_version), Some(kind)) => validate_kind(api_version, kind),
@@ -82,15 +142,21 @@ impl Rule {
     }
 
     fn conflicts_with(&self, other: &Self) -> bool {
-        let has_same_kind =
-            self.kind.is_some() && self.kind == other.kind && self.api_version == other.api_version;
-        self.name == other.name || has_same_kind
+        self.name == other.name || self.has_same_kind_as(other)
+    }
+
+    pub(crate) fn has_same_kind_as(&self, other: &Self) -> bool {
+        self.kind.is_some() && self.kind == other.kind && self.api_version == other.api_version
     }
 
     fn validate_without_kind(&self) -> Result<(), String> {
-        if !self.reads_only_metadata() || self.pods.name_label.is_some() {
+        if self.expressions().next().is_some()
+            || self.pods.name_label.is_some()
+            || self.pods.group_per_pod
+        {
             return Err(
-                "roles, size, minResources, idle and nameLabel need an object: add apiVersion and kind".into(),
+                "expressions, nameLabel and groupPerPod need an object: add apiVersion and kind"
+                    .into(),
             );
         }
         if self.pods.gang_labels.0.is_empty() {
@@ -112,8 +178,11 @@ fn validate_kind(api_version: &str, kind: &str) -> Result<(), String> {
     if api_version == "v1" && matches!(kind, "Pod" | "Secret") {
         return Err("this kind cannot be a workload".into());
     }
-    if WorkloadKind::always_watched().any(|known| known.matches(api_version, kind)) {
-        return Err("this kind is always read, and takes no rule; use the podgroup-controller/gang annotation".into());
+    if let Some(known) =
+        WorkloadKind::always_watched().find(|known| known.matches(api_version, kind))
+        && *known.api_version != *api_version
+    {
+        return Err(format!("write apiVersion as {}", known.api_version));
     }
     Ok(())
 }

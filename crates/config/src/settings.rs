@@ -15,6 +15,8 @@ pub struct Settings {
     pub exclude_namespaces: BTreeSet<Text>,
     /// The `podGroupFormats` setting, by scheduler name.
     pub formats: BTreeMap<Text, &'static dyn Format>,
+    /// The `setSchedulerName` setting: the scheduler for each namespace's pods that name none.
+    pub schedulers_to_set: BTreeMap<Text, Text>,
     /// The names of the built-in rule sets that are on.
     pub workloads: Vec<Text>,
     /// The user's rules, and then the built-in ones. The first rule that covers a pod applies.
@@ -30,9 +32,10 @@ impl Default for Settings {
             namespaces: BTreeSet::new(),
             exclude_namespaces: BTreeSet::new(),
             formats: BTreeMap::new(),
+            schedulers_to_set: BTreeMap::new(),
             workloads: Vec::new(),
             rules: Vec::new(),
-            kinds: WorkloadKind::always_watched().collect(),
+            kinds: WorkloadKind::all(&[]),
         }
     }
 }
@@ -87,6 +90,7 @@ impl Settings {
             && self.namespaces == other.namespaces
             && self.exclude_namespaces == other.exclude_namespaces
             && self.formats == other.formats
+            && self.schedulers_to_set == other.schedulers_to_set
             && self.rules == other.rules
     }
 }

@@ -137,6 +137,18 @@ fn errors_name_the_line_the_key_and_the_fix() {
             "workloads: ray\nworkloadRules:\n- {name: a, kind: RayCluster, apiVersion: ray.io/v1}",
             vec!["raycluster"],
         ),
+        (
+            "\ntopologyLevels: {rack: {volcano: {tier: 1, tierName: a}}}",
+            vec!["line 2", "rack", "either"],
+        ),
+        (
+            "topologyLevels: {rack: {volcano: {teir: 1}}}",
+            vec!["line 1", "\"tier\""],
+        ),
+        (
+            "setSchedulerName: {team: other}",
+            vec!["line 1", "add it to schedulerNames"],
+        ),
         (&"#".repeat((1 << 20) + 1), vec!["1 MiB"]),
     ] {
         let error = load(text).unwrap_err();
@@ -173,11 +185,12 @@ fn a_key_wins_over_its_flag_and_an_absent_key_keeps_it() {
 fn printed_settings_read_back_the_same() {
     let settings = load(
         "schedulerNames: [a]\npodGroupFormats: {a: kai}\nidleGroupTTL: 25h1m500ms\ngroupWrites: []\n\
+         topologyLevels: {rack: {volcano: {tier: 1}, kai: {topology: a, level: b}}}\nsetSchedulerName: {team: a}\n\
          workloads: [jobset, leaderworkerset, kubeflow, mpi, ray, spark]\n\
          workloadRules: [{name: a, apiVersion: example.com/v1, kind: Study, size: object.spec.size}]",
     )
     .unwrap();
-    assert_eq!(&*settings.kinds[5].resource, "studies");
+    assert_eq!(&*settings.kinds[6].resource, "studies");
     assert_eq!(
         load(serde_saphyr::to_string(&ConfigFile::from(&settings)).unwrap()),
         Ok(settings)

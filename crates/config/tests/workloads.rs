@@ -31,10 +31,15 @@ fn stage(rule: &str, annotations: Value, spec: Value, status: Value) -> String {
             Some(min) => format!("{} {min}-{}", role.name, role.count),
             None => format!("{} {}", role.name, role.count),
         };
+        let whole_replica = if role.is_divisible {
+            1
+        } else {
+            role.replica_size
+        };
         for (name, number, default) in [
             ("finished", role.finished, 0),
             ("reserve", role.reserve, 0),
-            ("in replicas of", role.replica_size, 1),
+            ("in replicas of", whole_replica, 1),
         ] {
             if number != default {
                 text += &format!(" {name} {number}");

@@ -112,14 +112,20 @@ impl Engine {
         event: &WatchEvent,
         now: Instant,
     ) -> Result<Option<ResourceVersion>, DecodeError> {
-        let ends_first_list = matches!(event, WatchEvent::ListEnded(_))
-            && self
-                .index
-                .sources()
-                .any(|state| state.id == source && !state.is_synced);
+        // Groups may have waited for this cache, which is now either filled or known to stay empty.
+        let state = || self.index.sources().find(|state| state.id == source);
+        let ends_wait = match event {
+            WatchEvent::ListEnded(_) => {
+                state().is_some_and(|state| !state.is_synced || state.is_unavailable)
+            }
+            WatchEvent::ResourceMissing | WatchEvent::ListForbidden => {
+                state().is_some_and(|state| !state.is_unavailable)
+            }
+            _ => false,
+        };
         let result = self.index.observe(source, event);
         self.enqueue_dirty(now);
-        if ends_first_list {
+        if ends_wait {
             self.resync(now);
         }
         result

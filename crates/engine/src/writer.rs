@@ -33,7 +33,7 @@ pub(crate) fn action_for_step(index: &Index, key: &GroupKey, plan: &Plan) -> Opt
         Step::Update(change) => {
             let (stored, version) = index.group(key)?;
             let desired = plan.desired.as_ref()?;
-            let mut body = merge_patch(change, &desired.spec.fields);
+            let mut body = merge_patch(change, &change.fields_after(&stored.spec.fields));
             add_preconditions(&mut body, &stored.uid, version);
             Some(Action::UpdateGroup {
                 body,

@@ -18,9 +18,6 @@ pub fn new_group(
     object["kind"] = KIND.into();
     object["metadata"]["name"] = name.to_string().into();
     object["metadata"]["namespace"] = namespace.into();
-    if let Some(queue) = &spec.queue {
-        object["spec"]["queue"] = json!(queue);
-    }
     if let Some(owner) = &desired.owner
         && let Some(uid) = &owner.uid
     {
@@ -42,6 +39,9 @@ pub fn merge_patch(change: &Change, fields_afterwards: &Fields) -> Value {
     let mut patch = json!({});
     if let Some(size) = change.min_member {
         patch["spec"]["minMember"] = size.into();
+    }
+    if let Some(queue) = &change.queue {
+        patch["spec"]["queue"] = json!(queue);
     }
     for (name, amount) in &change.min_resources {
         patch["spec"]["minResources"][&**name] =
@@ -76,7 +76,11 @@ pub fn read_spec(format: &dyn Format, spec: &Value, metadata: Metadata) -> Group
         .as_u64()
         .and_then(|size| u32::try_from(size).ok());
     let info = format.info();
-    let paths = info.hint_fields.iter().chain(info.structure_fields);
+    let paths = info
+        .hint_fields
+        .iter()
+        .chain(info.optional_fields)
+        .chain(info.structure_fields);
     GroupSpec {
         min_member: min_member.unwrap_or(0),
         min_resources: min_resources(spec),
@@ -109,6 +113,14 @@ pub(crate) fn field_value(value: &Value) -> Option<FieldValue> {
         }
         other => other.as_i64().map(FieldValue::Number),
     }
+}
+
+/// Returns topology fields as the object that holds them, for a sub-group. It is `None` if there are none.
+pub(crate) fn topology_object(fields: &Fields) -> Option<FieldValue> {
+    let entries = fields
+        .iter()
+        .map(|(path, value)| (path.name.into(), value.clone()));
+    (!fields.is_empty()).then(|| FieldValue::Map(entries.collect()))
 }
 
 pub(crate) fn min_resources(spec: &Value) -> Resources {

@@ -12,15 +12,17 @@ pub mod json;
 mod kai;
 mod status;
 mod subgroup_name;
+mod topology_level;
 mod volcano;
 
 pub use coscheduling::{COSCHEDULING, KOORDINATOR};
 pub use crd::Crd;
 pub use kai::Kai;
 pub use status::{Admission, ClosedQueue, GroupStatus, QueueStatus};
+pub use topology_level::TopologyLevel;
 pub use volcano::Volcano;
 
-use podgroup_plan::PlanFormat;
+use podgroup_plan::{EventNote, EventReason, PlanFormat, quoted};
 use serde_json::Value;
 use std::cmp::Ordering;
 use std::fmt;
@@ -43,11 +45,6 @@ pub trait Format: PlanFormat {
         None
     }
 
-    /// Returns the queue that the CRD gives to a group that names none.
-    fn default_queue(&self) -> Option<&'static str> {
-        None
-    }
-
     /// Reads a stored queue.
     fn queue_status(&self, _queue: &Value) -> QueueStatus {
         QueueStatus::default()
@@ -66,6 +63,13 @@ pub fn default_for(scheduler: &str) -> &'static dyn Format {
         .into_iter()
         .find(|format| format.info().default_scheduler == scheduler);
     known.unwrap_or(&Volcano)
+}
+
+fn invalid_hint(key: &str, value: &str, valid_values: &str) -> EventNote {
+    EventReason::InvalidHint.note(format!(
+        "{key} is {}, which is ignored; set it to {valid_values}",
+        quoted(value)
+    ))
 }
 
 // Formats are parts of map keys, so they print and compare by name.

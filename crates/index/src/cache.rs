@@ -16,6 +16,8 @@ pub struct SourceState {
     pub source: Source,
     /// A list has completed. The cache stays usable while it is listed again.
     pub is_synced: bool,
+    /// The last list failed, because the resource is not installed or we may not list it.
+    pub is_unavailable: bool,
 }
 
 #[derive(Clone)]
@@ -63,9 +65,14 @@ impl<W: Watcher<Record: Record>> Cache<W> {
             WatchEvent::ListStarted => self.store.start_list(),
             WatchEvent::ListEnded(version) => {
                 self.state.is_synced = true;
+                self.state.is_unavailable = false;
                 self.store.end_list(*version, on_change);
             }
-            WatchEvent::ResourceMissing => self.state.is_synced = false,
+            WatchEvent::ResourceMissing => {
+                self.state.is_synced = false;
+                self.state.is_unavailable = true;
+            }
+            WatchEvent::ListForbidden => self.state.is_unavailable = true,
         }
         Ok(None)
     }

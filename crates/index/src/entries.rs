@@ -3,13 +3,13 @@
 use crate::SourceId;
 use crate::entry::{Entry, GroupState, WorkloadId};
 use crate::store::RecordChange;
-use podgroup_plan::Uid;
 use podgroup_plan::record::{DesiredPods, Mark, Phase, PodGroup, Reference, Workload};
-use podgroup_watchers::{GroupKey, PodRecord, WorkloadKey};
+use podgroup_plan::{Text, Uid};
+use podgroup_watchers::{GroupKey, NamespaceRecord, PodRecord, WorkloadKey};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// A plan reads at most a workload and its Deployment, so older reads need not be remembered.
-const MAX_CONFIRMED_WORKLOADS: usize = 2;
+/// A plan reads at most a workload and its owners, so older reads need not be remembered.
+const MAX_CONFIRMED_WORKLOADS: usize = 1 + crate::owners::MAX_OWNERS;
 
 #[derive(Clone, Default)]
 pub(crate) struct Entries {
@@ -100,6 +100,19 @@ impl Entries {
         });
     }
 
+    /// A waiting group follows its namespace's queue. That rarely changes, so a pass over all groups is cheap enough.
+    pub fn on_namespace_change(&mut self, change: RecordChange<'_, Text, NamespaceRecord>) {
+        let queue_of =
+            |record: Option<&NamespaceRecord>| record.and_then(|record| record.queue.clone());
+        if queue_of(change.old) != queue_of(change.new) {
+            let in_namespace = self
+                .by_key
+                .keys()
+                .filter(|key| key.namespace == *change.key);
+            self.dirty.extend(in_namespace.cloned());
+        }
+    }
+
     pub fn on_workload_change(
         &mut self,
         source: SourceId,
@@ -145,8 +158,7 @@ impl Entries {
     /// Returns how many pods the other ReplicaSets of this one's Deployment want.
     pub fn sibling_replicas(&self, replica_set: &Workload) -> u32 {
         let deployment = replica_set
-            .deployment
-            .as_ref()
+            .deployment()
             .and_then(|owner| owner.uid.as_ref());
         let active = deployment.and_then(|uid| self.active_replica_sets.get(uid));
         let replicas = active.into_iter().flat_map(BTreeMap::values).copied();
@@ -202,7 +214,7 @@ impl Entries {
 
 /// Returns the UID of a ReplicaSet's Deployment and the ReplicaSet's replicas, if it wants pods.
 fn deployment_if_active(workload: &Workload) -> Option<(&Uid, u32)> {
-    let deployment = workload.deployment.as_ref()?.uid.as_ref()?;
+    let deployment = workload.deployment()?.uid.as_ref()?;
     match workload.info.desired_pods {
         DesiredPods::Replicas { count: count @ 1.. } => Some((deployment, count)),
         _ => None,

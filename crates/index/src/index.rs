@@ -72,6 +72,7 @@ impl Index {
             id,
             source,
             is_synced: false,
+            is_unavailable: false,
         };
         match resource {
             Resource::Pods(watcher) => {
@@ -132,8 +133,13 @@ impl Index {
                 entries.on_workload_change(source, change)
             })
         } else if let Some(cache) = self.namespaces.get_mut(&source) {
-            // A queue is set only when a group is created, so a namespace's change affects no existing group.
-            cache.observe(event, context, |_| {})
+            // The end of the first list makes every group dirty anyway.
+            let is_synced = cache.state.is_synced;
+            cache.observe(event, context, |change| {
+                if is_synced {
+                    entries.on_namespace_change(change);
+                }
+            })
         } else {
             Ok(None)
         }

@@ -11,6 +11,7 @@ mod cache;
 mod entries;
 mod entry;
 mod index;
+mod owners;
 mod snapshot;
 mod store;
 

@@ -1,6 +1,7 @@
 //! Gathers a group's snapshot from the caches.
 
 use crate::index::workload_key;
+use crate::owners::{Finder, Freshness};
 use crate::{Entry, GroupState, Index};
 use podgroup_plan::record::{Phase, Reference};
 use podgroup_plan::{
@@ -11,29 +12,21 @@ use podgroup_wire::Object;
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-/// How far the workload caches can be trusted.
-#[derive(Clone, Copy, PartialEq)]
-enum Freshness {
-    /// A watch may lag, so a workload that is not cached may exist all the same.
-    Watched,
-    /// The caches have only just been listed, so asking the API server again would show nothing new.
-    JustListed,
-}
-
 impl Index {
-    /// Makes later changes to the group's workload, Deployment and Jobs dirty the group, and starts its idle timer.
+    /// Makes later changes to the group's workload, owners and Jobs dirty the group, and starts its idle timer.
     /// The controller calls this before each plan.
     pub fn track_dependencies(&mut self, key: &GroupKey, now: Instant) {
         let Some(entry) = self.entry(key) else {
             return;
         };
         let workload = self.workload_of(key);
-        let deployment = self
-            .lookup(key, entry, workload, Freshness::Watched)
-            .deployment();
-        let watched = [workload, deployment]
+        let finder = self.finder(key, entry, Freshness::Watched);
+        let found = finder.find(workload);
+        let owners = finder.owners_above(found);
+        let watched = [workload, found.deployment().filter(|_| owners.is_empty())]
             .into_iter()
             .flatten()
+            .chain(owners.iter().map(|(owner, _)| *owner))
             .chain(jobs_of(&entry.members))
             .filter_map(|reference| {
                 let source = self.workload_cache(key, reference)?.state.id;
@@ -125,7 +118,8 @@ impl Index {
     ) -> Snapshot<'a> {
         let stored = self.group(key).map(|(group, _)| group);
         let reference = podgroup_plan::workload_of(key.name, &entry.members, stored);
-        let workload = self.lookup(key, entry, reference, freshness);
+        let finder = self.finder(key, entry, freshness);
+        let workload = finder.find(reference);
 
         Snapshot {
             format: key.format,
@@ -134,14 +128,15 @@ impl Index {
             pods_in_other_groups: entry.pods_in_other_groups,
             stored,
             workload,
-            deployment: self.lookup(key, entry, workload.deployment(), freshness),
+            owners: finder.owners_above(workload),
+            deployment: finder.find_owner(workload.deployment()),
             sibling_replicas: workload
                 .found()
                 .map_or(0, |workload| self.entries.sibling_replicas(workload)),
             jobs: jobs_of(&entry.members)
                 .into_iter()
                 .filter_map(|job| {
-                    let info = self.lookup(key, entry, Some(job), freshness).info()?;
+                    let info = finder.find(Some(job)).info()?;
                     Some((job, &info.desired_pods))
                 })
                 .collect(),
@@ -154,38 +149,17 @@ impl Index {
         }
     }
 
-    fn lookup(
+    fn finder<'k>(
         &self,
-        key: &GroupKey,
-        entry: &Entry,
-        reference: Option<&Reference>,
+        key: &'k GroupKey,
+        entry: &'k Entry,
         freshness: Freshness,
-    ) -> Lookup<'_> {
-        let Some(reference) = reference else {
-            return Lookup::NotWatched;
-        };
-        let Some(cache) = self.workload_cache(key, reference) else {
-            return Lookup::NotWatched;
-        };
-        if !cache.state.is_synced {
-            return Lookup::NotSynced;
-        }
-        let is_confirmed =
-            freshness == Freshness::JustListed || entry.confirmed_workloads.contains(reference);
-        match cache.store.get(&workload_key(key, reference)) {
-            Some(workload)
-                if reference
-                    .uid
-                    .as_ref()
-                    .is_none_or(|uid| *uid == workload.uid) =>
-            {
-                Lookup::Found {
-                    workload,
-                    is_confirmed,
-                }
-            }
-            _ if is_confirmed => Lookup::Gone,
-            _ => Lookup::NotCached,
+    ) -> Finder<'_, 'k> {
+        Finder {
+            index: self,
+            key,
+            entry,
+            freshness,
         }
     }
 
@@ -197,7 +171,9 @@ impl Index {
                 .keys()
                 .any(|pod| pod.phase == Phase::Live && pod.desired_group == key.name);
             // A pod that was copied together with its owner reference has no such owner in its own namespace.
-            let workload = self.lookup(other, entry, self.workload_of(other), freshness);
+            let workload = self
+                .finder(other, entry, freshness)
+                .find(self.workload_of(other));
             let has_workload = matches!(workload, Lookup::Found { .. } | Lookup::NotWatched);
             name_use.has_group |= entry.has_group();
             name_use.has_rightful_pods |= belongs_there && has_workload;

@@ -9,7 +9,7 @@ use podgroup_index::{Index, SourceState};
 use podgroup_plan::record::{Phase, Reference};
 use podgroup_plan::{MemberCounts, Plan, PodScan, Text};
 use podgroup_watchers::{Resource, is_scheduled, mark_of, membership, phase_of};
-use podgroup_wire::{Object, ObjectMeta, Pod, ResourceVersion, WatchEvent};
+use podgroup_wire::{ApiError, Object, ObjectMeta, Pod, ResourceVersion, WatchEvent};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -78,6 +78,14 @@ impl ClusterSnapshot {
         let _ = self.index.observe(list.id, &WatchEvent::ListEnded(version));
         if let Resource::PodGroups(watcher) = &list.source.resource {
             self.listed_formats.insert(watcher.format);
+        }
+    }
+
+    /// An owner's kind that cannot be listed is left out of the chain, as it is for the controller.
+    pub fn fail_list(&mut self, list: &SourceState, error: &ApiError) {
+        if error.is_not_found() || error.is_forbidden() {
+            // This event has no object to decode, so it cannot fail.
+            let _ = self.index.observe(list.id, &WatchEvent::ListForbidden);
         }
     }
 
@@ -176,7 +184,7 @@ impl ClusterSnapshot {
         let workload = self.index.workload_of(&key)?;
         let cached = self.index.cached_workload(&key, workload);
         let same_object = cached.filter(|cached| workload.uid.as_ref() == Some(&cached.uid));
-        let deployment = same_object.and_then(|cached| cached.deployment.as_deref());
+        let deployment = same_object.and_then(|cached| cached.deployment());
         let Reference { kind, name, .. } = deployment.unwrap_or(workload);
         Some(format!("{kind}/{name}"))
     }

@@ -92,6 +92,10 @@ impl<F: Fn(&WorkloadWatcher, &Object)> Lister<'_, F> {
         match result {
             Ok(version) => cluster.end_list(list, version),
             Err(error) => {
+                cluster.fail_list(list, &error);
+                if error.is_not_found() && list.source.tolerates(&error) {
+                    return;
+                }
                 if let Resource::Pods(_) = resource {
                     cluster.has_all_pods = false;
                 }

@@ -1,16 +1,17 @@
 //! The difference between a stored group and the desired one, within the fields that we own.
 
-use crate::record::{FieldPath, FieldValue, GroupSpec};
+use crate::record::{FieldPath, FieldValue, Fields, GroupSpec};
 use crate::{FormatInfo, Quantity, Text, keys};
 use std::collections::BTreeMap;
 
 /// New values by key. As in a JSON merge patch, `None` removes the key.
 type Edits<K, V> = BTreeMap<K, Option<V>>;
 
-/// A change never includes the queue, which is set only when the group is created.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Change {
     pub min_member: Option<u32>,
+    /// The inner `None` leaves the queue to the CRD's default.
+    pub queue: Option<Option<Text>>,
     pub min_resources: Edits<Text, Quantity>,
     pub fields: Edits<FieldPath, FieldValue>,
     /// One of `fields` holds the gang's structure.
@@ -31,12 +32,14 @@ impl Change {
             ) || stored.metadata.lists(keys::COPIED_ANNOTATIONS, key)
         };
         let holds_structure = |path: &FieldPath| format.structure_fields.contains(path);
-        let owns_field = |path: &FieldPath| {
-            !holds_structure(path) || stored.metadata.lists(keys::OWNED_FIELDS, path.name)
-        };
+        let owns_field =
+            |path: &FieldPath| !format.may_be_hand_set(path) || stored.records_as_ours(*path);
         let fields = edits(&stored.fields, &desired.fields, owns_field);
+        let has_same_queue =
+            format.is_same_queue(stored.queue.as_deref(), desired.queue.as_deref());
         let change = Self {
             min_member: (stored.min_member != desired.min_member).then_some(desired.min_member),
+            queue: (!has_same_queue).then(|| desired.queue.clone()),
             min_resources: edits(&stored.min_resources, &desired.min_resources, |_| true),
             alters_structure: fields.keys().any(holds_structure),
             fields,
@@ -52,6 +55,7 @@ impl Change {
             ),
         };
         let is_only_bookkeeping = change.min_member.is_none()
+            && change.queue.is_none()
             && change.min_resources.is_empty()
             && change.fields.is_empty()
             && change.labels.is_empty()
@@ -63,6 +67,7 @@ impl Change {
     pub fn from_nothing(spec: &GroupSpec) -> Self {
         Self {
             min_member: Some(spec.min_member),
+            queue: spec.queue.clone().map(Some),
             min_resources: set_all(&spec.min_resources),
             fields: set_all(&spec.fields),
             alters_structure: false,
@@ -75,6 +80,7 @@ impl Change {
     pub fn reverse(&self, stored: &GroupSpec) -> Self {
         Self {
             min_member: self.min_member.map(|_| stored.min_member),
+            queue: self.queue.as_ref().map(|_| stored.queue.clone()),
             min_resources: stored_values(&self.min_resources, &stored.min_resources),
             fields: stored_values(&self.fields, &stored.fields),
             alters_structure: self.alters_structure,
@@ -83,10 +89,23 @@ impl Change {
         }
     }
 
+    /// Returns the fields that a group has once this change is made.
+    pub fn fields_after(&self, stored: &Fields) -> Fields {
+        let mut fields = stored.clone();
+        for (path, value) in &self.fields {
+            match value {
+                Some(value) => fields.insert(*path, value.clone()),
+                None => fields.remove(path),
+            };
+        }
+        fields
+    }
+
     /// Returns the paths of the fields that change, for a message.
     pub(crate) fn paths(&self) -> Vec<String> {
         let common_fields = [
             ("spec.minMember", self.min_member.is_some()),
+            ("spec.queue", self.queue.is_some()),
             ("spec.minResources", !self.min_resources.is_empty()),
             ("metadata.labels", !self.labels.is_empty()),
             ("metadata.annotations", !self.annotations.is_empty()),

@@ -1,7 +1,9 @@
 //! What a plan needs to know about a scheduler. The `formats` crate has the implementations.
 
 use crate::record::{FieldPath, Fields, Metadata, PodRequests};
-use crate::{EventNote, Place, QueueReason, Rendered, Resources, Structure, Text, Usage};
+use crate::{
+    EventNote, LevelTerms, Place, QueueReason, Rendered, Resources, Structure, Text, TextMap, Usage,
+};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The part of a scheduler's PodGroup format that decisions depend on.
@@ -15,6 +17,20 @@ pub trait PlanFormat: Sync {
     /// An invalid value is left out, and `notes` gets a note about it.
     fn hints(&self, _sources: &HintSources<'_>, _notes: &mut Vec<EventNote>) -> Hints {
         Hints::default()
+    }
+
+    /// Returns the topology fields for levels of the `topologyLevels` setting. At least one level is given.
+    fn topology_of_levels(
+        &self,
+        _required: Option<&LevelTerms>,
+        _preferred: Option<&LevelTerms>,
+    ) -> Fields {
+        Fields::new()
+    }
+
+    /// Returns the topology fields that the scheduler's own keys among these annotations ask for.
+    fn topology_of_own_keys(&self, _annotations: &TextMap, _notes: &mut Vec<EventNote>) -> Fields {
+        Fields::new()
     }
 
     /// Returns the field that expresses a gang's structure, which is never one of `unsupported`.
@@ -51,8 +67,12 @@ pub struct FormatInfo {
     pub default_scheduler: &'static str,
     pub api_version: &'static str,
     pub mark_key: MarkKey,
-    /// The fields that [`Hints::fields`] may set. We own these, so a hand edit of one is undone.
+    /// The fields that we always own, so that a hand edit of one is undone.
     pub hint_fields: &'static [FieldPath],
+    /// The fields that a user may also set by hand. We remove one only if the group records that we wrote it.
+    pub optional_fields: &'static [FieldPath],
+    /// If someone else has set this field, we write nothing beside it, because the two could not hold together.
+    pub exclusive_field: Option<FieldPath>,
     /// The fields that [`PlanFormat::render`] may set. If someone else has set one, the group's structure is theirs.
     pub structure_fields: &'static [FieldPath],
     /// The label in which a pod names its sub-group.
@@ -76,6 +96,13 @@ pub struct FormatInfo {
     /// The scheduler checks `minResources` against the queue when it admits the group, and holds that quota for it.
     pub admits_by_reservation: bool,
     pub has_queues: bool,
+    /// The scheduler's own label for a pod's queue.
+    pub queue_label: Option<&'static str>,
+    /// The queue that the CRD gives to a group that names none.
+    pub crd_default_queue: Option<&'static str>,
+    pub has_topology: bool,
+    /// The scheduler's own topology keys on the pods win over those on the workload.
+    pub prefers_topology_of_pods: bool,
     /// The queue to write when nothing names one. `None` leaves the choice to the CRD's default.
     pub fallback_queue: Option<&'static str>,
     /// [`PlanFormat::hints`] reads the Deployment above a ReplicaSet.
@@ -90,6 +117,17 @@ pub struct FormatInfo {
     pub has_cluster_wide_names: bool,
     /// The scheduler schedules an unmarked pod at once, so only the webhook can mark it in time.
     pub needs_webhook: bool,
+}
+
+impl FormatInfo {
+    pub fn is_same_queue(&self, one: Option<&str>, other: Option<&str>) -> bool {
+        one.or(self.crd_default_queue) == other.or(self.crd_default_queue)
+    }
+
+    /// Returns whether a field is ours only on a group that records it as ours.
+    pub fn may_be_hand_set(&self, path: &FieldPath) -> bool {
+        self.optional_fields.contains(path) || self.structure_fields.contains(path)
+    }
 }
 
 /// The label or annotation in which a pod names its group.
@@ -119,25 +157,27 @@ impl MarkKey {
 pub struct HintSources<'a> {
     /// The member that stands for the gang.
     pub pod: &'a PodRequests,
-    /// What each role's pods ask for, in the rule's order. It is empty for a gang without roles.
-    pub roles: &'a [&'a PodRequests],
-    /// The workload's metadata, which is empty when its kind is not watched.
-    pub workload: &'a Metadata,
+    /// What all the gang's pods ask for, in the order in which a value is looked for.
+    /// A template stands in for a role without pods, so no value depends on which pod was seen first.
+    pub pods: &'a [&'a PodRequests],
+    /// The metadata of the workload and of the owners above it, the nearest first.
+    pub owners: &'a [&'a Metadata],
     /// The `inheritOwnerAnnotations` setting.
     pub inherit_annotations: bool,
-    /// The metadata of the Deployment above a ReplicaSet, if the format reads it.
-    pub deployment: Option<&'a Metadata>,
+    pub is_of_deployment: bool,
+    /// The priority class that the workload names for its operator.
+    pub stated_priority_class: Option<&'a Text>,
+    /// The priority class of the pods that have the highest priority.
+    pub highest_priority_class: Option<&'a Text>,
 }
 
 impl<'a> HintSources<'a> {
-    /// Returns the pods' metadata in the order in which a value is looked for.
     pub fn pod_metadata(&self) -> impl Iterator<Item = &'a Metadata> + use<'a> {
-        let pods = self.roles.iter().copied().chain([self.pod]);
-        pods.map(|pod| &pod.metadata)
+        self.pods.iter().map(|pod| &pod.metadata)
     }
 }
 
-/// A scheduler's own settings for a group, such as its priority and topology.
+/// A scheduler's own settings for a group, such as its priority.
 #[derive(Default)]
 pub struct Hints {
     pub fields: Fields,
@@ -145,4 +185,6 @@ pub struct Hints {
     pub copied: Metadata,
     /// A queue that the scheduler's own key names. It wins over `queueFrom`.
     pub queue: Option<(Text, QueueReason)>,
+    /// A queue that the scheduler's own grouper would derive. It counts only where `queueFrom` finds none.
+    pub derived_queue: Option<(Text, QueueReason)>,
 }

@@ -22,7 +22,7 @@ pub const SCHEDULER: &str = "podgroup-controller/scheduler";
 pub const COPIED_ANNOTATIONS: &str = "podgroup-controller/copied-annotations";
 /// Records on a group which labels we copied to it, separated by commas.
 pub const COPIED_LABELS: &str = "podgroup-controller/copied-labels";
-/// Records on a group which of the fields that hold a gang's structure we wrote. Any other one was set by hand.
+/// Records on a group which fields we wrote, among those that a user may also set by hand.
 pub const OWNED_FIELDS: &str = "podgroup-controller/owned-fields";
 /// Records on a group which fields its CRD could not store, separated by commas, so that they are not tried again.
 pub const UNSUPPORTED_FIELDS: &str = "podgroup-controller/unsupported-fields";
@@ -30,3 +30,23 @@ pub const UNSUPPORTED_FIELDS: &str = "podgroup-controller/unsupported-fields";
 pub const REPAIRED: &str = "podgroup-controller/repaired";
 /// A label on the pods of such a group, with the group's UID. Changing a pod makes the scheduler notice it again.
 pub const REJOINED: &str = "podgroup-controller/rejoined";
+/// Records on a group which queue we wrote. It is empty if we left the choice to the CRD.
+pub const WRITTEN_QUEUE: &str = "podgroup-controller/written-queue";
+/// Each of these four names a level of the `topologyLevels` setting, on a workload.
+pub const REQUIRED_TOPOLOGY: &str = "podgroup-controller/required-topology";
+pub const PREFERRED_TOPOLOGY: &str = "podgroup-controller/preferred-topology";
+pub const REPLICA_REQUIRED_TOPOLOGY: &str = "podgroup-controller/replica-required-topology";
+pub const REPLICA_PREFERRED_TOPOLOGY: &str = "podgroup-controller/replica-preferred-topology";
+
+/// Returns whether a plan reads this key of a pod or a workload, whatever the scheduler.
+pub fn is_read_by_plan(key: &str) -> bool {
+    matches!(
+        key,
+        MIN_MEMBER
+            | QUEUE
+            | REQUIRED_TOPOLOGY
+            | PREFERRED_TOPOLOGY
+            | REPLICA_REQUIRED_TOPOLOGY
+            | REPLICA_PREFERRED_TOPOLOGY
+    )
+}

@@ -31,7 +31,7 @@ pub use format::{FormatInfo, HintSources, Hints, MarkKey, PlanFormat};
 pub use history::{History, PodScan, Write, WriteRecord};
 pub use name::{GroupName, Uid, short_hash};
 pub use plan::plan;
-pub use policy::{GroupWrite, Policy, QueueSource};
+pub use policy::{GroupWrite, LevelTerms, Policy, QueueSource};
 pub use quantity::{InvalidQuantity, Quantity};
 pub use reasons::{CreateReason, DeleteReason, QueueReason, SizeReason, UpdateReason};
 pub use snapshot::{Lookup, MemberCounts, Members, NameUse, NamespaceQueue, Snapshot, workload_of};

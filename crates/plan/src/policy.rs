@@ -1,7 +1,9 @@
 //! The settings that a plan reads. `docs/configuration.md` explains each under its key.
 
 use crate::Text;
+use crate::record::FieldValue;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -15,7 +17,12 @@ pub struct Policy {
     pub group_writes: Vec<GroupWrite>,
     pub copy_label_prefixes: Vec<Text>,
     pub copy_annotation_prefixes: Vec<Text>,
+    /// The terms of each level, by the level's name and then by the format's.
+    pub topology_levels: BTreeMap<Text, BTreeMap<Text, LevelTerms>>,
 }
+
+/// What one scheduler calls a topology level. Only its format knows the keys.
+pub type LevelTerms = BTreeMap<Text, FieldValue>;
 
 impl Default for Policy {
     fn default() -> Self {
@@ -24,11 +31,12 @@ impl Default for Policy {
             inherit_owner_annotations: true,
             idle_group_ttl: Duration::from_secs(60),
             cap_gang_during_rollout: true,
-            queue_from: vec![QueueSource::Pod],
+            queue_from: vec![QueueSource::Pod, QueueSource::Operator],
             default_queue: None,
             group_writes: vec![GroupWrite::Create, GroupWrite::Update, GroupWrite::Delete],
             copy_label_prefixes: Vec::new(),
             copy_annotation_prefixes: Vec::new(),
+            topology_levels: BTreeMap::new(),
         }
     }
 }
@@ -61,7 +69,10 @@ fn is_copied(key: &str, prefixes: &[Text]) -> bool {
 #[serde(rename_all = "lowercase")]
 pub enum QueueSource {
     Pod,
+    /// An owner's annotation, or its operator's own field.
     Owner,
+    /// Only the operator's own field, which the workload's rule reads.
+    Operator,
     Namespace,
 }
 

@@ -9,6 +9,8 @@ use std::fmt;
 pub enum SizeReason {
     Default,
     WorkloadAnnotation,
+    /// The scheduler's own annotation, which has this key, gives the size.
+    SchedulerAnnotation(&'static str),
     PodAnnotation,
     WorkloadMinimum,
     SumOfRoles,
@@ -30,6 +32,7 @@ impl fmt::Display for SizeReason {
         f.write_str(match self {
             Self::Default => "the default",
             Self::WorkloadAnnotation => "the workload's group-min-member annotation",
+            Self::SchedulerAnnotation(key) => return write!(f, "the workload's {key} annotation"),
             Self::PodAnnotation => "the largest group-min-member annotation on its pods",
             Self::WorkloadMinimum => "the minimum in the workload's spec",
             Self::SumOfRoles => "the number of pods that the workload starts with",
@@ -71,12 +74,13 @@ impl fmt::Display for QueueReason {
         f.write_str(match self {
             Self::Annotation(QueueSource::Pod) => "the pod's queue-name annotation",
             Self::Annotation(QueueSource::Owner) => "the workload's queue-name annotation",
+            Self::Annotation(QueueSource::Operator) => "the queue that the workload names for its operator",
             Self::Annotation(QueueSource::Namespace) => "the namespace's queue-name annotation",
             Self::Label(key) => return write!(f, "the {key} label"),
             Self::DefaultQueueSetting => "defaultQueue",
             Self::SchedulerDefault => "the scheduler's default",
             Self::NoQueues => "this scheduler has no queues",
-            Self::StoredGroup => "the existing PodGroup",
+            Self::StoredGroup => "the existing PodGroup, which moves only while no pod is scheduled, and only out of a queue that the controller chose",
         })
     }
 }
@@ -102,6 +106,7 @@ impl fmt::Display for CreateReason {
 pub enum UpdateReason {
     Size(SizeReason),
     Resources,
+    Queue,
     Released,
     Structure,
     Hints,
@@ -112,6 +117,7 @@ impl fmt::Display for UpdateReason {
         match self {
             Self::Size(reason) => reason.fmt(f),
             Self::Resources => f.write_str("its pods' resources differ from the stored ones"),
+            Self::Queue => f.write_str("it still waits, and its workload now names another queue"),
             Self::Released => {
                 f.write_str("it has no live pod and expects none, so it holds no quota")
             }

@@ -1,7 +1,7 @@
 //! The input of a plan: everything that is known about one group at one moment.
 
 use crate::record::{DesiredPods, Phase, PodClass, PodGroup, Reference, Workload, WorkloadInfo};
-use crate::{GroupName, History, PlanFormat, keys};
+use crate::{GroupName, History, PlanFormat};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +19,9 @@ pub struct Snapshot<'a> {
     pub stored: Option<&'a PodGroup>,
     /// The workload that [`workload_of`] refers to.
     pub workload: Lookup<'a>,
-    /// The Deployment that owns the workload.
+    /// The owners above the workload, the nearest first.
+    pub owners: Vec<(&'a Reference, Lookup<'a>)>,
+    /// The Deployment that rolls the workload.
     pub deployment: Lookup<'a>,
     /// The number of pods that the other ReplicaSets of that Deployment want.
     pub sibling_replicas: u32,
@@ -47,8 +49,7 @@ impl<'a> Snapshot<'a> {
             return false;
         };
         self.format.info().structure_fields.iter().any(|path| {
-            stored.spec.fields.contains_key(path)
-                && !stored.spec.metadata.lists(keys::OWNED_FIELDS, path.name)
+            stored.spec.fields.contains_key(path) && !stored.spec.records_as_ours(*path)
         })
     }
 
@@ -96,7 +97,7 @@ impl<'a> Lookup<'a> {
 
     /// Returns the reference to the workload's Deployment.
     pub fn deployment(self) -> Option<&'a Reference> {
-        self.found()?.deployment.as_deref()
+        self.found()?.deployment()
     }
 
     pub fn is_gone_or_deleting(self) -> bool {

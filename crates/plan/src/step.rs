@@ -102,6 +102,7 @@ impl DesiredGroup {
     /// Returns the most important reason for the change that leads to this group.
     pub fn reason_for(&self, change: &Change) -> UpdateReason {
         match self.size_reasons.last() {
+            _ if change.queue.is_some() => UpdateReason::Queue,
             Some(reason) if change.min_member.is_some() => UpdateReason::Size(*reason),
             _ if !change.min_resources.is_empty() && self.reserved_pods == 0 => {
                 UpdateReason::Released

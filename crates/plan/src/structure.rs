@@ -3,7 +3,7 @@
 //! Each format renders as much of it as its scheduler can express.
 
 use crate::Text;
-use crate::record::{FieldPath, FieldValue, Role, RoleLabels};
+use crate::record::{FieldPath, FieldValue, Fields, Role, RoleLabels};
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug)]
@@ -30,6 +30,8 @@ pub enum Need {
     WholeReplicas,
     /// The pods of a role that comes later are scheduled together.
     LaterRoles,
+    /// The pods of a role, or of each replica, are kept close together.
+    Topology,
 }
 
 #[derive(Debug)]
@@ -45,6 +47,12 @@ pub struct GangRole<'a> {
     pub share: u32,
     /// How many pods the role has still to run at once.
     pub remaining: u32,
+    /// The topology fields for all of the role's pods together.
+    pub topology: Fields,
+    /// The topology fields for each of its replicas.
+    pub replica_topology: Fields,
+    /// Nothing but the role's own structure keeps its replicas whole, because it may have more than it needs.
+    pub needs_whole_replicas: bool,
     pub scheduled: u32,
     pub succeeded: u32,
     /// Some of the role's pods have finished for good, whether or not they still exist.
@@ -62,10 +70,26 @@ impl GangRole<'_> {
         *self.role.name == *Role::REST
     }
 
-    /// Returns whether the role's pods form replicas that a scheduler can tell apart.
-    /// A replica that has lost pods for good could never be whole again, so it does not count as one.
-    pub fn has_replicas(&self) -> bool {
-        self.role.replica_size > 1 && !self.has_finished_pods && !self.replicas.contains_key(&None)
+    /// Returns whether the scheduler has to tell the role's replicas apart.
+    pub fn needs_replicas(&self) -> bool {
+        self.needs_whole_replicas || !self.replica_topology.is_empty()
+    }
+
+    pub fn has_pod_without_replica(&self) -> bool {
+        self.replicas.contains_key(&None)
+    }
+
+    /// Returns how many pods of one replica have to be scheduled together.
+    pub fn pods_per_replica(&self) -> u32 {
+        let size = self.role.replica_size;
+        if self.has_finished_pods {
+            // A replica that has lost pods for good could never be whole again.
+            1
+        } else if self.role.is_divisible && self.is_current {
+            size.min(self.share).max(1)
+        } else {
+            size
+        }
     }
 }
 

@@ -16,7 +16,7 @@ pub struct Context {
     pub(crate) pod_classes: Interner<PodClass>,
     pub(crate) pod_requests: Interner<PodRequests>,
     pub(crate) workload_infos: Interner<WorkloadInfo>,
-    pub(crate) deployments: Interner<Reference>,
+    pub(crate) owners: Interner<Reference>,
     pub(crate) group_specs: Interner<GroupSpec>,
 }
 
@@ -33,7 +33,7 @@ impl Context {
             pod_classes: Interner::default(),
             pod_requests: Interner::default(),
             workload_infos: Interner::default(),
-            deployments: Interner::default(),
+            owners: Interner::default(),
             group_specs: Interner::default(),
         }
     }
@@ -44,7 +44,7 @@ impl Context {
         self.pod_classes.prune();
         self.pod_requests.prune();
         self.workload_infos.prune();
-        self.deployments.prune();
+        self.owners.prune();
         self.group_specs.prune();
         self.texts.prune();
     }

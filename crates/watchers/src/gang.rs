@@ -33,7 +33,7 @@ impl<'a> Gang<'a> {
         for rule in settings
             .rules
             .iter()
-            .filter(|rule| has_match_labels(rule, pod))
+            .filter(|rule| has_match_labels(rule, pod) && rule.groups_pods())
         {
             let workload = workload_under_rule(rule, pod);
             if rule.kind.is_some() && workload.is_none() {
@@ -84,6 +84,24 @@ impl<'a> Gang<'a> {
                 ..gang
             };
         };
+        if rule.pods.group_per_pod {
+            return Self {
+                // A pod with `generateName` has no name yet while it is being admitted.
+                is_known_at_admission: !pod.name.is_empty(),
+                group: derive_name(&format!(
+                    "{}/{}",
+                    workload
+                        .uid
+                        .as_ref()
+                        .map(Uid::to_string)
+                        .unwrap_or_default(),
+                    pod.name
+                )),
+                grouped_by: GroupedBy::Alone,
+                workload: Some(workload),
+                rule: Some(rule),
+            };
+        }
         let group = match &workload.uid {
             Some(uid) if label_values.is_empty() => GroupName::of_owner(uid),
             Some(uid) => derive_name(&uid.to_string()),

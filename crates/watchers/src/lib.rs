@@ -15,7 +15,6 @@
 //! - An object whose metadata can be read always gets a record, so a broken object is never taken for a deleted one.
 
 mod context;
-mod custom_resource;
 mod daemon_set;
 mod default_requests;
 mod deployment;
@@ -28,6 +27,7 @@ mod pod;
 mod pod_usage;
 mod podgroup;
 mod replica_set;
+mod rule;
 mod source;
 mod stated_resources;
 mod stateful_set;
@@ -38,7 +38,7 @@ mod workload;
 pub use context::Context;
 pub use default_requests::default_requests;
 pub use gang::Gang;
-pub use membership::{Membership, NotServed, mark_of, membership};
+pub use membership::{Membership, NotServed, mark_of, membership, scheduler_to_set};
 pub use namespace::{NamespaceRecord, NamespaceWatcher};
 pub use pod::{PodRecord, PodWatcher, is_scheduled, phase_of};
 pub use pod_usage::usage_of;

@@ -91,3 +91,20 @@ pub fn mark_of<'a>(pod: &'a ObjectMeta, format: &dyn Format) -> Option<&'a str> 
         MarkKey::Label(key) => pod.label(key),
     }
 }
+
+/// Returns the scheduler that the `setSchedulerName` setting gives to a new pod, which names `scheduler` now.
+pub fn scheduler_to_set<'a>(
+    settings: &'a Settings,
+    namespace: &str,
+    pod: &ObjectMeta,
+    scheduler: &str,
+) -> Option<&'a str> {
+    // A DaemonSet's pods have to run on their nodes whatever the queues say.
+    let is_exempt = pod.annotation(keys::SKIP) == Some("true")
+        || pod
+            .controller()
+            .is_some_and(|owner| owner.kind == "DaemonSet");
+    let is_default = matches!(scheduler, "" | "default-scheduler");
+    let chosen = settings.schedulers_to_set.get(namespace)?;
+    (is_default && !is_exempt && settings.serves_namespace(namespace)).then_some(chosen)
+}

@@ -180,8 +180,9 @@ impl PodWatcher {
             usage,
             scheduler: self.scheduler.clone(),
             priority_class: (!priority_class.is_empty()).then(|| priority_class.into()),
+            priority: pod.spec.priority,
             metadata: context.metadata(&pod.metadata, |key| {
-                key == keys::QUEUE || format.info().pod_keys.contains(&key)
+                keys::is_read_by_plan(key) || format.info().pod_keys.contains(&key)
             }),
             min_resources: stated_resources::from_annotation(&pod.metadata),
         }

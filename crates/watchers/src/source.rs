@@ -1,9 +1,9 @@
 //! Derives from the settings which watches are needed.
 
 use crate::{NamespaceWatcher, PodGroupWatcher, PodWatcher, Watcher, WorkloadWatcher};
-use podgroup_config::Settings;
+use podgroup_config::{Schema, Settings};
 use podgroup_plan::Text;
-use podgroup_wire::Collection;
+use podgroup_wire::{ApiError, Collection};
 use std::collections::BTreeSet;
 use std::fmt;
 
@@ -69,13 +69,24 @@ impl Source {
     }
 
     /// Returns whether no group may be planned before this watch has synced.
-    /// A format's groups and a rule's kind are needed only by some groups, so a missing CRD holds up no others.
+    /// A format's groups, a custom resource and CronJobs are needed only by some groups, so a missing CRD holds up no others.
     pub fn is_needed_by_every_plan(&self) -> bool {
         match &self.resource {
             Resource::Pods(_) | Resource::Namespaces(_) => true,
-            Resource::Workloads(watcher) => watcher.kind.rule().is_none(),
+            Resource::Workloads(watcher) => {
+                !matches!(watcher.kind.schema, Schema::Custom | Schema::CronJob)
+            }
             Resource::PodGroups(_) => false,
         }
+    }
+
+    /// Returns whether a failure of this watch is no fault, because the controller can do without the resource.
+    pub fn tolerates(&self, error: &ApiError) -> bool {
+        let Resource::Workloads(watcher) = &self.resource else {
+            return false;
+        };
+        (error.is_not_found() && watcher.kind.may_be_missing())
+            || (error.is_forbidden() && watcher.kind.is_only_an_owner())
     }
 }
 

@@ -1,14 +1,16 @@
 //! The workload watcher. It reads what all kinds have in common, and leaves the rest to each kind's own file.
 
 use crate::context::reference_to;
+use crate::rule::apply_rule;
 use crate::{
-    Context, Observation, Watcher, custom_resource, daemon_set, deployment, job, replica_set,
-    stated_resources, stateful_set,
+    Context, Observation, Watcher, daemon_set, deployment, job, replica_set, stated_resources,
+    stateful_set,
 };
-use podgroup_config::{Schema, WorkloadKind};
-use podgroup_plan::record::{DesiredPods, Reference, Workload, WorkloadInfo};
+use podgroup_config::{Rule, Schema, WorkloadKind};
+use podgroup_plan::record::{DesiredPods, Workload, WorkloadInfo};
 use podgroup_plan::{Text, keys, quoted};
 use podgroup_wire::{Collection, DecodeError, Encoding, Object, ObjectMeta};
+use serde_json::Value;
 use std::sync::Arc;
 
 /// Identifies a workload among those of its kind.
@@ -29,10 +31,12 @@ impl Watcher for WorkloadWatcher {
     type Record = Workload;
 
     fn collection(&self, namespace: Option<&str>) -> Collection {
-        let needs_only_metadata = self
-            .kind
-            .rule()
-            .is_some_and(|rule| rule.reads_only_metadata());
+        let has_no_pods = matches!(self.kind.schema, Schema::Custom | Schema::CronJob);
+        let needs_only_metadata = has_no_pods
+            && self
+                .kind
+                .rule()
+                .is_none_or(|rule| rule.reads_only_metadata() && !filters_by_template(rule));
         let encoding = if needs_only_metadata {
             Encoding::MetadataAsJson
         } else {
@@ -60,17 +64,27 @@ impl Watcher for WorkloadWatcher {
             }
         };
         info.metadata = context.metadata(&metadata, |key| {
-            matches!(key, keys::MIN_MEMBER | keys::QUEUE)
+            keys::is_read_by_plan(key)
                 || context
                     .workload_key_prefixes
                     .iter()
                     .any(|prefix| key.starts_with(prefix))
         });
         info.min_resources = stated_resources::from_annotation(&metadata);
+        let owner = metadata.controller().map(reference_to);
+        let owner_kind = owner
+            .as_ref()
+            .and_then(|owner| context.settings.kind_of(owner));
+        let is_rolled = self.kind.schema == Schema::ReplicaSet
+            && owner_kind.is_some_and(|kind| kind.rolls_replica_sets());
+        let watched_owner = owner
+            .filter(|_| owner_kind.is_some())
+            .map(|owner| context.intern_reference(owner));
         let workload = Workload {
             uid: metadata.uid.as_str().into(),
             is_deleting: metadata.is_deleting(),
-            deployment: owning_deployment(&metadata, context),
+            owner: watched_owner.map(|owner| context.owners.intern(owner)),
+            is_rolled,
             info: context.workload_infos.intern(info),
         };
         let key = WorkloadKey {
@@ -91,22 +105,36 @@ impl WorkloadWatcher {
         object: &Object,
         context: &Context,
     ) -> Result<(ObjectMeta, WorkloadInfo), DecodeError> {
-        match &self.kind.schema {
-            Schema::ReplicaSet => replica_set::read(object),
-            Schema::Deployment => deployment::read(object),
-            Schema::StatefulSet => stateful_set::read(object),
-            Schema::DaemonSet => daemon_set::read(object),
-            Schema::Job => job::read(object),
-            Schema::Custom(rule) => custom_resource::read(rule, object, context),
+        let (metadata, mut info) = match self.kind.schema {
+            Schema::ReplicaSet => replica_set::read(object)?,
+            Schema::Deployment => deployment::read(object)?,
+            Schema::StatefulSet => stateful_set::read(object)?,
+            Schema::DaemonSet => daemon_set::read(object)?,
+            Schema::Job => job::read(object)?,
+            Schema::CronJob | Schema::Custom => (object.metadata()?, WorkloadInfo::default()),
+        };
+        if let Some(rule) = self.kind.rule() {
+            let object = object.json()?;
+            if !filters_by_template(rule) || has_matching_template(rule, &object) {
+                apply_rule(rule, &object, &mut info, context);
+            }
         }
+        Ok((metadata, info))
     }
 }
 
-fn owning_deployment(metadata: &ObjectMeta, context: &mut Context) -> Option<Arc<Reference>> {
-    let owner = metadata.controller()?;
-    if owner.kind != "Deployment" || !owner.api_version.starts_with("apps/") {
-        return None;
-    }
-    let reference = context.intern_reference(reference_to(owner));
-    Some(context.deployments.intern(reference))
+/// A rule that groups no pods never sees one, so its `matchLabels` apply to the workload's pod template.
+fn filters_by_template(rule: &Rule) -> bool {
+    !rule.groups_pods() && !rule.pods.match_labels.is_empty()
+}
+
+fn has_matching_template(rule: &Rule, object: &Value) -> bool {
+    let spec = object
+        .pointer("/spec/jobTemplate/spec")
+        .unwrap_or(&object["spec"]);
+    let labels = &spec["template"]["metadata"]["labels"];
+    rule.pods
+        .match_labels
+        .iter()
+        .all(|(key, value)| labels[&**key] == **value)
 }

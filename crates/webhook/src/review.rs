@@ -5,7 +5,7 @@ use base64::Engine;
 use podgroup_config::Settings;
 use podgroup_plan::record::GroupedBy;
 use podgroup_plan::{GroupWrite, MarkKey};
-use podgroup_watchers::membership;
+use podgroup_watchers::{membership, scheduler_to_set};
 use podgroup_wire::{Object, ObjectMeta};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -40,6 +40,7 @@ struct Pod {
 #[serde(rename_all = "camelCase")]
 struct PodSpec {
     scheduler_name: String,
+    node_name: Option<String>,
 }
 
 pub(crate) struct ReviewResponse {
@@ -98,7 +99,36 @@ fn patch_for(
     settings: &Settings,
     find_subgroup: &SubgroupFinder,
 ) -> Option<Value> {
-    let pod = new_pod(request)?;
+    let mut pod = new_pod(request)?;
+    let mut operations = Vec::new();
+    let metadata = &pod.metadata;
+    // A pod that has a node already will never see a scheduler.
+    if pod.spec.node_name.as_deref().is_none_or(str::is_empty)
+        && let Some(scheduler) = scheduler_to_set(
+            settings,
+            &metadata.namespace,
+            metadata,
+            &pod.spec.scheduler_name,
+        )
+    {
+        operations.push(json!({"op": "add", "path": "/spec/schedulerName", "value": scheduler}));
+        pod.spec.scheduler_name = scheduler.into();
+    }
+    operations.extend(
+        marks_for(&pod, request, settings, find_subgroup)
+            .into_iter()
+            .flatten(),
+    );
+    (!operations.is_empty()).then(|| operations.into())
+}
+
+/// Returns the operations that make a pod name its group, if that is certain already.
+fn marks_for(
+    pod: &Pod,
+    request: &AdmissionRequest<'_>,
+    settings: &Settings,
+    find_subgroup: &SubgroupFinder,
+) -> Option<Vec<Value>> {
     let membership = membership(settings, &pod.metadata, &pod.spec.scheduler_name).ok()?;
     if membership.marked_group.is_some() || !membership.gang.is_known_at_admission {
         return None;
@@ -118,7 +148,7 @@ fn patch_for(
     {
         operations.push(add_key(&pod.metadata, MarkKey::Label(label), &subgroup));
     }
-    Some(operations.into())
+    Some(operations)
 }
 
 /// Returns the request's pod with its namespace filled in, as a watch would deliver it.

@@ -29,6 +29,8 @@ pub enum WatchEvent {
     Deleted(Object),
     /// The API server does not serve the resource, usually because its CRD is not installed.
     ResourceMissing,
+    /// We have no permission to list the resource.
+    ListForbidden,
 }
 
 /// Kubernetes' `runtime.Unknown`, which wraps every protobuf object.

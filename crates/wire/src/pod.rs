@@ -35,6 +35,8 @@ pub struct PodSpec {
     #[prost(string, tag = "24")]
     #[serde(deserialize_with = "json::null_as_default")]
     pub priority_class_name: String,
+    #[prost(int32, optional, tag = "25")]
+    pub priority: Option<i32>,
     #[prost(message, repeated, tag = "32")]
     #[serde(deserialize_with = "amounts")]
     pub overhead: Vec<Amount>,

@@ -64,3 +64,8 @@ webhooks:
   admissionReviewVersions: [v1]
   sideEffects: None
   clientConfig: {url: "https://127.0.0.1:7012/"}
+---
+# Argo's controller starts only if this exists.
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: workflow-controller-configmap, namespace: default}

@@ -51,6 +51,9 @@ spec:
                     format: int32
                     minimum: 0
                     type: integer
+                  highestTierName:
+                    maxLength: 253
+                    type: string
                   mode:
                     default: hard
                     enum:
@@ -109,6 +112,22 @@ spec:
                       type: integer
                     name:
                       type: string
+                    networkTopology:
+                      properties:
+                        highestTierAllowed:
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        highestTierName:
+                          maxLength: 253
+                          type: string
+                        mode:
+                          default: hard
+                          enum:
+                          - hard
+                          - soft
+                          type: string
+                      type: object
                     subGroupSize:
                       default: 1
                       description: No pod of a sub-group is placed until this many can be.

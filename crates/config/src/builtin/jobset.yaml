@@ -4,6 +4,7 @@
   pods:
     nameLabel: jobset.sigs.k8s.io/jobset-name
     roleLabel: jobset.sigs.k8s.io/replicatedjob-name
+    replicaLabel: jobset.sigs.k8s.io/job-index
   # The first `map` gathers the facts about each replicated job, and the second makes a role of them.
   # Under exclusive topology a Job has only its first pod until that is scheduled, so its other pods are only reserved for.
   roles: |
@@ -23,6 +24,9 @@
       'name': it.job.name,
       'template': it.job.template.?spec.?template.orValue(null),
       'count': it.jobs * (it.isExclusive ? math.least(it.podsPerJob, 1) : it.podsPerJob),
+      'replicaSize': it.isExclusive ? 1 : it.podsPerJob,
+      'divisible': true,
+      'replicaTopology': it.job.template.?metadata.?annotations.orValue(null),
       'finished': it.succeededJobs * (it.isExclusive ? 1 : it.podsPerJob),
       'min': it.kaiMinimum == '' ? null : it.jobs * int(it.kaiMinimum),
       'reserve': it.isExclusive ? it.jobs * it.podsPerJob : null,

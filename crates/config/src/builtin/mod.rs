@@ -1,35 +1,35 @@
-//! The built-in workload rules. Each YAML file here is one entry of the `workloads` setting.
+//! The built-in workload rules, and the entries of the `workloads` setting that switch them on.
 
-use crate::Rule;
 use crate::yaml::{self, InvalidFile};
+use crate::{Origin, Rule};
 use serde::Serialize;
 use std::str::FromStr;
 
-const RULE_SETS: [RuleSet; 6] = [
+const JOBSET: &str = include_str!("jobset.yaml");
+const KUBEFLOW: &str = include_str!("kubeflow.yaml");
+/// The rules for kinds that own workloads and no pods. They are read only for their values.
+const OWNERS: &str = include_str!("owners.yaml");
+
+const RULE_SETS: [RuleSet; 16] = [
+    RuleSet::new("jobset", JOBSET),
+    RuleSet::new("trainjob", JOBSET).with_owners(&["trainjob"]),
+    RuleSet::new("leaderworkerset", include_str!("leaderworkerset.yaml")),
     RuleSet {
-        name: "jobset",
-        yaml: include_str!("jobset.yaml"),
+        origin: Origin::OneOfMany,
+        ..RuleSet::new("kubeflow", KUBEFLOW)
     },
-    RuleSet {
-        name: "leaderworkerset",
-        yaml: include_str!("leaderworkerset.yaml"),
-    },
-    RuleSet {
-        name: "kubeflow",
-        yaml: include_str!("kubeflow.yaml"),
-    },
-    RuleSet {
-        name: "mpi",
-        yaml: include_str!("mpi.yaml"),
-    },
-    RuleSet {
-        name: "ray",
-        yaml: include_str!("ray.yaml"),
-    },
-    RuleSet {
-        name: "spark",
-        yaml: include_str!("spark.yaml"),
-    },
+    RuleSet::kubeflow_kind("pytorchjob"),
+    RuleSet::kubeflow_kind("tfjob"),
+    RuleSet::kubeflow_kind("xgboostjob"),
+    RuleSet::kubeflow_kind("jaxjob"),
+    RuleSet::kubeflow_kind("paddlejob"),
+    RuleSet::kubeflow_kind("mpijob-v1"),
+    RuleSet::new("mpi", include_str!("mpi.yaml")),
+    RuleSet::new("ray", include_str!("ray.yaml")).with_owners(&["rayjob", "rayservice"]),
+    RuleSet::new("spark", include_str!("spark.yaml")),
+    RuleSet::new("flink", include_str!("flink.yaml")),
+    RuleSet::new("argo", include_str!("argo.yaml")),
+    RuleSet::new("argo-rollouts", "").with_owners(&["rollout"]),
 ];
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -37,16 +37,52 @@ const RULE_SETS: [RuleSet; 6] = [
 pub(crate) struct RuleSet {
     pub name: &'static str,
     yaml: &'static str,
+    origin: Origin,
+    /// Of the file's rules, the set has only the one of its own name.
+    is_one_rule: bool,
+    /// The names of the set's rules in `owners.yaml`.
+    owners: &'static [&'static str],
 }
 
 impl RuleSet {
+    const fn new(name: &'static str, yaml: &'static str) -> Self {
+        Self {
+            name,
+            yaml,
+            origin: Origin::BuiltIn,
+            is_one_rule: false,
+            owners: &[],
+        }
+    }
+
+    const fn kubeflow_kind(name: &'static str) -> Self {
+        Self {
+            is_one_rule: true,
+            ..Self::new(name, KUBEFLOW)
+        }
+    }
+
+    const fn with_owners(self, owners: &'static [&'static str]) -> Self {
+        Self { owners, ..self }
+    }
+
     pub fn load(self) -> Result<Vec<Rule>, InvalidFile> {
-        let mut rules: Vec<Rule> = yaml::document(self.yaml.as_bytes(), 1)?.unwrap_or_default();
-        for rule in &mut rules {
-            rule.is_built_in = true;
+        let mut rules = parse(self.yaml, self.origin)?;
+        rules.retain(|rule| !self.is_one_rule || *rule.name.0 == *self.name);
+        if !self.owners.is_empty() {
+            let owners = parse(OWNERS, Origin::OwnerOnly)?.into_iter();
+            rules.extend(owners.filter(|rule| self.owners.contains(&&*rule.name.0)));
         }
         Ok(rules)
     }
+}
+
+fn parse(text: &str, origin: Origin) -> Result<Vec<Rule>, InvalidFile> {
+    let mut rules: Vec<Rule> = yaml::document(text.as_bytes(), 1)?.unwrap_or_default();
+    for rule in &mut rules {
+        rule.origin = origin;
+    }
+    Ok(rules)
 }
 
 impl From<RuleSet> for &str {

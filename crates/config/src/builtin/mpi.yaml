@@ -19,6 +19,8 @@
     )[0]
   minResources: object.spec.?runPolicy.?schedulingPolicy.?minResources.orValue(null)
   size: object.spec.?runPolicy.?schedulingPolicy.?minAvailable.orValue(null)
+  queue: object.spec.?runPolicy.?schedulingPolicy.?queue.orValue(null)
+  priorityClass: object.spec.?runPolicy.?schedulingPolicy.?priorityClass.orValue(null)
   idle: |
     object.spec.?runPolicy.?suspend.orValue(false) || object.?status.?conditions.orValue([]).exists(condition,
       condition.type in ['Succeeded', 'Failed'] && condition.status == 'True')

@@ -30,7 +30,13 @@
       'min': it.role == 'driver' ? 1 : 0,
       'reserve': it.role == 'driver' ? 1 : it.executors,
       'starts': it.role == 'driver' ? 'now' : 'onceOthersRun',
-      'template': it.spec.?template.orValue(null),
+      'template': it.spec.?template.orValue({
+        'metadata': {'labels': it.spec.?labels.orValue(null), 'annotations': it.spec.?annotations.orValue(null)},
+        'spec': {
+          'schedulerName': object.spec.?batchScheduler.or(it.spec.?schedulerName).orValue(null),
+          'priorityClassName': it.spec.?priorityClassName.orValue(null)
+        }
+      }),
       'requests': {
         'cpu': it.cpu,
         'memory': string(it.heap + (
@@ -39,6 +45,8 @@
       }
     })
   minResources: object.spec.?batchSchedulerOptions.?resources.orValue(null)
+  queue: object.spec.?batchSchedulerOptions.?queue.orValue(null)
+  priorityClass: object.spec.?batchSchedulerOptions.?priorityClassName.orValue(null)
   idle: |
     object.spec.?suspend.orValue(false)
       || object.?status.?applicationState.?state.orValue('') in ['COMPLETED', 'FAILED']

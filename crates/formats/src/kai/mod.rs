@@ -1,43 +1,19 @@
 //! KAI. A group gets the queue, priority and topology that KAI's own pod-grouper would give it.
 
+mod hints;
 mod structure;
+mod topology;
 
 use crate::crd::Crd;
 use crate::{Admission, Format, GroupStatus, json, status};
-use podgroup_plan::record::{FieldPath, FieldValue, Fields};
+use podgroup_plan::record::{FieldPath, Fields};
 use podgroup_plan::{
-    EventNote, EventReason, FormatInfo, HintSources, Hints, MarkKey, Place, PlanFormat,
-    QueueReason, Rendered, Resources, Structure, Text, Usage, quoted,
+    EventNote, FormatInfo, HintSources, Hints, LevelTerms, MarkKey, Place, PlanFormat, Rendered,
+    Resources, Structure, Text, TextMap, Usage,
 };
 use schemars::JsonSchema;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
-
-const QUEUE_LABEL: &str = "kai.scheduler/queue";
-const NODE_POOL_LABEL: &str = "kai.scheduler/node-pool";
-const PREEMPTIBILITY_LABEL: &str = "kai.scheduler/preemptibility";
-const PRIORITY_LABEL: &str = "priorityClassName";
-
-const PRIORITY_FIELD: FieldPath = FieldPath::top_level("priorityClassName");
-const PREEMPTIBILITY_FIELD: FieldPath = FieldPath::top_level("preemptibility");
-const TOPOLOGY_FIELD: FieldPath = FieldPath::nested("topologyConstraint", "topology");
-const REQUIRED_LEVEL_FIELD: FieldPath =
-    FieldPath::nested("topologyConstraint", "requiredTopologyLevel");
-const PREFERRED_LEVEL_FIELD: FieldPath =
-    FieldPath::nested("topologyConstraint", "preferredTopologyLevel");
-
-/// Each of these annotations on a workload sets the field beside it.
-const TOPOLOGY_ANNOTATIONS: [(&str, FieldPath); 3] = [
-    ("kai.scheduler/topology", TOPOLOGY_FIELD),
-    (
-        "kai.scheduler/topology-required-placement",
-        REQUIRED_LEVEL_FIELD,
-    ),
-    (
-        "kai.scheduler/topology-preferred-placement",
-        PREFERRED_LEVEL_FIELD,
-    ),
-];
 
 pub struct Kai;
 
@@ -48,30 +24,49 @@ impl PlanFormat for Kai {
             default_scheduler: "kai-scheduler",
             api_version: "scheduling.run.ai/v2alpha2",
             mark_key: MarkKey::Annotation("pod-group-name"),
-            hint_fields: &[
-                PRIORITY_FIELD,
-                PREEMPTIBILITY_FIELD,
-                TOPOLOGY_FIELD,
-                REQUIRED_LEVEL_FIELD,
-                PREFERRED_LEVEL_FIELD,
+            hint_fields: &[hints::PRIORITY_FIELD, hints::PREEMPTIBILITY_FIELD],
+            optional_fields: &[
+                topology::TOPOLOGY_FIELD,
+                topology::REQUIRED_FIELD,
+                topology::PREFERRED_FIELD,
+                hints::PREEMPTION_DELAY_FIELD,
+                hints::GRACE_PERIOD_FIELD,
             ],
+            exclusive_field: None,
             structure_fields: &[structure::SUBGROUPS_FIELD],
             subgroup_label: Some(structure::SUBGROUP_LABEL),
             own_gang_annotation: None,
             gang_annotations: &[],
             pod_keys: &[
-                QUEUE_LABEL,
-                NODE_POOL_LABEL,
-                PREEMPTIBILITY_LABEL,
-                PRIORITY_LABEL,
+                hints::QUEUE,
+                hints::NODE_POOL,
+                hints::PREEMPTIBILITY,
+                hints::PRIORITY,
+                hints::PROJECT,
+                hints::USER,
+                hints::PREEMPTION_DELAY,
+                hints::GRACE_PERIOD,
+                hints::SEGMENT_SIZE,
+                topology::TOPOLOGY,
+                topology::REQUIRED,
+                topology::PREFERRED,
             ],
-            workload_key_prefixes: &["kai.scheduler/", PRIORITY_LABEL],
+            workload_key_prefixes: &[
+                "kai.scheduler/",
+                hints::PRIORITY,
+                hints::PROJECT,
+                hints::USER,
+            ],
             size_annotation: Some("kai.scheduler/batch-min-member"),
             kinds_sized_in_roles: &["JobSet"],
             smallest_min_member: 1,
             has_min_resources: false,
             admits_by_reservation: false,
             has_queues: true,
+            queue_label: Some(hints::QUEUE),
+            crd_default_queue: None,
+            has_topology: true,
+            prefers_topology_of_pods: false,
             fallback_queue: Some("default-queue"),
             reads_deployment: true,
             counts_succeeded: false,
@@ -88,29 +83,19 @@ impl PlanFormat for Kai {
     }
 
     fn hints(&self, sources: &HintSources<'_>, notes: &mut Vec<EventNote>) -> Hints {
-        let mut hints = Hints::default();
-        hints
-            .fields
-            .insert(PRIORITY_FIELD, FieldValue::Text(priority_class(sources)));
-        if let Some(value) = preemptibility(sources, notes) {
-            hints
-                .fields
-                .insert(PREEMPTIBILITY_FIELD, FieldValue::Text(value));
-        }
-        for (key, field) in TOPOLOGY_ANNOTATIONS {
-            if sources.inherit_annotations
-                && let Some(value) = sources.workload.annotations.get(key)
-                && !value.is_empty()
-            {
-                hints.fields.insert(field, FieldValue::Text(value.clone()));
-            }
-        }
-        if let Some(pool) = topmost_label(sources, NODE_POOL_LABEL) {
-            hints.copied.labels.insert(NODE_POOL_LABEL.into(), pool);
-        }
-        hints.queue = topmost_label(sources, QUEUE_LABEL)
-            .map(|queue| (queue, QueueReason::Label(QUEUE_LABEL)));
-        hints
+        hints::read(sources, notes)
+    }
+
+    fn topology_of_levels(
+        &self,
+        required: Option<&LevelTerms>,
+        preferred: Option<&LevelTerms>,
+    ) -> Fields {
+        topology::of_levels(required, preferred)
+    }
+
+    fn topology_of_own_keys(&self, annotations: &TextMap, notes: &mut Vec<EventNote>) -> Fields {
+        topology::of_own_keys(annotations, notes)
     }
 
     fn render(
@@ -134,38 +119,6 @@ impl PlanFormat for Kai {
     fn lower_subgroups(&self, fields: &mut Fields, live_by_subgroup: &BTreeMap<&str, u32>) {
         structure::lower_leaves(fields, live_by_subgroup);
     }
-}
-
-/// Looks for a label on the Deployment, then on the workload, and then on the pods.
-fn topmost_label(sources: &HintSources<'_>, key: &str) -> Option<Text> {
-    let owners = sources.deployment.into_iter().chain([sources.workload]);
-    let mut values = owners
-        .chain(sources.pod_metadata())
-        .filter_map(|metadata| metadata.labels.get(key));
-    values.find(|value| !value.is_empty()).cloned()
-}
-
-fn priority_class(sources: &HintSources<'_>) -> Text {
-    let default = if sources.deployment.is_some() {
-        "inference"
-    } else {
-        "train"
-    };
-    let requested =
-        topmost_label(sources, PRIORITY_LABEL).or_else(|| sources.pod.priority_class.clone());
-    requested.unwrap_or_else(|| default.into())
-}
-
-fn preemptibility(sources: &HintSources<'_>, notes: &mut Vec<EventNote>) -> Option<Text> {
-    let value = topmost_label(sources, PREEMPTIBILITY_LABEL)?;
-    if matches!(&*value, "preemptible" | "non-preemptible") {
-        return Some(value);
-    }
-    notes.push(EventReason::InvalidHint.note(format!(
-        "{PREEMPTIBILITY_LABEL} is {}, which is ignored; set it to preemptible or non-preemptible",
-        quoted(&value)
-    )));
-    None
 }
 
 impl Format for Kai {
@@ -213,6 +166,8 @@ struct Spec {
     priority_class_name: Option<String>,
     #[schemars(extend("enum" = ["preemptible", "non-preemptible"]))]
     preemptibility: Option<String>,
+    preemption_delay: Option<String>,
+    staleness_grace_period: Option<String>,
     topology_constraint: Option<TopologyConstraint>,
     /// The parts of the gang, which pods name in kai.scheduler/subgroup-name. They replace minMember.
     sub_groups: Option<Vec<SubGroup>>,
@@ -226,6 +181,8 @@ struct SubGroup {
     name: String,
     #[schemars(range(min = 0))]
     min_member: Option<i32>,
+    parent: Option<String>,
+    topology_constraint: Option<TopologyConstraint>,
 }
 
 #[derive(JsonSchema)]

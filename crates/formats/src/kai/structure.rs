@@ -4,7 +4,7 @@
 //! - It ignores a pod whose leaf does not exist. That includes an unlabelled pod in a group that has leaves.
 //! - It evicts the whole running gang when any one leaf stays below its minimum.
 
-use crate::subgroup_name;
+use crate::{json, subgroup_name};
 use podgroup_plan::record::{FieldPath, FieldValue, Fields};
 use podgroup_plan::{GangRole, Need, Place, Rendered, Structure, Text};
 use std::cmp::Reverse;
@@ -16,8 +16,27 @@ pub const SUBGROUP_LABEL: &str = "kai.scheduler/subgroup-name";
 /// The leaf of the pods that have none of the rule's roles. No role's name has two hyphens in a row.
 const NO_ROLE: &str = "no--role";
 
-/// Each leaf's minimum, by its name.
-type Leaves = BTreeMap<Text, u32>;
+/// One item of `subGroups`.
+#[derive(Clone, Default)]
+struct SubGroup {
+    /// Only a leaf has a minimum.
+    minimum: Option<u32>,
+    parent: Option<FieldValue>,
+    topology: Option<FieldValue>,
+}
+
+impl SubGroup {
+    fn leaf(minimum: u32, topology: &Fields) -> Self {
+        Self {
+            minimum: Some(minimum),
+            parent: None,
+            topology: json::topology_object(topology),
+        }
+    }
+}
+
+/// The sub-groups by name.
+type SubGroups = BTreeMap<Text, SubGroup>;
 
 pub fn render(
     structure: &Structure<'_>,
@@ -29,23 +48,24 @@ pub fn render(
     }
     let renderer = Renderer {
         structure,
-        stored: stored.map(read_leaves).unwrap_or_default(),
+        stored: stored.map(read_subgroups).unwrap_or_default(),
     };
-    let mut leaves = Leaves::new();
+    let mut leaves = SubGroups::new();
+    let optional_leaf = SubGroup::leaf(0, &Fields::new());
     // A scheduled pod keeps its leaf, whatever has become of its role.
     for name in structure.scheduled_by_subgroup.keys().flatten() {
-        leaves.insert((*name).into(), 0);
+        leaves.insert((*name).into(), optional_leaf.clone());
     }
     if structure.has_pods_without_role {
-        leaves.insert(NO_ROLE.into(), 0);
+        leaves.insert(NO_ROLE.into(), optional_leaf);
     }
     for role in &structure.roles {
         leaves.extend(renderer.leaves_of(role));
     }
     Rendered {
-        field: Some((SUBGROUPS_FIELD, write_leaves(&leaves))),
+        field: Some((SUBGROUPS_FIELD, write_subgroups(&leaves))),
         // A spare replica's leaf has to have a minimum of 0, so KAI schedules its pods one by one.
-        met: BTreeSet::from([Need::RoleMinimums]),
+        met: BTreeSet::from([Need::RoleMinimums, Need::Topology]),
     }
 }
 
@@ -60,16 +80,16 @@ fn should_have_leaves(structure: &Structure<'_>) -> bool {
 
 struct Renderer<'a> {
     structure: &'a Structure<'a>,
-    stored: Leaves,
+    stored: SubGroups,
 }
 
 impl Renderer<'_> {
-    fn leaves_of(&self, role: &GangRole<'_>) -> Leaves {
+    fn leaves_of(&self, role: &GangRole<'_>) -> SubGroups {
         let role_name = &*role.role.name;
         let role_leaf = subgroup_name::of_role(role_name);
         let mut left = self.safe_minimum(role, &role_leaf);
-        if role.role.replica_size == 1 {
-            return Leaves::from([(role_leaf.into(), left)]);
+        if !role.needs_replicas() && !self.has_replica_leaves(&role_leaf) {
+            return SubGroups::from([(role_leaf.into(), SubGroup::leaf(left, &role.topology))]);
         }
 
         // The gang waits for the replicas that are closest to running. Those chosen before win a tie.
@@ -81,26 +101,48 @@ impl Renderer<'_> {
             .sort_by_key(|(leaf, pods)| Reverse((self.scheduled(leaf), self.stored(leaf), *pods)));
 
         let runs_whole = left <= role.scheduled;
-        let replica_size = role.role.replica_size;
-        let mut leaves = Leaves::new();
+        let mut leaves = SubGroups::new();
         for (leaf, pods) in replicas {
             let minimum = match left {
                 0 => 0,
                 _ if runs_whole => self.scheduled(&leaf).min(left),
                 // The replica may never be whole again.
                 _ if role.has_finished_pods => pods.min(left),
-                _ => replica_size,
+                _ if role.role.is_divisible => role.role.replica_size.min(left),
+                _ => role.role.replica_size,
             };
             left = left.saturating_sub(minimum);
-            leaves.insert(leaf.into(), minimum);
+            leaves.insert(leaf.into(), SubGroup::leaf(minimum, &role.replica_topology));
         }
-        if role.replicas.contains_key(&None) {
-            leaves.insert(role_leaf.into(), left);
-        } else if left > 0 {
+        // Pods that run in the role's own leaf cannot move to their replicas', so they still meet the minimum there.
+        if role.has_pod_without_replica() || self.scheduled(&role_leaf) > 0 {
+            leaves.insert(role_leaf.into(), SubGroup::leaf(left, &role.topology));
+            return leaves;
+        }
+        if left > 0 {
             // One leaf stands for all the replicas that have no pod yet. It keeps the gang waiting for them.
-            leaves.insert(subgroup_name::of_awaited_replicas(role_name).into(), left);
+            leaves.insert(
+                subgroup_name::of_awaited_replicas(role_name).into(),
+                SubGroup::leaf(left, &Fields::new()),
+            );
+        }
+        if !role.topology.is_empty() && !leaves.is_empty() {
+            for leaf in leaves.values_mut() {
+                leaf.parent = Some(FieldValue::Text(role_leaf.as_str().into()));
+            }
+            let parent = SubGroup {
+                topology: json::topology_object(&role.topology),
+                ..SubGroup::default()
+            };
+            leaves.insert(role_leaf.into(), parent);
         }
         leaves
+    }
+
+    /// Returns whether pods of the role run in the leaves of its replicas, where they have to stay.
+    fn has_replica_leaves(&self, role_leaf: &str) -> bool {
+        let mut leaves = self.structure.scheduled_by_subgroup.keys().flatten();
+        leaves.any(|leaf| *leaf != role_leaf && subgroup_name::role_part(leaf) == role_leaf)
     }
 
     /// While pods run, a role's minimum never rises above the role's scheduled pods, and it follows their successes.
@@ -118,7 +160,7 @@ impl Renderer<'_> {
             .fold(0, u32::saturating_add);
         let stored = self.stored.iter().filter(|(leaf, _)| is_of_role(leaf));
         let stored = stored
-            .map(|(_, minimum)| *minimum)
+            .filter_map(|(_, leaf)| leaf.minimum)
             .fold(0, u32::saturating_add);
         if role.succeeded > 0 {
             role.share.min(scheduled)
@@ -133,7 +175,10 @@ impl Renderer<'_> {
     }
 
     fn stored(&self, leaf: &str) -> u32 {
-        self.stored.get(leaf).copied().unwrap_or(0)
+        self.stored
+            .get(leaf)
+            .and_then(|leaf| leaf.minimum)
+            .unwrap_or(0)
     }
 }
 
@@ -149,7 +194,8 @@ pub fn leaf_of(place: Place<'_>, current: Option<&Text>, fields: &Fields) -> Opt
     } else {
         candidates.push(NO_ROLE.into());
     }
-    let leaves = read_leaves(fields);
+    let mut leaves = read_subgroups(fields);
+    leaves.retain(|_, subgroup| subgroup.minimum.is_some());
     if let Some((leaf, _)) = candidates
         .iter()
         .find_map(|name| leaves.get_key_value(&**name))
@@ -163,40 +209,54 @@ pub fn leaf_of(place: Place<'_>, current: Option<&Text>, fields: &Fields) -> Opt
 
 /// Lowers each leaf's minimum to the live pods that name it.
 pub fn lower_leaves(fields: &mut Fields, live_by_leaf: &BTreeMap<&str, u32>) {
-    let mut leaves = read_leaves(fields);
-    for (leaf, minimum) in &mut leaves {
-        *minimum = live_by_leaf
-            .get(&**leaf)
-            .map_or(0, |live| *live.min(minimum));
+    let mut subgroups = read_subgroups(fields);
+    for (name, subgroup) in &mut subgroups {
+        let live = live_by_leaf.get(&**name).copied().unwrap_or(0);
+        subgroup.minimum = subgroup.minimum.map(|minimum| minimum.min(live));
     }
-    if !leaves.is_empty() {
-        fields.insert(SUBGROUPS_FIELD, write_leaves(&leaves));
+    if !subgroups.is_empty() {
+        fields.insert(SUBGROUPS_FIELD, write_subgroups(&subgroups));
     }
 }
 
-fn read_leaves(fields: &Fields) -> Leaves {
+fn read_subgroups(fields: &Fields) -> SubGroups {
     let Some(FieldValue::List(items)) = fields.get(&SUBGROUPS_FIELD) else {
-        return Leaves::new();
+        return SubGroups::new();
     };
-    let read_leaf = |item: &FieldValue| {
+    let read = |item: &FieldValue| {
         let FieldValue::Text(name) = item.get("name")? else {
             return None;
         };
-        let minimum = match item.get("minMember") {
-            Some(FieldValue::Number(minimum)) => u32::try_from(*minimum).unwrap_or(0),
-            _ => 0,
+        let subgroup = SubGroup {
+            minimum: match item.get("minMember") {
+                Some(FieldValue::Number(minimum)) => u32::try_from(*minimum).ok(),
+                _ => None,
+            },
+            parent: item.get("parent").cloned(),
+            topology: item.get("topologyConstraint").cloned(),
         };
-        Some((name.clone(), minimum))
+        Some((name.clone(), subgroup))
     };
-    items.iter().filter_map(read_leaf).collect()
+    items.iter().filter_map(read).collect()
 }
 
-fn write_leaves(leaves: &Leaves) -> FieldValue {
-    let write_leaf = |(name, minimum): (&Text, &u32)| {
-        FieldValue::Map(BTreeMap::from([
-            ("name".into(), FieldValue::Text(name.clone())),
-            ("minMember".into(), FieldValue::Number((*minimum).into())),
-        ]))
+fn write_subgroups(subgroups: &SubGroups) -> FieldValue {
+    let write = |(name, subgroup): (&Text, &SubGroup)| {
+        let entries = [
+            ("name", Some(FieldValue::Text(name.clone()))),
+            (
+                "minMember",
+                subgroup
+                    .minimum
+                    .map(|minimum| FieldValue::Number(minimum.into())),
+            ),
+            ("parent", subgroup.parent.clone()),
+            ("topologyConstraint", subgroup.topology.clone()),
+        ];
+        let present = entries
+            .into_iter()
+            .filter_map(|(key, value)| Some((key.into(), value?)));
+        FieldValue::Map(present.collect())
     };
-    FieldValue::List(leaves.iter().map(write_leaf).collect())
+    FieldValue::List(subgroups.iter().map(write).collect())
 }

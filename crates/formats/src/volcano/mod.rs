@@ -1,13 +1,14 @@
 //! Volcano. A group is the same as the one that Volcano's own pg-controller would create.
 
 mod structure;
+mod topology;
 
 use crate::crd::{Amounts, Crd};
 use crate::{Admission, ClosedQueue, Format, GroupStatus, QueueStatus, json, status};
 use podgroup_plan::record::{FieldPath, FieldValue, Fields, Metadata};
 use podgroup_plan::{
-    EventNote, EventReason, FormatInfo, HintSources, Hints, MarkKey, Place, PlanFormat, Rendered,
-    Resources, Structure, Text, TextMap, Usage, quoted,
+    EventNote, FormatInfo, HintSources, Hints, LevelTerms, MarkKey, Place, PlanFormat, Rendered,
+    Resources, Structure, Text, TextMap, Usage,
 };
 use schemars::JsonSchema;
 use serde_json::Value;
@@ -21,8 +22,6 @@ const COOLDOWN: &str = "volcano.sh/cooldown-time";
 const REVOCABLE_ZONE: &str = "volcano.sh/revocable-zone";
 const MIN_AVAILABLE: &str = "volcano.sh/jdb-min-available";
 const MAX_UNAVAILABLE: &str = "volcano.sh/jdb-max-unavailable";
-const MODE: &str = "volcano.sh/network-topology-mode";
-const TIER: &str = "volcano.sh/network-topology-highest-tier";
 /// The scheduler writes these annotations on a group, so a workload's must not replace them.
 const WRITTEN_BY_SCHEDULER: [&str; 2] = [
     "volcano.sh/job-allocated-hypernode",
@@ -30,8 +29,6 @@ const WRITTEN_BY_SCHEDULER: [&str; 2] = [
 ];
 
 const PRIORITY_FIELD: FieldPath = FieldPath::top_level("priorityClassName");
-const MODE_FIELD: FieldPath = FieldPath::nested("networkTopology", "mode");
-const TIER_FIELD: FieldPath = FieldPath::nested("networkTopology", "highestTierAllowed");
 
 pub struct Volcano;
 
@@ -42,7 +39,13 @@ impl PlanFormat for Volcano {
             default_scheduler: "volcano",
             api_version: API_VERSION,
             mark_key: MarkKey::Annotation("scheduling.k8s.io/group-name"),
-            hint_fields: &[PRIORITY_FIELD, MODE_FIELD, TIER_FIELD],
+            hint_fields: &[PRIORITY_FIELD],
+            optional_fields: &[
+                topology::MODE_FIELD,
+                topology::TIER_FIELD,
+                topology::TIER_NAME_FIELD,
+            ],
+            exclusive_field: Some(topology::TIER_NAME_FIELD),
             structure_fields: &[structure::POLICY_FIELD, structure::TASKS_FIELD],
             subgroup_label: Some(structure::TASK_LABEL),
             own_gang_annotation: None,
@@ -53,8 +56,9 @@ impl PlanFormat for Volcano {
                 REVOCABLE_ZONE,
                 MIN_AVAILABLE,
                 MAX_UNAVAILABLE,
-                MODE,
-                TIER,
+                topology::MODE,
+                topology::TIER,
+                topology::TIER_NAME,
             ],
             workload_key_prefixes: &[PREFIX],
             size_annotation: None,
@@ -63,6 +67,10 @@ impl PlanFormat for Volcano {
             has_min_resources: true,
             admits_by_reservation: true,
             has_queues: true,
+            queue_label: None,
+            crd_default_queue: Some("default"),
+            has_topology: true,
+            prefers_topology_of_pods: true,
             fallback_queue: None,
             reads_deployment: false,
             counts_succeeded: true,
@@ -77,16 +85,29 @@ impl PlanFormat for Volcano {
         usage.quota_resources()
     }
 
-    fn hints(&self, sources: &HintSources<'_>, notes: &mut Vec<EventNote>) -> Hints {
-        let mut fields = topology(&sources.pod.metadata.annotations, notes);
-        if let Some(class) = &sources.pod.priority_class {
-            fields.insert(PRIORITY_FIELD, FieldValue::Text(class.clone()));
-        }
+    fn hints(&self, sources: &HintSources<'_>, _: &mut Vec<EventNote>) -> Hints {
+        let class = sources
+            .stated_priority_class
+            .or(sources.highest_priority_class);
         Hints {
-            fields,
+            fields: Fields::from_iter(
+                class.map(|class| (PRIORITY_FIELD, FieldValue::Text(class.clone()))),
+            ),
             copied: copied_metadata(sources),
-            queue: None,
+            ..Hints::default()
         }
+    }
+
+    fn topology_of_levels(
+        &self,
+        required: Option<&LevelTerms>,
+        preferred: Option<&LevelTerms>,
+    ) -> Fields {
+        topology::of_levels(required, preferred)
+    }
+
+    fn topology_of_own_keys(&self, annotations: &TextMap, notes: &mut Vec<EventNote>) -> Fields {
+        topology::of_own_keys(annotations, notes)
     }
 
     fn render(
@@ -111,7 +132,10 @@ impl PlanFormat for Volcano {
 fn copied_metadata(sources: &HintSources<'_>) -> Metadata {
     let mut annotations = TextMap::new();
     if sources.inherit_annotations {
-        annotations.clone_from(&sources.workload.annotations);
+        // The nearest owner's values are copied last, so that they win.
+        for owner in sources.owners.iter().rev() {
+            annotations.extend(owner.annotations.clone());
+        }
         annotations
             .retain(|key, _| key.starts_with(PREFIX) && !WRITTEN_BY_SCHEDULER.contains(&&**key));
     }
@@ -136,42 +160,6 @@ fn select(from: &TextMap, keys: &[&str]) -> TextMap {
     found
         .map(|(key, value)| (key.clone(), value.clone()))
         .collect()
-}
-
-/// Returns `spec.networkTopology` from a pod's annotations.
-fn topology(annotations: &TextMap, notes: &mut Vec<EventNote>) -> Fields {
-    let mut fields = Fields::new();
-    if !annotations.contains_key(MODE) && !annotations.contains_key(TIER) {
-        return fields;
-    }
-    let mode = match annotations.get(MODE) {
-        Some(text) if text.eq_ignore_ascii_case("soft") => "soft",
-        Some(text) if !text.eq_ignore_ascii_case("hard") => {
-            notes.push(invalid_hint(
-                MODE,
-                text,
-                "soft, or to hard, which applies now",
-            ));
-            "hard"
-        }
-        _ => "hard",
-    };
-    fields.insert(MODE_FIELD, FieldValue::Text(mode.into()));
-    if let Some(text) = annotations.get(TIER) {
-        if let Ok(tier @ 0..) = text.parse::<i32>() {
-            fields.insert(TIER_FIELD, FieldValue::Number(tier.into()));
-        } else {
-            notes.push(invalid_hint(TIER, text, "a whole number, 0 or more"));
-        }
-    }
-    fields
-}
-
-fn invalid_hint(key: &str, value: &str, valid_values: &str) -> EventNote {
-    EventReason::InvalidHint.note(format!(
-        "{key} is {}, which is ignored; set it to {valid_values}",
-        quoted(value)
-    ))
 }
 
 impl Format for Volcano {
@@ -199,10 +187,6 @@ impl Format for Volcano {
 
     fn queue_api_version(&self) -> Option<&'static str> {
         Some(API_VERSION)
-    }
-
-    fn default_queue(&self) -> Option<&'static str> {
-        Some("default")
     }
 
     fn queue_status(&self, queue: &Value) -> QueueStatus {
@@ -262,6 +246,7 @@ struct SubGroupPolicy {
     /// No pod of the group is placed until this many sub-groups can be.
     #[schemars(range(min = 0), extend("default" = 0))]
     min_sub_groups: Option<i32>,
+    network_topology: Option<NetworkTopology>,
 }
 
 #[derive(JsonSchema)]
@@ -288,4 +273,6 @@ struct NetworkTopology {
     mode: Option<String>,
     #[schemars(range(min = 0))]
     highest_tier_allowed: Option<i32>,
+    #[schemars(length(max = 253))]
+    highest_tier_name: Option<String>,
 }

@@ -29,7 +29,9 @@ pub fn render(
 }
 
 fn render_policies(structure: &Structure<'_>) -> Option<Rendered> {
-    let has_policy = |role: &&GangRole<'_>| role.minimum > 0 || role.has_replicas();
+    let has_policy = |role: &&GangRole<'_>| {
+        role.minimum > 0 || is_split_into_replicas(role) || !role.topology.is_empty()
+    };
     let roles = structure.roles.iter().filter(has_policy);
     let policies: Vec<Value> = roles
         .map(|role| policy(structure, role))
@@ -38,9 +40,21 @@ fn render_policies(structure: &Structure<'_>) -> Option<Rendered> {
         return None;
     }
     let mut met = BTreeSet::from([Need::RoleMinimums, Need::LaterRoles]);
-    let mut roles = structure.roles.iter();
-    if roles.all(|role| role.role.replica_size == 1 || role.has_replicas()) {
+    let roles = || structure.roles.iter();
+    if roles().all(|role| !role.needs_whole_replicas || is_split_into_replicas(role)) {
         met.insert(Need::WholeReplicas);
+    }
+    // A policy has only one level, so it holds either the role's topology or its replicas'.
+    let keeps_topology = |role: &GangRole<'_>| {
+        let lost = if is_split_into_replicas(role) {
+            &role.topology
+        } else {
+            &role.replica_topology
+        };
+        lost.is_empty()
+    };
+    if roles().all(keeps_topology) {
+        met.insert(Need::Topology);
     }
     Some(Rendered {
         field: Some((POLICY_FIELD, json::field_value(&policies.into())?)),
@@ -48,14 +62,25 @@ fn render_policies(structure: &Structure<'_>) -> Option<Rendered> {
     })
 }
 
+/// Once replicas cannot be whole any more, only their topology is still a reason to tell them apart.
+fn is_split_into_replicas(role: &GangRole<'_>) -> bool {
+    let is_worth_it = !role.has_finished_pods || !role.replica_topology.is_empty();
+    role.needs_replicas() && is_worth_it && !role.has_pod_without_replica()
+}
+
 /// Returns `None` if no selector can describe the role's pods.
 fn policy(structure: &Structure<'_>, role: &GangRole<'_>) -> Option<Value> {
     let labels = structure.labels;
     // Volcano splits the selected pods by their value of the key. It ignores a policy that has no key.
-    let (key, size, sub_groups) = match &labels.replica {
-        Some(replica_label) if role.has_replicas() => {
-            let size = role.role.replica_size;
-            (replica_label, size, role.minimum.div_ceil(size))
+    let (key, size, sub_groups, topology) = match &labels.replica {
+        Some(replica_label) if is_split_into_replicas(role) => {
+            let size = role.pods_per_replica();
+            let sub_groups = if role.has_finished_pods {
+                0
+            } else {
+                role.minimum.div_ceil(size)
+            };
+            (replica_label, size, sub_groups, &role.replica_topology)
         }
         _ => {
             let key = if role.is_rest() {
@@ -64,11 +89,8 @@ fn policy(structure: &Structure<'_>, role: &GangRole<'_>) -> Option<Value> {
                 &labels.role
             };
             // Volcano counts Succeeded pods towards a sub-group's size too.
-            (
-                key.as_ref()?,
-                role.minimum.saturating_add(role.succeeded),
-                1,
-            )
+            let size = role.minimum.saturating_add(role.succeeded).max(1);
+            (key.as_ref()?, size, role.minimum.min(1), &role.topology)
         }
     };
     // The API server would fill in defaults for the two numbers, so they are always written.
@@ -78,6 +100,7 @@ fn policy(structure: &Structure<'_>, role: &GangRole<'_>) -> Option<Value> {
         "matchLabelKeys": [key],
         "subGroupSize": size,
         "minSubGroups": if role.is_current { sub_groups } else { 0 },
+        "networkTopology": json::topology_object(topology),
     }))
 }
 

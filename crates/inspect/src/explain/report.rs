@@ -156,26 +156,12 @@ fn planned_object(case: &Case<'_>) -> Option<Value> {
 
 fn value_sources(case: &Case<'_>) -> Option<ValueSources> {
     let desired = case.desired()?;
-    let queue_of_new_group = desired.spec.queue.as_deref().or(case
-        .id
-        .as_ref()?
-        .format
-        .default_queue());
-    let stored_queue = case
-        .stored
-        .as_ref()
-        .and_then(|stored| stored.spec.queue.as_deref());
-    let queue = if stored_queue.is_some() && stored_queue != queue_of_new_group {
-        "the existing PodGroup, because a queue is set only at creation".into()
-    } else {
-        desired.queue_reason.to_string()
-    };
     Some(ValueSources {
         min_member: Some(desired.describe_size()),
         min_resources: Some(format!(
             "the requests of {}",
             count(desired.reserved_pods as usize, "pod")
         )),
-        queue: Some(queue),
+        queue: Some(desired.queue_reason.to_string()),
     })
 }

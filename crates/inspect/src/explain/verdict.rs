@@ -133,7 +133,7 @@ fn unusable_queue(case: &Case<'_>, evidence: &Evidence) -> Option<Verdict> {
     match evidence.queues.get(&case.queue_id()?)? {
         QueueLookup::Missing => Some(VerdictReason::QueueMissing.problem(
             format!("the queue {} does not exist", quoted(name)),
-            "create the queue; or correct its name on the pod template, and re-create the workload",
+            "create the queue, or correct its name where the workload gives it",
         )),
         QueueLookup::Found(status) => {
             let closed = status.closed.as_ref()?;

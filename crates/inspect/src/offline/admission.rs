@@ -23,6 +23,16 @@ pub fn admit(object: &Value, default_namespace: &str) -> Result<Value, String> {
         None | Some("") => default_namespace,
         Some(namespace) => namespace,
     };
+    let mut spec = object.get("spec").cloned().unwrap_or_else(|| json!({}));
+    // A rule may read these fields without a default, because stored objects always have them.
+    let defaulted_field = match object["kind"].as_str() {
+        Some("Job") => Some("parallelism"),
+        Some("Deployment" | "ReplicaSet" | "StatefulSet") => Some("replicas"),
+        _ => None,
+    };
+    if let (Some(field), Some(fields)) = (defaulted_field, spec.as_object_mut()) {
+        fields.entry(field).or_insert(1.into());
+    }
     let identity = format!("{}/{namespace}/{name}", object["kind"]);
     Ok(json!({
         "apiVersion": object["apiVersion"],
@@ -35,7 +45,7 @@ pub fn admit(object: &Value, default_namespace: &str) -> Result<Value, String> {
             "annotations": metadata["annotations"],
             "ownerReferences": metadata["ownerReferences"],
         },
-        "spec": object.get("spec").cloned().unwrap_or_else(|| json!({})),
+        "spec": spec,
     }))
 }
 

@@ -1,11 +1,13 @@
 //! Makes the workloads and pods that Kubernetes' controllers and the operators would make of a manifest.
 
 use super::admission::admit;
-use podgroup_config::{Rule, Settings};
+use super::wrappers;
+use podgroup_config::{RoleTemplate, Rule, Schema, Settings, WorkloadKind};
 use podgroup_plan::keys;
 use podgroup_plan::record::{DesiredPods, Role, Start};
 use podgroup_watchers::default_requests;
 use serde_json::{Map, Value, json};
+use std::sync::Arc;
 
 /// A named gang's plan depends on how many pods it has, so up to this many are made. Other gangs need only one.
 const MAX_NAMED_GANG_PODS: u64 = 4096;
@@ -36,16 +38,32 @@ pub fn expand(
     let is_understood = watched.is_some()
         || matches!(
             (api_version, kind),
-            ("v1", "Pod" | "Namespace" | "ReplicationController") | ("batch/v1", "CronJob")
+            ("v1", "Pod" | "Namespace" | "ReplicationController")
         );
     if !is_understood {
         return expand_unknown_kind(manifest, api_version, kind);
     }
-    let object = admit(manifest, default_namespace)?;
-    if let Some(rule) = watched.and_then(|watched| watched.rule()) {
+    expand_admitted(admit(manifest, default_namespace)?, settings)
+}
+
+fn expand_admitted(object: Value, settings: &Settings) -> Result<Expansion, String> {
+    let is_its_kind = |watched: &&Arc<WorkloadKind>| {
+        object["apiVersion"] == *watched.api_version && object["kind"] == *watched.kind
+    };
+    let watched = settings.kinds.iter().find(is_its_kind);
+    let rule = watched.and_then(|watched| watched.rule());
+    if rule.is_none_or(|rule| rule.roles.is_none())
+        && let Some(children) =
+            wrappers::children_of(&object).filter(|children| !children.is_empty())
+    {
+        return expand_wrapper(object, &children, settings);
+    }
+    if let Some(rule) = rule
+        && (rule.roles.is_some() || watched.is_some_and(|watched| watched.schema == Schema::Custom))
+    {
         return expand_by_rule(rule, object);
     }
-    match kind {
+    match object["kind"].as_str().unwrap_or_default() {
         "Namespace" => Ok(Expansion {
             workloads: vec![object],
             ..Expansion::default()
@@ -54,10 +72,24 @@ pub fn expand(
             pods: vec![default_requests(object)?],
             ..Expansion::default()
         }),
-        "Deployment" => expand_through_child(replica_set_of(&object)?, object),
-        "CronJob" => expand_through_child(job_of(&object)?, object),
         _ => expand_pod_owner(object),
     }
+}
+
+fn expand_wrapper(
+    wrapper: Value,
+    children: &[Value],
+    settings: &Settings,
+) -> Result<Expansion, String> {
+    let mut all = Expansion::default();
+    for child in children {
+        let expansion = expand_admitted(admit_child(&wrapper, child)?, settings)?;
+        all.workloads.extend(expansion.workloads);
+        all.pods.extend(expansion.pods);
+        all.note = all.note.or(expansion.note);
+    }
+    all.workloads.insert(0, wrapper);
+    Ok(all)
 }
 
 /// Most unknown kinds, such as a Service, make no pods. One that mentions a scheduler probably does.
@@ -82,37 +114,6 @@ fn expand_unknown_kind(
         note,
         ..Expansion::default()
     })
-}
-
-fn replica_set_of(deployment: &Value) -> Result<Value, String> {
-    let metadata = json!({
-        "name": deployment["metadata"]["name"],
-        "annotations": deployment["metadata"]["annotations"],
-        "labels": deployment["spec"]["template"]["metadata"]["labels"],
-    });
-    admit_child(
-        deployment,
-        &json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata, "spec": deployment["spec"]}),
-    )
-}
-
-fn job_of(cron_job: &Value) -> Result<Value, String> {
-    let template = &cron_job["spec"]["jobTemplate"];
-    let metadata = json!({
-        "name": cron_job["metadata"]["name"],
-        "annotations": template["metadata"]["annotations"],
-        "labels": template["metadata"]["labels"],
-    });
-    admit_child(
-        cron_job,
-        &json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": template["spec"]}),
-    )
-}
-
-fn expand_through_child(child: Value, parent: Value) -> Result<Expansion, String> {
-    let mut expansion = expand_pod_owner(child)?;
-    expansion.workloads.insert(0, parent);
-    Ok(expansion)
 }
 
 /// Expands one of Kubernetes' own kinds that creates pods directly.
@@ -151,7 +152,7 @@ fn expand_by_rule(rule: &Rule, workload: Value) -> Result<Expansion, String> {
     };
     // The other roles have no pods when the group is created.
     let is_first = |role: &Role| role.starts == Start::Now || role.after.is_empty();
-    let templates = evaluation.templates.iter().map(|template| &template.pod);
+    let templates = evaluation.templates.iter().map(pod_template);
     let first_roles: Vec<_> = roles
         .iter()
         .zip(templates)
@@ -161,21 +162,24 @@ fn expand_by_rule(rule: &Rule, workload: Value) -> Result<Expansion, String> {
     let note = if evaluation.wants_no_pods {
         Some(WANTS_NO_PODS)
     } else if first_roles.is_empty() || first_roles.iter().any(|(_, template)| template.is_null()) {
-        Some("its rule gives no pod template, so its group cannot be known offline")
+        wrappers::unknown_offline(&workload).or(Some(
+            "its rule gives no pod template, so its group cannot be known offline",
+        ))
     } else {
         for (role, template) in first_roles {
             let labels = operator_labels(rule, &workload, role);
             pods.extend(
                 PodFactory {
                     owner: &workload,
-                    template,
+                    template: &template,
                     role: &role.name,
                     labels,
                 }
                 .make(role.count.into())?,
             );
         }
-        let has_several_gangs = !rule.pods.gang_labels.0.is_empty();
+        let has_several_gangs =
+            !rule.pods.gang_labels.0.is_empty() && workload["spec"]["replicas"].as_u64() > Some(1);
         has_several_gangs.then_some("each of its replicas gets a group like this one")
     };
     Ok(Expansion {
@@ -183,6 +187,22 @@ fn expand_by_rule(rule: &Rule, workload: Value) -> Result<Expansion, String> {
         pods,
         note,
     })
+}
+
+/// Returns a role's pod template, with one container for the requests that its operator would fill in.
+fn pod_template(template: &RoleTemplate) -> Value {
+    if template.requests.is_null() {
+        return template.pod.clone();
+    }
+    let mut spec = template.pod["spec"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    spec.insert(
+        "containers".into(),
+        json!([{"resources": {"requests": template.requests}}]),
+    );
+    json!({"metadata": template.pod["metadata"], "spec": spec})
 }
 
 /// Returns the labels by which the rule recognises a pod, which the workload's operator would add.

@@ -8,6 +8,7 @@ mod expand;
 mod files;
 mod planner;
 mod text;
+mod wrappers;
 
 use crate::output::show;
 use crate::settings::ResolvedSettings;
@@ -18,7 +19,7 @@ use serde::Serialize;
 use std::path::PathBuf;
 
 const UNKNOWN_OFFLINE: &str = "offline, group names are made from stand-in UIDs, and these are unknown: LimitRange defaults, \
-    RuntimeClass overhead, the default priority class, what admission webhooks add, and a DaemonSet's nodes";
+    RuntimeClass overhead, the default priority class, which of several priority classes is the highest, what admission webhooks add, and a DaemonSet's nodes";
 
 #[derive(Serialize)]
 struct OfflinePlan {

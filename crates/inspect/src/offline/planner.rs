@@ -9,7 +9,7 @@ use podgroup_formats::json::new_group;
 use podgroup_index::Index;
 use podgroup_plan::record::GroupSpec;
 use podgroup_plan::{EventNote, EventReason, PodScan, quoted};
-use podgroup_watchers::{GroupKey, NotServed, Resource, membership};
+use podgroup_watchers::{GroupKey, NotServed, Resource, membership, scheduler_to_set};
 use podgroup_wire::{Object, Pod, WatchEvent};
 use serde::Serialize;
 use serde_json::Value;
@@ -130,10 +130,14 @@ impl PlannedWorkload {
         let pod: Pod = object
             .decode()
             .map_err(|cause| format!("its pod cannot be read: {cause}"))?;
+        let settings = index.settings().clone();
         let scheduler = match pod.spec.scheduler_name.as_str() {
             "" => "default-scheduler",
             name => name,
         };
+        let scheduler =
+            scheduler_to_set(&settings, &pod.metadata.namespace, &pod.metadata, scheduler)
+                .unwrap_or(scheduler);
         let membership = match membership(index.settings(), &pod.metadata, scheduler) {
             Ok(membership) => membership,
             Err(reason) => {

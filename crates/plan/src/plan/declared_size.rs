@@ -3,8 +3,8 @@
 use super::gang::Gang;
 use super::roles::{RoleState, Roles, sum};
 use super::size::Size;
-use crate::record::{GroupedBy, PodClass, Role, WorkloadInfo};
-use crate::{EventNote, EventReason, SizeReason, keys, quoted};
+use crate::record::{DesiredPods, GroupedBy, PodClass, Role, WorkloadInfo};
+use crate::{EventNote, EventReason, HintSources, SizeReason, keys, quoted};
 
 impl Gang<'_> {
     pub fn declared_size(&self, notes: &mut Vec<EventNote>) -> Size {
@@ -13,9 +13,44 @@ impl Gang<'_> {
         }
         let annotated = self.annotated_size(notes);
         match (&self.roles, annotated) {
-            (Some(roles), _) => size_of_roles(roles, annotated),
-            (None, Some(size)) => Size::new(size, SizeReason::WorkloadAnnotation),
-            (None, None) => Size::new(1, SizeReason::Default),
+            (Some(roles), annotated) => size_of_roles(roles, annotated),
+            (None, Some(size)) => size,
+            (None, None) => self
+                .size_from_rule()
+                .unwrap_or(Size::new(1, SizeReason::Default)),
+        }
+    }
+
+    /// Returns the size that a rule gives to one of Kubernetes' own kinds.
+    fn size_from_rule(&self) -> Option<Size> {
+        let mut size = self.owners.of_gang().iter().find_map(|owner| owner.size)?;
+        // A rule usually reads `parallelism`, which a Job with fewer completions never reaches.
+        if let DesiredPods::Job(progress) = self.desired_pods() {
+            size = size.min(progress.completions).max(1);
+        }
+        Some(Size::new(size, SizeReason::WorkloadMinimum))
+    }
+
+    /// People put the size beside the queue on the pod template, where it would be dropped without a word.
+    pub fn warn_of_size_on_pods(
+        &self,
+        sources: &HintSources<'_>,
+        size: &Size,
+        notes: &mut Vec<EventNote>,
+    ) {
+        let mut on_pods = sources
+            .pod_metadata()
+            .filter_map(|pod| pod.annotation(keys::MIN_MEMBER));
+        if !self.is_named()
+            && let Some(text) = on_pods.find(|text| text.trim().parse() != Ok(size.declared))
+        {
+            notes.push(EventReason::MinMemberIgnored.note(format!(
+                "{} is {} on the pod, where it has no effect; move it to the workload's own annotations, \
+                 or add {} to the pods to make them a named gang",
+                keys::MIN_MEMBER,
+                quoted(text),
+                keys::GANG
+            )));
         }
     }
 
@@ -35,23 +70,26 @@ impl Gang<'_> {
         }
     }
 
-    /// Returns the number of pods that the workload's annotation asks for.
-    fn annotated_size(&self, notes: &mut Vec<EventNote>) -> Option<u32> {
-        let workload = self.snapshot.workload.info()?;
-        let size = parse_min_member(self.size_annotation(workload)?, notes);
-
+    /// Returns the size that the nearest owner's annotation asks for.
+    fn annotated_size(&self, notes: &mut Vec<EventNote>) -> Option<Size> {
+        let mut owners = self.owners.of_gang().iter();
+        let (owner, text) = owners.find_map(|owner| Some((owner, self.size_annotation(owner)?)))?;
+        let mut size = parse_min_member(text, notes);
+        let format = self.snapshot.format.info();
+        let Some(key) = format
+            .size_annotation
+            .filter(|_| owner.metadata.annotation(keys::MIN_MEMBER).is_none())
+        else {
+            return Some(Size::new(size, SizeReason::WorkloadAnnotation));
+        };
         let kind = &self.representative.workload.as_ref()?.kind;
-        let kinds = self.snapshot.format.info().kinds_sized_in_roles;
-        let counts_roles =
-            kinds.contains(&&**kind) && workload.metadata.annotation(keys::MIN_MEMBER).is_none();
-        match &self.roles {
-            Some(roles) if counts_roles => {
-                let first_roles = roles.current().filter(|state| state.remaining() > 0);
-                let first_roles = first_roles.take(size as usize);
-                Some(sum(first_roles.map(RoleState::full_minimum)).max(1))
-            }
-            _ => Some(size),
+        if let Some(roles) = &self.roles
+            && format.kinds_sized_in_roles.contains(&&**kind)
+        {
+            let unfinished = roles.current().filter(|state| state.remaining() > 0);
+            size = sum(unfinished.take(size as usize).map(RoleState::full_minimum)).max(1);
         }
+        Some(Size::new(size, SizeReason::SchedulerAnnotation(key)))
     }
 
     pub fn size_annotation<'w>(&self, workload: &'w WorkloadInfo) -> Option<&'w str> {
@@ -66,15 +104,14 @@ impl Gang<'_> {
     }
 }
 
-fn size_of_roles(roles: &Roles<'_>, annotated: Option<u32>) -> Size {
+fn size_of_roles(roles: &Roles<'_>, annotated: Option<Size>) -> Size {
+    let is_annotated = annotated.is_some();
     let mut size = match (annotated, roles.set.size) {
-        (Some(size), _) => Size::new(size, SizeReason::WorkloadAnnotation),
+        (Some(size), _) => size,
         (None, Some(size)) => Size::new(size, SizeReason::WorkloadMinimum),
         (None, None) => return sum_of_current_roles(roles),
     };
-    if annotated.is_none()
-        && let Some(limit) = roles.max_size
-    {
+    if !is_annotated && let Some(limit) = roles.max_size {
         size.lower_to(limit, SizeReason::CreatedForSmallerGang);
     }
     fit_to_current_roles(roles, &mut size);

@@ -1,5 +1,6 @@
 //! Decides whether a group with live members has to be created, updated or replaced.
 
+use super::owners::Owners;
 use super::roles::Roles;
 use crate::record::{DesiredPods, GroupedBy, PodClass, PodGroup, Reference, WorkloadInfo};
 use crate::{
@@ -16,6 +17,7 @@ pub(super) struct Gang<'a> {
     pub counts: MemberCounts,
     /// The roles of the rule that covers the members, if there is one.
     pub roles: Option<Roles<'a>>,
+    pub owners: Owners<'a>,
 }
 
 /// Something that has to be known before the group can be planned. Nothing is guessed in its place.
@@ -35,7 +37,10 @@ impl Missing {
 }
 
 /// Fails unless it is certain whether the referenced workload exists.
-fn require_known(lookup: Lookup<'_>, reference: Option<&Reference>) -> Result<(), Missing> {
+pub(super) fn require_known(
+    lookup: Lookup<'_>,
+    reference: Option<&Reference>,
+) -> Result<(), Missing> {
     match (lookup, reference) {
         (Lookup::NotSynced, _) => Err(Missing::CacheSync),
         (Lookup::NotCached, Some(reference)) => Err(Missing::Workload(reference.clone())),
@@ -55,6 +60,7 @@ impl<'a> Gang<'a> {
             representative,
             counts: MemberCounts::of(snapshot.members),
             roles: None,
+            owners: Owners::new(snapshot, &representative.grouped_by),
         };
         if let DesiredPods::Roles(set) = gang.desired_pods() {
             gang.roles = Some(Roles::new(snapshot, set, representative));
@@ -234,6 +240,7 @@ impl<'a> Gang<'a> {
         match (&self.representative.grouped_by, &info.desired_pods) {
             // A named gang spans owners, so no single owner can say how large it is.
             (GroupedBy::GangName { .. }, _) => &DesiredPods::Unknown,
+            (GroupedBy::Alone, _) => &DesiredPods::Unknown,
             // A rule's roles do not describe those of the workload's pods that the rule does not cover.
             (GroupedBy::Owner, DesiredPods::Roles(_)) => &DesiredPods::Unknown,
             (_, desired_pods) => desired_pods,

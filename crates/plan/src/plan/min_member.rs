@@ -9,6 +9,7 @@ use crate::{EventNote, EventReason, SizeReason, keys};
 impl Gang<'_> {
     /// Returns how many live pods have to be scheduled together.
     pub fn size(&self, notes: &mut Vec<EventNote>) -> Result<Size, Missing> {
+        self.require_owners(notes)?;
         let mut size = self.declared_size(notes);
         if self.all_members_belong_elsewhere() {
             size.lower_to(self.counts.live, SizeReason::NoMorePodsWillJoin);

@@ -17,6 +17,17 @@ pub(super) struct Reservation<'a> {
 impl<'a> Gang<'a> {
     /// Returns the reservation for `count` pods of the gang, and for the roles that follow them.
     pub fn reservation(&self, count: u32) -> Reservation<'a> {
+        let mut reservation = self.reserve_members(count);
+        let scheduler = &reservation.sample.requests.scheduler;
+        if let Some(helper) = self.owners.helper_to_reserve_for()
+            && (helper.scheduler.is_empty() || helper.scheduler == *scheduler)
+        {
+            reservation.usage.add(&helper.usage, 1);
+        }
+        reservation
+    }
+
+    fn reserve_members(&self, count: u32) -> Reservation<'a> {
         if self.is_named() {
             return self.reserve_oldest_pods(count);
         }
@@ -44,7 +55,8 @@ impl<'a> Gang<'a> {
         notes: &mut Vec<EventNote>,
     ) -> Resources {
         let format = self.snapshot.format;
-        if !format.info().has_min_resources {
+        // The gang that a helper serves has reserved for it. If it asked again, a full queue would never admit it.
+        if !format.info().has_min_resources || self.owners.is_helper {
             return Resources::new();
         }
         let stated = self.stated_resources(notes);
@@ -91,14 +103,11 @@ impl<'a> Gang<'a> {
 
     /// Looks at the workload's annotation, then at its spec, and then at its pods. The first readable value wins.
     fn stated_resources(&self, notes: &mut Vec<EventNote>) -> Option<&'a Resources> {
-        let workload = self.snapshot.workload.info();
-        let annotated = workload
-            .filter(|_| self.policy.inherit_owner_annotations && !self.is_named())
-            .and_then(|info| info.min_resources.as_ref());
-        let in_spec = self
-            .roles
-            .as_ref()
-            .and_then(|roles| roles.set.min_resources.as_ref());
+        let owners = || self.owners.of_gang().iter().filter(|_| !self.is_named());
+        let annotated = owners()
+            .filter(|_| self.policy.inherit_owner_annotations)
+            .find_map(|owner| owner.min_resources.as_ref());
+        let in_spec = owners().find_map(|owner| owner.min_resources_in_spec.as_ref());
 
         let of_roles = self.roles.iter().flat_map(|roles| roles.requests());
         let live = self.snapshot.live_members().map(|(pod, _)| pod);

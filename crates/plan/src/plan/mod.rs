@@ -7,6 +7,8 @@ mod idle;
 mod min_member;
 mod min_resources;
 mod named_gang;
+mod owners;
+mod queue;
 mod rejoin;
 mod restrictions;
 mod role_usage;
@@ -17,10 +19,11 @@ mod size;
 mod spec;
 mod structure;
 mod subgroups;
+mod topology;
 
 use crate::record::{Phase, PodGroup};
 use crate::snapshot::representative;
-use crate::{Blocker, MemberCounts, Plan, Policy, Snapshot, Step};
+use crate::{Blocker, EventNote, MemberCounts, Plan, Policy, Snapshot, Step};
 use gang::Gang;
 
 /// Says what to do next about one group.
@@ -44,6 +47,7 @@ fn plan_gang(gang: &Gang<'_>) -> Plan {
     let (wanted_step, desired) = gang
         .ensure_group(&mut notes)
         .unwrap_or_else(|missing| (missing.into_step(), None));
+    let mut notes = without_repeats(notes);
 
     let allowed_step = restrictions::apply_policy(wanted_step, snapshot, gang.policy);
     let is_safe_to_join = snapshot
@@ -72,6 +76,19 @@ fn plan_gang(gang: &Gang<'_>) -> Plan {
         desired,
         notes,
     }
+}
+
+/// Several pods or roles may have the same mistake, which is worth only one event.
+fn without_repeats(notes: Vec<EventNote>) -> Vec<EventNote> {
+    /// A gang's pods could otherwise cause as many events as there are pods.
+    const MAX_NOTES: usize = 16;
+    let mut distinct = Vec::new();
+    for note in notes {
+        if distinct.len() < MAX_NOTES && !distinct.contains(&note) {
+            distinct.push(note);
+        }
+    }
+    distinct
 }
 
 fn plan_without_live_members(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
@@ -106,6 +123,7 @@ fn plan_without_live_members(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
 /// Returns whether pods may join the stored group while `step` is still to be carried out.
 ///
 /// The scheduler would start part of a gang in a group that is too small, or that lacks its structure.
+/// It would also start the gang in the wrong queue or topology.
 /// So the group has to change first.
 fn is_safe_to_join(stored: &PodGroup, step: &Step) -> bool {
     if stored.is_terminating {
@@ -119,7 +137,11 @@ fn is_safe_to_join(stored: &PodGroup, step: &Step) -> bool {
             let grows = change
                 .min_member
                 .is_some_and(|size| size > stored.spec.min_member);
-            !grows && !change.alters_structure
+            let adds_topology = change
+                .fields
+                .iter()
+                .any(|(path, value)| path.parent.is_some() && value.is_some());
+            !grows && !change.alters_structure && change.queue.is_none() && !adds_topology
         }
         _ => true,
     }

@@ -44,6 +44,13 @@ impl Size {
         self.declared > 1
     }
 
+    pub fn is_annotated(&self) -> bool {
+        matches!(
+            self.reasons[0],
+            SizeReason::WorkloadAnnotation | SizeReason::SchedulerAnnotation(_)
+        )
+    }
+
     pub fn has_reason(&self, reason: SizeReason) -> bool {
         self.reasons.contains(&reason)
     }

@@ -1,66 +1,61 @@
 //! Assembles the desired group from its size, resources, queue, hints and metadata.
 
 use super::gang::{Gang, Missing};
-use crate::record::{GroupSpec, GroupedBy, Metadata, PodGroup};
-use crate::{
-    DesiredGroup, EventNote, EventReason, HintSources, NamespaceQueue, QueueReason, QueueSource,
-    Text, TextMap, keys, quoted,
-};
+use crate::record::{Fields, GroupSpec, GroupedBy, Metadata, PodClass, PodGroup, PodRequests};
+use crate::{DesiredGroup, EventNote, HintSources, QueueReason, Text, TextMap, keys};
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-impl Gang<'_> {
+impl<'a> Gang<'a> {
     pub fn desired_group(&self, notes: &mut Vec<EventNote>) -> Result<DesiredGroup, Missing> {
-        let format = self.snapshot.format;
         let mut size = self.size(notes)?;
         let min_member = self.min_member(&mut size);
         let reservation = self.reservation(size.pods_to_reserve());
-        let mut requests_of_roles = Vec::new();
-        if let Some(roles) = &self.roles {
-            roles.warn(notes);
-            requests_of_roles = roles.requests();
-        }
-
-        let no_metadata = Metadata::default();
-        let mut sources = HintSources {
+        let pods = self.requests_of_pods(reservation.sample);
+        let owners: Vec<_> = self
+            .owners
+            .all
+            .iter()
+            .map(|owner| &owner.metadata)
+            .collect();
+        let sources = HintSources {
             pod: &reservation.sample.requests,
-            roles: &requests_of_roles,
-            workload: self
+            pods: &pods,
+            owners: &owners,
+            inherit_annotations: self.policy.inherit_owner_annotations,
+            is_of_deployment: self
                 .snapshot
                 .workload
-                .info()
-                .map_or(&no_metadata, |info| &info.metadata),
-            inherit_annotations: self.policy.inherit_owner_annotations,
-            deployment: None,
+                .deployment()
+                .is_some_and(|owner| &*owner.kind == "Deployment"),
+            stated_priority_class: self
+                .owners
+                .all
+                .iter()
+                .find_map(|owner| owner.priority_class.as_ref()),
+            highest_priority_class: highest_priority_class(&pods),
         };
-        if format.info().reads_deployment && self.snapshot.workload.deployment().is_some() {
-            sources.deployment = Some(
-                self.deployment()?
-                    .map_or(&no_metadata, |info| &info.metadata),
-            );
+        self.warn_of_size_on_pods(&sources, &size, notes);
+        if let Some(roles) = &self.roles {
+            roles.warn(notes);
         }
-        let mut hints = format.hints(&sources, notes);
+
+        let mut hints = self.snapshot.format.hints(&sources, notes);
+        hints.fields.extend(self.topology(&sources, notes));
         if size.is_gang() && !self.may_have_spare_pods(&size) {
             self.add_gang_annotations(&mut hints.copied.annotations);
         }
-
-        let (queue, queue_reason) = match hints.queue {
-            Some((queue, reason)) => (Some(queue), reason),
-            None if format.info().has_queues => {
-                let (queue, reason) = self.queue(&sources);
-                self.warn_of_ignored_queue(sources.workload, queue, notes);
-                (queue.map(Text::from), reason)
-            }
-            None => (None, QueueReason::NoQueues),
-        };
+        let (queue, queue_reason) = self.queue(&sources, &hints, notes);
         let mut spec = GroupSpec {
             min_member,
             min_resources: self.min_resources(&reservation.usage, &size, min_member, notes),
             queue,
-            fields: hints.fields,
+            fields: self.without_hand_set_conflicts(hints.fields),
             metadata: self.metadata(&sources, hints.copied),
         };
         self.add_structure(&size, &mut spec, notes);
         self.hold_until_pods_rejoin(&mut spec);
+        self.record_what_we_write(&mut spec, queue_reason);
         Ok(DesiredGroup {
             spec,
             owner: self.owner(),
@@ -68,6 +63,55 @@ impl Gang<'_> {
             queue_reason,
             reserved_pods: reservation.usage.pods,
         })
+    }
+
+    /// Returns what the gang's pods ask for, in the order in which a value is looked for.
+    fn requests_of_pods(&self, sample: &'a PodClass) -> Vec<&'a PodRequests> {
+        let mut pods = self
+            .roles
+            .as_ref()
+            .map(|roles| roles.requests())
+            .unwrap_or_default();
+        pods.push(&sample.requests);
+        // The pods of one owner differ only while its template changes, and then the sample has the newest.
+        if self.roles.is_some() || self.is_named() {
+            let mut members: Vec<_> = self.snapshot.live_members().map(|(pod, _)| pod).collect();
+            members.sort_by_key(|pod| (&pod.grouped_by, &pod.requests));
+            pods.extend(members.into_iter().map(|pod| &*pod.requests));
+        }
+        pods.dedup();
+        pods
+    }
+
+    fn without_hand_set_conflicts(&self, mut fields: Fields) -> Fields {
+        if let Some(exclusive) = self.snapshot.format.info().exclusive_field
+            && let Some(stored) = self.snapshot.stored
+            && stored.spec.fields.contains_key(&exclusive)
+            && !stored.spec.records_as_ours(exclusive)
+        {
+            fields.retain(|path, _| path.parent != exclusive.parent);
+        }
+        fields
+    }
+
+    /// Adds the annotations by which later plans tell our values from hand edits.
+    fn record_what_we_write(&self, spec: &mut GroupSpec, queue_reason: QueueReason) {
+        let format = self.snapshot.format.info();
+        let annotations = &mut spec.metadata.annotations;
+        let optional = spec
+            .fields
+            .keys()
+            .filter(|path| format.may_be_hand_set(path));
+        let names: Vec<_> = optional.map(|path| path.name).collect();
+        if !names.is_empty() {
+            annotations.insert(keys::OWNED_FIELDS.into(), names.join(",").into());
+        }
+        if format.has_queues && queue_reason != QueueReason::StoredGroup {
+            annotations.insert(
+                keys::WRITTEN_QUEUE.into(),
+                spec.queue.clone().unwrap_or_default(),
+            );
+        }
     }
 
     /// Returns the desired group when no workload describes it any more.
@@ -111,51 +155,6 @@ impl Gang<'_> {
         }
     }
 
-    fn queue<'a>(&'a self, sources: &HintSources<'a>) -> (Option<&'a str>, QueueReason) {
-        for source in &self.policy.queue_from {
-            let queue = match (source, self.snapshot.namespace_queue) {
-                (QueueSource::Pod, _) => sources.pod_metadata().find_map(annotated_queue),
-                (QueueSource::Owner, _) => annotated_queue(sources.workload),
-                (QueueSource::Namespace, NamespaceQueue::Named(queue)) => Some(queue),
-                (QueueSource::Namespace, _) => None,
-            };
-            if queue.is_some() {
-                return (queue, QueueReason::Annotation(*source));
-            }
-        }
-        match self.policy.default_queue.as_deref() {
-            Some(queue) => (Some(queue), QueueReason::DefaultQueueSetting),
-            None => (
-                self.snapshot.format.info().fallback_queue,
-                QueueReason::SchedulerDefault,
-            ),
-        }
-    }
-
-    fn warn_of_ignored_queue(
-        &self,
-        workload: &Metadata,
-        chosen: Option<&str>,
-        notes: &mut Vec<EventNote>,
-    ) {
-        let Some(requested) = annotated_queue(workload) else {
-            return;
-        };
-        let stored = self
-            .snapshot
-            .stored
-            .and_then(|stored| stored.spec.queue.as_deref());
-        let is_in_effect = chosen == Some(requested) || stored == Some(requested);
-        if !is_in_effect && !self.policy.queue_from.contains(&QueueSource::Owner) {
-            notes.push(EventReason::QueueIgnored.note(format!(
-                "{} is {} on the workload, where queueFrom does not look; \
-                 put it on the pod template, or add \"owner\" to queueFrom",
-                keys::QUEUE,
-                quoted(requested)
-            )));
-        }
-    }
-
     /// Returns the copied labels and annotations, together with our bookkeeping annotations.
     fn metadata(&self, sources: &HintSources<'_>, copied_by_format: Metadata) -> Metadata {
         let Metadata {
@@ -164,15 +163,13 @@ impl Gang<'_> {
         } = copied_by_format;
         let is_copied_label = |key: &str| self.policy.copies_label(key);
         let is_copied_annotation = |key: &str| self.policy.copies_annotation(key);
-        copy(&sources.workload.labels, &mut labels, is_copied_label);
-        if sources.inherit_annotations {
-            copy(
-                &sources.workload.annotations,
-                &mut annotations,
-                is_copied_annotation,
-            );
+        // The nearer an object is to the pod, the later its values are copied, so that they win.
+        for owner in sources.owners.iter().rev() {
+            copy(&owner.labels, &mut labels, is_copied_label);
+            if sources.inherit_annotations {
+                copy(&owner.annotations, &mut annotations, is_copied_annotation);
+            }
         }
-        // The pod's values are copied last, so that they win.
         copy(&sources.pod.metadata.labels, &mut labels, is_copied_label);
         copy(
             &sources.pod.metadata.annotations,
@@ -210,8 +207,9 @@ fn key_list(map: &TextMap) -> Text {
     keys.join(",").into()
 }
 
-fn annotated_queue(metadata: &Metadata) -> Option<&str> {
-    metadata
-        .annotation(keys::QUEUE)
-        .filter(|queue| !queue.is_empty())
+/// A template's class has no value yet, and a class is rarely negative. So it ranks just above having none.
+fn highest_priority_class<'a>(pods: &[&'a PodRequests]) -> Option<&'a Text> {
+    let rank = |pod: &PodRequests| (pod.priority.unwrap_or(0), pod.priority_class.is_some());
+    let highest = pods.iter().min_by_key(|pod| Reverse(rank(pod)))?;
+    highest.priority_class.as_ref()
 }

@@ -3,8 +3,8 @@
 use super::gang::Gang;
 use super::roles::{RoleState, Roles, sum};
 use super::size::Size;
-use crate::record::{FieldPath, GroupSpec, GroupedBy, Phase, Role, Start};
-use crate::{EventNote, EventReason, GangRole, Need, SizeReason, Structure, Text, keys, quoted};
+use crate::record::{FieldPath, Fields, GroupSpec, GroupedBy, Phase, Role, Start};
+use crate::{EventNote, EventReason, GangRole, Need, Structure, Text, keys, quoted};
 use std::collections::{BTreeMap, BTreeSet};
 
 impl<'a> Gang<'a> {
@@ -16,7 +16,7 @@ impl<'a> Gang<'a> {
         if self.snapshot.has_hand_set_structure() {
             return;
         }
-        let structure = self.describe(roles, size);
+        let structure = self.describe(roles, size, notes);
         let unsupported = self.unsupported_fields();
         let stored = self.snapshot.stored.map(|stored| &stored.spec.fields);
         let rendered = self
@@ -24,21 +24,19 @@ impl<'a> Gang<'a> {
             .format
             .render(&structure, stored, &unsupported);
 
-        let annotations = &mut spec.metadata.annotations;
-        if let Some((path, value)) = rendered.field {
-            annotations.insert(keys::OWNED_FIELDS.into(), path.name.into());
-            spec.fields.insert(path, value);
-        }
+        spec.fields.extend(rendered.field);
         if unsupported.is_empty() {
             let lost = structure.needs.difference(&rendered.met);
             notes.extend(lost.filter_map(|need| self.note_on_loss(*need, &structure)));
             return;
         }
         let names: Vec<_> = unsupported.iter().map(|path| path.name).collect();
-        annotations.insert(keys::UNSUPPORTED_FIELDS.into(), names.join(",").into());
+        spec.metadata
+            .annotations
+            .insert(keys::UNSUPPORTED_FIELDS.into(), names.join(",").into());
         if !structure.needs.is_empty() {
             notes.push(EventReason::GangNotWhole.note(format!(
-                "the PodGroup CRD cannot store spec.{}, so this gang may start in part; \
+                "the PodGroup CRD cannot store spec.{}, so this gang may start in part, or outside its topology; \
                  upgrade the scheduler and its CRD, which takes effect for new groups",
                 names.join(" or spec.")
             )));
@@ -56,7 +54,12 @@ impl<'a> Gang<'a> {
         paths.copied().filter(is_unsupported).collect()
     }
 
-    fn describe(&self, roles: &Roles<'a>, size: &Size) -> Structure<'a> {
+    fn describe(
+        &self,
+        roles: &Roles<'a>,
+        size: &Size,
+        notes: &mut Vec<EventNote>,
+    ) -> Structure<'a> {
         // Nobody knows which roles the pods in other groups have, so no role may then wait for more pods than it has.
         let has_all_pods = self.stray_pods() == 0 && !self.all_members_belong_elsewhere();
         let mut gang_roles = Vec::new();
@@ -65,7 +68,11 @@ impl<'a> Gang<'a> {
             if !has_all_pods {
                 share = share.min(state.counts.live);
             }
-            let role = describe_role(state, share, size);
+            let role = GangRole {
+                topology: self.topology_of_role(state.role, notes),
+                replica_topology: self.topology_of_replicas(state.role, notes),
+                ..describe_role(state, share, size)
+            };
             if !role.is_rest() {
                 named_role_values.extend(role.label_values.iter().cloned());
             }
@@ -83,13 +90,16 @@ impl<'a> Gang<'a> {
             }
         }
         let pods_with_role = sum(roles.states.iter().map(|state| state.counts.live));
-        let has_switched_gang_off =
-            size.has_reason(SizeReason::WorkloadAnnotation) && !size.is_gang();
-        let needs = if has_all_pods && !has_switched_gang_off && has_distinct_names(roles) {
-            needs_of(&gang_roles, roles)
-        } else {
-            BTreeSet::new()
-        };
+        let has_switched_gang_off = size.is_annotated() && !size.is_gang();
+        let mut needs = needs_of(&gang_roles, roles);
+        if !has_all_pods || has_switched_gang_off || !has_distinct_names(roles) {
+            // The gang is only a number of pods now, but those still have to be kept close.
+            needs.retain(|need| *need == Need::Topology);
+            for role in &mut gang_roles {
+                role.minimum = 0;
+                role.needs_whole_replicas = false;
+            }
+        }
         Structure {
             labels: &roles.set.labels,
             roles: gang_roles,
@@ -105,8 +115,9 @@ impl<'a> Gang<'a> {
         let is_at_risk = |role: &&GangRole<'_>| match need {
             Need::RoleMinimums => role.is_current && role.scheduled < role.minimum,
             Need::WholeReplicas => {
-                role.role.replica_size > 1 && role.scheduled.max(role.minimum) < role.remaining
+                role.needs_whole_replicas && role.scheduled.max(role.minimum) < role.remaining
             }
+            Need::Topology => has_topology(role) && role.scheduled < role.remaining,
             // A later stage needs no structure to be whole, because `minMember` rises for it.
             Need::LaterRoles => {
                 let joins_running_gang = role.role.starts == Start::OnceOthersRun;
@@ -115,6 +126,12 @@ impl<'a> Gang<'a> {
         };
         let role = quoted(&structure.roles.iter().find(is_at_risk)?.role.name);
         let loss_and_fix = match need {
+            Need::Topology => {
+                return Some(EventReason::TopologyIgnored.note(format!(
+                    "the topology of the role {role} is ignored, because its group cannot hold it now; \
+                     create the workload again, or ask for one topology for the whole gang"
+                )));
+            }
             Need::RoleMinimums => format!(
                 "counts only the gang's total here, so the gang may start without the role {role}; \
                  raise the minimum to all of the workload's pods"
@@ -142,6 +159,7 @@ fn describe_role<'a>(state: &RoleState<'a>, share: u32, size: &Size) -> GangRole
         (false, true) => state.required().min(size.declared),
         (false, false) => state.required(),
     };
+    let may_have_spare_pods = state.role.min.is_some() || state.remaining() > share;
     let name = &state.role.name;
     let mut role = GangRole {
         role: state.role,
@@ -151,6 +169,11 @@ fn describe_role<'a>(state: &RoleState<'a>, share: u32, size: &Size) -> GangRole
         minimum,
         share,
         remaining: state.remaining(),
+        topology: Fields::new(),
+        replica_topology: Fields::new(),
+        needs_whole_replicas: state.role.replica_size > 1
+            && !state.role.is_divisible
+            && may_have_spare_pods,
         scheduled: state.counts.scheduled,
         succeeded: state.counts.succeeded,
         has_finished_pods: state.done > 0 || state.counts.succeeded > 0,
@@ -188,7 +211,7 @@ fn needs_of(gang_roles: &[GangRole<'_>], roles: &Roles<'_>) -> BTreeSet<Need> {
     let has_spare_pods =
         current().any(|role| role.remaining.max(sum(role.replicas.values().copied())) > role.share);
     let has_minimum = current().any(|role| role.minimum > 0);
-    let has_replicas = gang_roles.iter().any(|role| role.role.replica_size > 1);
+    let has_replicas = gang_roles.iter().any(|role| role.needs_whole_replicas);
 
     let needs = [
         (
@@ -199,10 +222,15 @@ fn needs_of(gang_roles: &[GangRole<'_>], roles: &Roles<'_>) -> BTreeSet<Need> {
             Need::WholeReplicas,
             has_replicas && labels.replica.is_some(),
         ),
+        (Need::Topology, gang_roles.iter().any(has_topology)),
         (Need::LaterRoles, gang_roles.iter().any(is_later_gang)),
     ];
     let present = needs.into_iter().filter(|(_, is_present)| *is_present);
     present.map(|(need, _)| need).collect()
+}
+
+fn has_topology(role: &GangRole<'_>) -> bool {
+    !role.topology.is_empty() || !role.replica_topology.is_empty()
 }
 
 fn is_later_gang(role: &GangRole<'_>) -> bool {

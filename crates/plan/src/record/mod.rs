@@ -39,6 +39,12 @@ impl Metadata {
         self.annotations.get(key).map(|value| &**value)
     }
 
+    /// Returns a label's value. An empty value counts as absent.
+    pub fn label(&self, key: &str) -> Option<&str> {
+        let value = self.labels.get(key)?;
+        (!value.is_empty()).then_some(value)
+    }
+
     /// Returns whether the annotation `list_key`, whose value is separated by commas, has this item.
     pub fn lists(&self, list_key: &str, item: &str) -> bool {
         let list = self.annotation(list_key);

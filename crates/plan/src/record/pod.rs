@@ -112,6 +112,8 @@ impl Phase {
 pub enum GroupedBy {
     /// The pod is grouped by its controller owner, or alone if it has none.
     Owner,
+    /// A workload rule gives each of its workload's pods a group of its own.
+    Alone,
     /// A workload rule covers the pod.
     Rule {
         role: Option<Text>,
@@ -142,6 +144,8 @@ pub struct PodRequests {
     pub usage: Usage,
     pub scheduler: Text,
     pub priority_class: Option<Text>,
+    /// The value of that class. A template has none, because the API server fills it in.
+    pub priority: Option<i32>,
     pub metadata: Metadata,
     /// The pod's `group-min-resources` annotation.
     pub min_resources: Option<StatedResources>,

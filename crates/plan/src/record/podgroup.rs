@@ -61,6 +61,13 @@ impl FieldPath {
     }
 }
 
+impl GroupSpec {
+    /// Returns whether the group records that we wrote this field.
+    pub fn records_as_ours(&self, path: FieldPath) -> bool {
+        self.metadata.lists(keys::OWNED_FIELDS, path.name)
+    }
+}
+
 impl fmt::Display for FieldPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.parent {

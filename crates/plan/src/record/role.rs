@@ -1,7 +1,7 @@
 //! The roles that a workload rule reads from a workload.
 
-use super::{PodRequests, StatedResources};
-use crate::Text;
+use super::PodRequests;
+use crate::{Text, TextMap};
 
 /// What a workload rule says about one workload's gang.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -9,8 +9,6 @@ pub struct RoleSet {
     pub roles: Vec<Role>,
     /// The workload's own minimum size.
     pub size: Option<u32>,
-    /// The reservation that the workload's spec states.
-    pub min_resources: Option<StatedResources>,
     pub labels: RoleLabels,
 }
 
@@ -39,8 +37,14 @@ pub struct Role {
     pub starts: Start,
     /// The positions of the roles that this one waits for. All of them come earlier in the list.
     pub after: Vec<usize>,
-    /// The number of pods in one replica, which is useful only as a whole.
+    /// The number of pods in one replica.
     pub replica_size: u32,
+    /// A part of a replica is of use too, so its replicas matter only for their topology.
+    pub is_divisible: bool,
+    /// The topology annotations for all of the role's pods together.
+    pub topology: TextMap,
+    /// The topology annotations for each of its replicas.
+    pub replica_topology: TextMap,
     /// What the role's pods will ask for. Its `scheduler` is empty if the template names none.
     pub template: Option<PodRequests>,
 }
@@ -62,6 +66,9 @@ impl Role {
             starts: Start::Now,
             after: Vec::new(),
             replica_size: 1,
+            is_divisible: false,
+            topology: TextMap::new(),
+            replica_topology: TextMap::new(),
             template: None,
         }
     }

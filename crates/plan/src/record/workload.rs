@@ -1,16 +1,25 @@
 //! The record of a workload: an owner of pods, or the object that a workload rule reads.
 
-use super::{Metadata, Reference, RoleSet, StatedResources};
-use crate::{Text, Uid};
+use super::{Metadata, PodRequests, Reference, RoleSet, StatedResources};
+use crate::{Text, TextMap, Uid};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Workload {
     pub uid: Uid,
     pub is_deleting: bool,
-    /// The Deployment that owns this workload, if it is a ReplicaSet.
-    pub deployment: Option<Arc<Reference>>,
+    /// The workload's controller owner, if its kind is watched.
+    pub owner: Option<Arc<Reference>>,
+    /// The workload is a ReplicaSet whose owner rolls it, as a Deployment does.
+    pub is_rolled: bool,
     pub info: Arc<WorkloadInfo>,
+}
+
+impl Workload {
+    /// Returns the Deployment that rolls this ReplicaSet, or the object that acts as one.
+    pub fn deployment(&self) -> Option<&Reference> {
+        self.owner.as_deref().filter(|_| self.is_rolled)
+    }
 }
 
 /// What a workload says about its pods. Similar workloads share one.
@@ -28,6 +37,17 @@ pub struct WorkloadInfo {
     pub min_resources: Option<StatedResources>,
     /// A StatefulSet's `status.updateRevision`.
     pub newest_revision: Option<Text>,
+
+    // The rest comes from the workload's rule.
+    /// The gang's size, for one of Kubernetes' own kinds. The size of a gang with roles is in `desired_pods`.
+    pub size: Option<u32>,
+    pub min_resources_in_spec: Option<StatedResources>,
+    pub queue: Option<Text>,
+    pub priority_class: Option<Text>,
+    /// Topology annotations, which count as if the workload had them.
+    pub topology: TextMap,
+    /// The pod of a Job that the workload starts once the gang below it runs, such as a RayJob's submitter.
+    pub helper: Option<Box<PodRequests>>,
 }
 
 /// The pods that a workload creates before any of them is scheduled.

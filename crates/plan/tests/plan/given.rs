@@ -85,7 +85,6 @@ pub fn roles(roles: impl Into<Vec<Role>>, size: Option<u32>) -> DesiredPods {
     DesiredPods::Roles(RoleSet {
         roles: roles.into(),
         size,
-        min_resources: None,
         labels: RoleLabels {
             role: Some("role".into()),
             replica: Some("replica".into()),
@@ -120,6 +119,8 @@ pub struct Given {
     pub rolling: Option<u32>,
     /// How many replicas that Deployment's other ReplicaSets have given up.
     pub given_up: u32,
+    /// The owners above the workload.
+    pub owners: Vec<WorkloadInfo>,
     pub jobs: Vec<(Reference, DesiredPods)>,
     pub unsupported_fields: Vec<FieldPath>,
     pub pods_in_other_groups: u32,
@@ -153,6 +154,7 @@ pub fn given(desired_pods: DesiredPods, gang: &str) -> Given {
         stored: None,
         rolling: None,
         given_up: 0,
+        owners: Vec::new(),
         jobs: Vec::new(),
         unsupported_fields: Vec::new(),
         pods_in_other_groups: 0,
@@ -244,7 +246,8 @@ impl Given {
         let workload = |info: WorkloadInfo| Workload {
             uid: OWNER.into(),
             is_deleting: self.deleting,
-            deployment: None,
+            owner: None,
+            is_rolled: false,
             info: Arc::new(info),
         };
         let own = workload(self.info.clone());
@@ -254,6 +257,8 @@ impl Given {
                 ..WorkloadInfo::default()
             })
         });
+        let above: Vec<_> = self.owners.iter().cloned().map(workload).collect();
+        let reference = owner();
         let found = |workload| Lookup::Found {
             workload,
             is_confirmed: true,
@@ -265,6 +270,10 @@ impl Given {
             pods_in_other_groups: self.pods_in_other_groups,
             stored: self.stored.as_ref(),
             workload: self.lookup.unwrap_or(found(&own)),
+            owners: above
+                .iter()
+                .map(|above| (&reference, found(above)))
+                .collect(),
             deployment: deployment.as_ref().map_or(Lookup::NotWatched, found),
             sibling_replicas: self.rolling.map_or(0, |count| count - self.given_up),
             jobs: self.jobs.iter().map(|(job, pods)| (job, pods)).collect(),

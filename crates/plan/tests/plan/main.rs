@@ -4,6 +4,7 @@ mod given;
 mod reservation;
 mod stages;
 mod structure;
+mod values;
 
 use given::*;
 use podgroup_formats::{COSCHEDULING, Kai};
@@ -445,7 +446,14 @@ fn volcano_hints_are_inherited_and_those_of_the_pod_win() {
     );
     assert_eq!(
         spec.metadata.annotations,
-        map(&[on_pod[0], on_owner[1], record, (keys::SCHEDULER, "volcano")])
+        map(&[
+            on_pod[0],
+            on_owner[1],
+            record,
+            (keys::SCHEDULER, "volcano"),
+            (keys::WRITTEN_QUEUE, ""),
+            (keys::OWNED_FIELDS, "highestTierAllowed,mode")
+        ])
     );
     assert_eq!(
         spec.fields.into_values().collect::<Vec<_>>(),

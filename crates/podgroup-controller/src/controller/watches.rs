@@ -4,6 +4,7 @@ use super::shared::Shared;
 use podgroup_client::{EventHandler, RetryLog, WatchHealth, suggested_fix};
 use podgroup_config::Settings;
 use podgroup_index::{Caches, SourceId, SourceState};
+use podgroup_watchers::Source;
 use podgroup_wire::{DecodeError, ResourceVersion, WatchEvent};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -76,10 +77,13 @@ fn warn_of_missing_webhook(settings: &Settings) {
 /// Passes one watch's events to the engine, and its health to the log and the metrics.
 struct EngineHandler {
     shared: Arc<Shared>,
-    source: SourceId,
+    id: SourceId,
+    source: Source,
     resource: String,
     log: RetryLog,
     is_failing: bool,
+    /// The log has said that the controller does without this resource.
+    is_left_out: bool,
 }
 
 impl EngineHandler {
@@ -91,10 +95,12 @@ impl EngineHandler {
         };
         let handler = Self {
             shared: shared.clone(),
-            source: state.id,
+            id: state.id,
+            source: state.source.clone(),
             resource,
             log: RetryLog::new(subject),
             is_failing: false,
+            is_left_out: false,
         };
         shared
             .metrics
@@ -125,7 +131,7 @@ impl EventHandler for EngineHandler {
         let now = Instant::now();
         let mut engine = self.shared.engine.lock();
         let wake_before = engine.next_wake(now);
-        let result = engine.observe(self.source, event, now);
+        let result = engine.observe(self.id, event, now);
         // Most events change no record, and those must not cost a wake-up of the dispatcher.
         if engine.next_wake(now) != wake_before {
             self.shared.has_work.notify_one();
@@ -150,6 +156,19 @@ impl EventHandler for EngineHandler {
             WatchHealth::Watching => {
                 self.set_failing(false);
                 self.log.succeeded();
+                if std::mem::take(&mut self.is_left_out) {
+                    tracing::info!(resource = self.resource, "now watching");
+                }
+            }
+            WatchHealth::Failing(error) if self.source.tolerates(error) => {
+                self.set_failing(false);
+                if !std::mem::replace(&mut self.is_left_out, true) {
+                    tracing::info!(
+                        resource = self.resource,
+                        cause = error.to_string(),
+                        "doing without this kind until it can be listed"
+                    );
+                }
             }
             WatchHealth::Failing(error) => {
                 self.set_failing(true);

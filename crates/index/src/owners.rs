@@ -1,0 +1,97 @@
+//! Finds a workload in the caches, and the chain of owners above it.
+
+use crate::index::workload_key;
+use crate::{Entry, Index};
+use podgroup_config::Schema;
+use podgroup_plan::Lookup;
+use podgroup_plan::record::Reference;
+use podgroup_watchers::GroupKey;
+
+/// Owner references can form a cycle, so a chain is followed only this far above the workload.
+pub(crate) const MAX_OWNERS: usize = 4;
+
+/// How far the workload caches can be trusted.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Freshness {
+    /// A watch may lag, so a workload that is not cached may exist all the same.
+    Watched,
+    /// The caches have only just been listed, so asking the API server again would show nothing new.
+    JustListed,
+}
+
+/// Looks workloads up for one group.
+pub(crate) struct Finder<'a, 'k> {
+    pub index: &'a Index,
+    pub key: &'k GroupKey,
+    pub entry: &'k Entry,
+    pub freshness: Freshness,
+}
+
+impl<'a> Finder<'a, '_> {
+    pub fn find(&self, reference: Option<&Reference>) -> Lookup<'a> {
+        let Some(reference) = reference else {
+            return Lookup::NotWatched;
+        };
+        let Some(cache) = self.index.workload_cache(self.key, reference) else {
+            return Lookup::NotWatched;
+        };
+        if !cache.state.is_synced {
+            return Lookup::NotSynced;
+        }
+        let is_confirmed = self.freshness == Freshness::JustListed
+            || self.entry.confirmed_workloads.contains(reference);
+        let cached = cache.store.get(&workload_key(self.key, reference));
+        let may_be_absent = cache
+            .watcher
+            .kind
+            .rule()
+            .is_some_and(|rule| rule.pods.workload_may_be_absent);
+        match cached.filter(|workload| {
+            reference
+                .uid
+                .as_ref()
+                .is_none_or(|uid| *uid == workload.uid)
+        }) {
+            Some(workload) => Lookup::Found {
+                workload,
+                is_confirmed,
+            },
+            None if !is_confirmed => Lookup::NotCached,
+            None if may_be_absent => Lookup::NotWatched,
+            None => Lookup::Gone,
+        }
+    }
+
+    /// Finds an owner above the workload. A kind that we may not list, or that is not installed, is left out.
+    pub fn find_owner(&self, reference: Option<&Reference>) -> Lookup<'a> {
+        let cache = reference.and_then(|reference| self.index.workload_cache(self.key, reference));
+        match cache {
+            Some(cache) if cache.state.is_unavailable => Lookup::NotWatched,
+            _ => self.find(reference),
+        }
+    }
+
+    /// Returns the owners above a workload, the nearest first. Only the last one may be missing.
+    pub fn owners_above(&self, workload: Lookup<'a>) -> Vec<(&'a Reference, Lookup<'a>)> {
+        let mut owners = Vec::new();
+        let mut below = workload;
+        while owners.len() < MAX_OWNERS
+            && let Some(reference) = below.found().and_then(|workload| workload.owner.as_deref())
+            && !self.has_nothing_to_add(reference)
+        {
+            below = self.find_owner(Some(reference));
+            owners.push((reference, below));
+        }
+        owners
+    }
+
+    /// Kubernetes copies a Deployment's annotations to its ReplicaSets, so most plans need not wait for the Deployment.
+    fn has_nothing_to_add(&self, owner: &Reference) -> bool {
+        let Some(kind) = self.index.settings().kind_of(owner) else {
+            return true;
+        };
+        kind.schema == Schema::Deployment
+            && kind.rule().is_none()
+            && !self.key.format.info().reads_deployment
+    }
+}

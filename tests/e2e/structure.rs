@@ -1,0 +1,119 @@
+//! A gang's structure on a real API server: what is stored, and which labels the pods get.
+
+use podgroup_e2e::objects::*;
+use podgroup_e2e::operators::{all_rules, example, operate};
+use podgroup_e2e::{Install, Space, cluster, stays, until};
+use serde_json::{Value, json};
+
+/// A master and three workers, of which the gang needs two pods.
+fn start_elastic_job(space: &Space) -> Value {
+    let elastic = json!({"spec": {"elasticPolicy": {"minReplicas": 2}}});
+    let job = space.create(with(example(space, "pytorchjob"), elastic));
+    operate(space, &job);
+    job
+}
+
+fn await_labels(space: &Space, key: &str, expected: Value) {
+    until(&format!("the pods' {key} labels are {expected}"), || {
+        let pods = space.live_pods();
+        let labels: Vec<_> = pods
+            .iter()
+            .map(|pod| &pod["metadata"]["labels"][key])
+            .collect();
+        json!(labels) == expected
+    });
+}
+
+#[test]
+fn on_kai_the_pods_labels_follow_the_groups_shape() {
+    const LABEL: &str = "kai.scheduler/subgroup-name";
+    let space = Space::new(&podgroup_formats::Kai);
+    let _controller = Install::start(&space, all_rules());
+    let job = start_elastic_job(&space);
+    let leaves = json!([{"name": "master", "minMember": 1}, {"name": "worker", "minMember": 1}]);
+    space.await_field(&group_of(&job), "/spec/subGroups", leaves);
+    await_labels(
+        &space,
+        LABEL,
+        json!(["master", "worker", "worker", "worker"]),
+    );
+
+    space.patch(&job, json!({"spec": {"elasticPolicy": null}}));
+    space.await_field(&group_of(&job), "/spec/subGroups", Value::Null);
+    await_labels(&space, LABEL, json!([null, null, null, null]));
+}
+
+#[test]
+fn on_kai_the_webhook_sets_the_label_at_birth() {
+    let space = Space::new(&podgroup_formats::Kai);
+    let install = Install::start(
+        &space,
+        with(all_rules(), json!({"webhook": {"enabled": true}})),
+    );
+    install.await_webhook(&space);
+    let job = start_elastic_job(&space);
+    space.await_group(&job, 4);
+    let labels = json!({"metadata": {"labels": {"training.kubeflow.org/replica-type": "worker"}}});
+    let pod = space.pod("late", with(owned_by(&job), labels));
+    let dry_run = POD.collection(Some(&space.name)).path + "?dryRun=All";
+    until("a pod is born with its label", || {
+        let born = cluster().send(http::Method::POST, &dry_run, &pod).unwrap();
+        born["metadata"]["labels"]["kai.scheduler/subgroup-name"] == "worker"
+    });
+}
+
+/// The tests share one CRD, so a policy for this namespace refuses the field as an older schema would refuse a value.
+#[test]
+fn a_field_that_cannot_be_stored_is_replaced_once_and_warned_of_once() {
+    const API: &str = "admissionregistration.k8s.io/v1";
+    let space = Space::volcano();
+    let policy = Kind(API, "ValidatingAdmissionPolicy").named(&space.name, json!({"spec": {
+        "matchConstraints": {
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": space.name}},
+            "resourceRules": [{"apiGroups": ["scheduling.volcano.sh"], "apiVersions": ["*"], "resources": ["podgroups"], "operations": ["*"]}],
+        },
+        "validations": [{"expression": "object == null || !has(object.spec.subGroupPolicy)", "message": "spec.subGroupPolicy is invalid"}],
+    }}));
+    let policies = format!("/apis/{API}/validatingadmissionpolicies");
+    cluster()
+        .send(http::Method::POST, &policies, &policy)
+        .unwrap();
+    let binding = json!({"spec": {"policyName": space.name, "validationActions": ["Deny"]}});
+    let binding = cluster()
+        .create(&Kind(API, "ValidatingAdmissionPolicyBinding").named(&space.name, binding));
+    let probe = space.groups().named(
+        "probe",
+        json!({"spec": {"subGroupPolicy": [{"name": "a"}]}}),
+    );
+    let dry_run = space.groups().collection(Some(&space.name)).path + "?dryRun=All";
+    until("the policy is in effect", || {
+        cluster()
+            .send(http::Method::POST, &dry_run, &probe)
+            .is_err()
+    });
+
+    let _controller = Install::start(&space, all_rules());
+    let job = start_elastic_job(&space);
+    await_labels(
+        &space,
+        "volcano.sh/task-spec",
+        json!(["master", "worker", "worker", "worker"]),
+    );
+    let group = space.await_field(
+        &group_of(&job),
+        "/spec/minTaskMember",
+        json!({"master": 1, "worker": 0}),
+    );
+    space.await_warning("cannot store spec.subGroupPolicy");
+    stays("nothing more is written", || {
+        space.list(space.groups()) == [group.clone()] && space.list(EVENT).len() == 1
+    });
+    cluster().delete(&binding, json!({}));
+    cluster()
+        .send(
+            http::Method::DELETE,
+            &format!("{policies}/{}", space.name),
+            &json!({}),
+        )
+        .unwrap();
+}
