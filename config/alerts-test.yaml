@@ -97,3 +97,28 @@ tests:
       exp_annotations:
         summary: The webhook's certificate expires within a week.
         runbook_url: docs/operating.md#podgroupwebhookcertificateexpires
+- interval: 1m
+  input_series:
+  - {series: 'podgroup_controller_gangs{queue="a", state="Partial"}', values: 0 1x10 0x8 1x60}
+  - {series: 'podgroup_controller_gangs{queue="b", state="Waiting"}', values: 3x80}
+  alert_rule_test:
+  - {eval_time: 11m, alertname: PodGroupGangPartial}
+  - eval_time: 50m
+    alertname: PodGroupGangPartial
+    exp_alerts:
+    - exp_labels: {severity: warning, queue: a}
+      exp_annotations:
+        summary: A partly scheduled gang holds resources and does no work.
+        runbook_url: docs/operating.md#podgroupgangpartial
+- interval: 1m
+  input_series:
+  - {series: 'podgroup_controller_gang_oldest_wait_seconds{queue="a"}', values: 20000+60x80}
+  alert_rule_test:
+  - {eval_time: 19m, alertname: PodGroupGangWaitsLong}
+  - eval_time: 50m
+    alertname: PodGroupGangWaitsLong
+    exp_alerts:
+    - exp_labels: {severity: info, queue: a}
+      exp_annotations:
+        summary: A gang has waited for more than six hours.
+        runbook_url: docs/operating.md#podgroupgangwaitslong

@@ -4,6 +4,7 @@ podGroupFormats: {}
 excludeNamespaces: []
 inheritOwnerAnnotations: true
 idleGroupTTL: 60s
+partialGangTimeout: 0s
 capGangDuringRollout: true
 queueFrom: [pod, operator]
 defaultQueue: null

@@ -5,6 +5,7 @@
 mod configuration;
 mod every_format;
 mod faults;
+mod gang_states;
 mod hints;
 mod inspect;
 mod leadership;

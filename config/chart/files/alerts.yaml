@@ -36,6 +36,20 @@ groups:
     annotations:
       summary: A gang needs more pods than its workload creates.
       runbook_url: docs/operating.md#podgroupgangcannotform
+  - alert: PodGroupGangPartial
+    expr: max by (namespace, job, queue) (podgroup_controller_gangs{state="Partial"}) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: A partly scheduled gang holds resources and does no work.
+      runbook_url: docs/operating.md#podgroupgangpartial
+  - alert: PodGroupGangWaitsLong
+    expr: max by (namespace, job, queue) (podgroup_controller_gang_oldest_wait_seconds) > 6 * 3600
+    for: 5m
+    labels: {severity: info}
+    annotations:
+      summary: A gang has waited for more than six hours.
+      runbook_url: docs/operating.md#podgroupgangwaitslong
   - alert: PodGroupWatchFailing
     expr: max by (namespace, job, resource) (podgroup_controller_watches_failing) > 0
     for: 10m

@@ -58,6 +58,9 @@ labels:
 {{- $grants := .Files.Get "files/grants.yaml" | fromYaml -}}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
+{{- if regexMatch "[1-9]" (toString (.Values.config.partialGangTimeout | default 0)) }}
+- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+{{- end }}
 - {apiGroups: [apps], resources: [replicasets, deployments, statefulsets, daemonsets], verbs: [get, list, watch]}
 - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list, watch]}
 {{- range $format, $_ := include "pgc.formats" . | fromJson }}

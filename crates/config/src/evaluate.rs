@@ -26,6 +26,8 @@ pub struct Evaluation {
     pub min_resources: Value,
     /// The size, if the rule gives one without taking over how the pods are grouped.
     pub size: Option<u32>,
+    /// The field that the `size` expression has read.
+    pub size_field: Option<Text>,
     pub queue: Option<Text>,
     pub priority_class: Option<Text>,
     pub topology: TextMap,
@@ -83,6 +85,10 @@ impl Rule {
     /// If an expression fails, the result is [`DesiredPods::Unreadable`].
     pub fn evaluate(&self, object: &Value) -> Evaluation {
         self.try_evaluate(&Input::new(object))
+            .map(|evaluation| Evaluation {
+                size_field: self.size_field(object),
+                ..evaluation
+            })
             .unwrap_or_else(|cause| {
                 // The cause may quote the object, which is a user's text.
                 let cause: String = cause
@@ -97,6 +103,10 @@ impl Rule {
                     ..Evaluation::default()
                 }
             })
+    }
+
+    fn size_field(&self, object: &Value) -> Option<Text> {
+        self.size.as_ref()?.first_field_in(object).map(Text::from)
     }
 
     fn try_evaluate(&self, object: &Input) -> Result<Evaluation, String> {

@@ -1,6 +1,7 @@
 //! CEL expressions over one object. Their length and nesting are limited when the settings are loaded.
 
-use cel::common::ast::{EntryExpr, Expr};
+use crate::paths::{Path, children, paths_in};
+use cel::common::ast::Expr;
 use cel::objects::Key;
 use cel::{Context, Env, IdedExpr, Value};
 use serde_json::Value as Json;
@@ -27,6 +28,7 @@ static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
 pub struct Expression {
     source: String,
     tree: Arc<IdedExpr>,
+    paths: Vec<Path>,
 }
 
 impl PartialEq for Expression {
@@ -74,6 +76,7 @@ impl FromStr for Expression {
         })?;
         Ok(Self {
             source: source.into(),
+            paths: paths_in(&tree),
             tree: Arc::new(tree),
         })
     }
@@ -91,26 +94,11 @@ fn check<'a>(
             "the expression nests deeper than {MAX_DEPTH} levels or {MAX_NESTED_LOOPS} loops"
         ));
     }
-    let children: Vec<&IdedExpr> = match &node.expr {
+    let inner: Vec<&IdedExpr> = match &node.expr {
         Expr::Ident(name) if !bound.contains(&name.as_str()) => {
             return Err(format!(
                 "the name {name} is not defined; start a path with object, as in object.spec.replicas"
             ));
-        }
-        Expr::Call(call) => call
-            .target
-            .as_deref()
-            .into_iter()
-            .chain(&call.args)
-            .collect(),
-        Expr::List(list) => list.elements.iter().collect(),
-        Expr::Select(select) => vec![&select.operand],
-        Expr::Map(map) => {
-            let pairs = map.entries.iter().map(|entry| match &entry.expr {
-                EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
-                EntryExpr::StructField(_) => Vec::new(),
-            });
-            pairs.flatten().collect()
         }
         Expr::Comprehension(each) => {
             let outer = bound.len();
@@ -126,9 +114,9 @@ fn check<'a>(
             bound.truncate(outer);
             vec![&each.iter_range, &each.accu_init]
         }
-        _ => Vec::new(),
+        _ => children(node),
     };
-    children
+    inner
         .into_iter()
         .try_for_each(|child| check(child, bound, depth + 1, loops))
 }
@@ -143,11 +131,18 @@ impl Input {
 }
 
 impl Expression {
-    /// Returns whether each mention of `object` is the start of `object.metadata`.
-    /// The word in a string or a comment only makes this false, which is always safe.
     pub(crate) fn reads_only_metadata(&self) -> bool {
-        let mut after_each_mention = self.source.split("object").skip(1);
-        after_each_mention.all(|rest| rest.starts_with(".metadata."))
+        let is_in_metadata = |path: &Path| path.first().is_some_and(|key| key == "metadata");
+        self.paths.iter().all(is_in_metadata)
+    }
+
+    /// Returns the first field that the expression reads and the object has, such as `spec.replicas`.
+    pub(crate) fn first_field_in(&self, object: &Json) -> Option<String> {
+        let is_set = |path: &&Path| {
+            let value = path.iter().fold(object, |parent, key| &parent[key]);
+            value.is_number() || value.is_string()
+        };
+        self.paths.iter().find(is_set).map(|path| path.join("."))
     }
 
     pub(crate) fn evaluate(&self, object: &Input) -> Result<Json, String> {

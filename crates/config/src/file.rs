@@ -28,6 +28,7 @@ pub struct ConfigFile {
     inherit_owner_annotations: Option<bool>,
     #[serde(rename = "idleGroupTTL")]
     idle_group_ttl: Option<DurationValue>,
+    partial_gang_timeout: Option<DurationValue>,
     cap_gang_during_rollout: Option<bool>,
     queue_from: Option<List<QueueSource>>,
     default_queue: Option<OptionalName>,
@@ -93,6 +94,11 @@ impl ConfigFile {
         set(
             &mut policy.cap_gang_during_rollout,
             self.cap_gang_during_rollout,
+        );
+        set(
+            &mut policy.partial_gang_timeout,
+            self.partial_gang_timeout
+                .map(|timeout| Some(timeout.0).filter(|timeout| !timeout.is_zero())),
         );
         set(&mut policy.queue_from, self.queue_from.map(|list| list.0));
         set(
@@ -230,6 +236,9 @@ impl From<&Settings> for ConfigFile {
             ),
             inherit_owner_annotations: Some(policy.inherit_owner_annotations),
             idle_group_ttl: Some(DurationValue(policy.idle_group_ttl)),
+            partial_gang_timeout: Some(DurationValue(
+                policy.partial_gang_timeout.unwrap_or_default(),
+            )),
             cap_gang_during_rollout: Some(policy.cap_gang_during_rollout),
             queue_from: Some(List(policy.queue_from.clone())),
             default_queue: Some(OptionalName(policy.default_queue.clone().map(Name))),

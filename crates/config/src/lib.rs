@@ -12,11 +12,13 @@ mod file;
 mod jvm;
 mod kind;
 mod load;
+mod paths;
 mod rule;
 mod settings;
 mod values;
 pub mod yaml;
 
+pub use builtin::RulesThatAreOff;
 pub use evaluate::{Evaluation, RoleTemplate};
 pub use file::ConfigFile;
 pub use kind::{Schema, WorkloadKind};

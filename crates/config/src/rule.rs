@@ -66,6 +66,8 @@ pub struct PodSelector {
     pub group_per_pod: bool,
     /// Pods whose `name_label` names no existing object are grouped all the same.
     pub workload_may_be_absent: bool,
+    /// The operator replaces a pod that is deleted, so `partialGangTimeout` may evict these pods.
+    pub are_recreated: bool,
 }
 
 impl Rule {

@@ -66,7 +66,7 @@ pub struct Engine {
     pub(crate) queue: Queue<QueuedGroup>,
     pub(crate) workers: Workers,
     /// Only the leader plans. A standby keeps its index up to date, and queues nothing.
-    is_leader: bool,
+    pub(crate) is_leader: bool,
     pub(crate) runs: BTreeMap<GroupKey, Run>,
     pub(crate) key_states: BTreeMap<GroupKey, KeyState>,
     /// When each namespace's pod list was sent, while it is in flight.
@@ -208,7 +208,7 @@ impl Engine {
             }
         }
         // A group may have left the index when the settings changed. Reconciling it once frees its state.
-        for key in self.key_states.keys() {
+        for key in self.key_states.keys().chain(self.index.awaited_groups()) {
             self.queue.add(QueuedGroup(key.clone()), Lane::Resync, now);
         }
     }
@@ -219,7 +219,7 @@ impl Engine {
             Some(workload) => {
                 let cached_uid = || {
                     self.index
-                        .cached_workload(key, workload)
+                        .cached_workload(&key.namespace, workload)
                         .map(|cached| cached.uid.clone())
                 };
                 Reference {

@@ -1,11 +1,14 @@
 //! What the engine remembers about a group between runs. A group that is up to date usually has no such state.
 
+use crate::eviction::EvictionState;
+use crate::gangs::Wait;
+use crate::missing_group::MissingGroup;
 use crate::{Action, ActionKind};
 use http::StatusCode;
 use podgroup_plan::record::FieldPath;
-use podgroup_plan::{EventNote, History, PodScan, Uid, WriteRecord};
+use podgroup_plan::{EventNote, GangState, History, PodScan, Uid, WriteRecord};
 use std::collections::BTreeSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct KeyState {
@@ -24,6 +27,9 @@ pub(crate) struct KeyState {
     /// The last failure has been reported too, and is not reported again while it repeats.
     pub last_failure: Option<(ActionKind, Option<StatusCode>)>,
     pub dry_run: DryRunState,
+    pub wait: Option<Box<Wait>>,
+    pub eviction: Option<Box<EvictionState>>,
+    pub missing_group: Option<Box<MissingGroup>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -58,6 +64,16 @@ impl KeyState {
                 .map(|last| (&last.record, now.saturating_duration_since(last.time))),
             name_may_be_taken: false,
             unsupported_fields: &self.unsupported_fields,
+            partial_for: match self.wait.as_deref() {
+                Some(wait) if wait.state == GangState::Partial => {
+                    now.saturating_duration_since(wait.since)
+                }
+                _ => Duration::ZERO,
+            },
+            last_eviction: self
+                .eviction
+                .as_ref()
+                .and_then(|eviction| eviction.last_eviction(now)),
         }
     }
 }

@@ -16,7 +16,10 @@
 mod dry_run;
 pub mod election;
 mod engine;
+mod eviction;
+mod gangs;
 mod key_state;
+mod missing_group;
 mod old_crd;
 mod reconcile;
 mod report;
@@ -26,6 +29,8 @@ mod workers;
 mod writer;
 
 pub use engine::{Engine, Options};
+pub use eviction::ListedMembers;
+pub use gangs::GangSummary;
 pub use podgroup_queue::Lane;
 pub use report::{ReconcileResult, Report};
 pub use request::{Action, ActionKind, Request, Response};

@@ -25,7 +25,7 @@ impl Engine {
             Ok(Response::Object(stored)) => {
                 stored.json().is_ok_and(|stored| !has_field(&stored, path))
             }
-            Ok(Response::ReferencedGroups(_)) => false,
+            Ok(_) => false,
             Err(error) => {
                 error.status() == Some(StatusCode::UNPROCESSABLE_ENTITY)
                     && error.message().contains(&path.to_string())

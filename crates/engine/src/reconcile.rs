@@ -2,7 +2,7 @@
 
 use crate::engine::{QueuedGroup, Run};
 use crate::key_state::{KeyState, PodScanState};
-use crate::{Action, Engine, Lane, Report, Request, writer};
+use crate::{Action, Engine, Lane, Report, Request, eviction, writer};
 use podgroup_plan::{Blocker, Plan, Step, Text};
 use podgroup_queue::Outcome;
 use podgroup_watchers::GroupKey;
@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 /// One call plans at most this many groups, so that a resync never holds up the watches or the Lease.
 const GROUPS_PER_CALL: usize = 256;
-/// A run marks at most this many pods, so that a large gang does not keep all the workers.
-const MARKS_PER_RUN: usize = 16;
+/// A run marks or evicts at most this many pods, so that a large gang does not keep all the workers.
+const PODS_PER_RUN: usize = 16;
 
 // No event makes a group dirty when one of these three waits is over, so they are polled.
 const RECHECK_NAMESPACE: Duration = Duration::from_millis(100);
@@ -68,21 +68,28 @@ impl Engine {
         }
         self.index.track_dependencies(key, now);
         let Some(plan) = self.plan(key, &state, now) else {
-            return Next::Done;
+            let recheck = self.warn_if_group_is_missing(key, state.missing_group, now);
+            return recheck.map_or(Next::Done, Next::RequeueAt);
         };
+        self.follow_state(key, &plan, &mut state, now);
         self.report_new_notes(key, &plan, &mut state);
         if plan.step == Step::Blocked(Blocker::NameTaken) {
             self.enqueue_holders_of_name(key, now);
         }
 
         let group_action = self.group_action(key, &plan, &mut state, now);
-        let actions = if self.options.dry_run && group_action.as_ref().is_none_or(Action::is_write)
-        {
-            self.report_dry_run(key, group_action, &plan, &mut state.dry_run);
-            Vec::new()
-        } else {
-            self.with_marks(key, group_action, &plan, &state)
-        };
+        let mut actions =
+            if self.options.dry_run && group_action.as_ref().is_none_or(Action::is_write) {
+                self.report_dry_run(key, group_action, &plan, &mut state.dry_run);
+                Vec::new()
+            } else {
+                self.with_marks(key, group_action, &plan, &state)
+            };
+
+        if actions.is_empty() {
+            let limit = self.workers.free_for(&key.namespace).min(PODS_PER_RUN);
+            actions = self.eviction_actions(&plan, &mut state, limit, now);
+        }
 
         state.is_creating = matches!(actions.first(), Some(Action::CreateGroup { .. }));
         state.last_marked = match actions.last() {
@@ -177,7 +184,7 @@ impl Engine {
                 self.index
                     .pods_to_mark(key, &plan.subgroup_edits, state.last_marked.as_ref());
             actions.extend(
-                pods.take(free_workers.min(MARKS_PER_RUN))
+                pods.take(free_workers.min(PODS_PER_RUN))
                     .map(|pod| writer::mark_pod(key, &pod, plan)),
             );
         }
@@ -192,6 +199,6 @@ fn requeue_delay(plan: &Plan) -> Option<Duration> {
         Step::Blocked(Blocker::NamespaceNotCached) => Some(RECHECK_NAMESPACE),
         Step::Blocked(Blocker::NameTaken) => Some(RECHECK_NAME),
         Step::Blocked(Blocker::UsedByOtherScheduler) => Some(RECHECK_OTHER_SCHEDULER),
-        _ => plan.expires_in,
+        _ => plan.expires_in.or(eviction::recheck_delay(plan)),
     }
 }

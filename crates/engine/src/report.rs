@@ -23,6 +23,14 @@ pub enum Report {
     PodGrouped {
         created: i64,
     },
+    /// A gang that was waiting now runs. Its first pod was created at this Unix time.
+    GangScheduled {
+        first_pod_created: i64,
+    },
+    /// The API server has answered the eviction of one pod.
+    Eviction {
+        was_refused: bool,
+    },
     Event {
         namespace: Text,
         regarding: Reference,

@@ -1,5 +1,6 @@
 //! What the engine asks of the API server, and what it gets back.
 
+use crate::ListedMembers;
 use podgroup_config::WorkloadKind;
 use podgroup_plan::record::Reference;
 use podgroup_plan::{Change, CreateReason, DeleteReason, GroupName, Text, Uid, UpdateReason};
@@ -29,8 +30,12 @@ pub enum Action {
     },
     /// List the metadata of all pods in the group's namespace.
     ListPods,
+    /// List the pods that name the group.
+    ListMembers,
     CreateGroup {
         body: Value,
+        /// The creation time of the first pod that already names the group, in Unix seconds.
+        awaited_since: Option<i64>,
         reason: CreateReason,
     },
     UpdateGroup {
@@ -51,6 +56,13 @@ pub enum Action {
         uid: Uid,
         /// The sub-group that the pod names afterwards.
         subgroup: Option<Text>,
+        /// The pod's creation time in Unix seconds, if it names no group so far.
+        unmarked_since: Option<i64>,
+    },
+    EvictPod {
+        body: Value,
+        name: Text,
+        uid: Uid,
     },
 }
 
@@ -59,10 +71,12 @@ pub enum ActionKind {
     GetWorkload,
     GetGroup,
     ListPods,
+    ListMembers,
     CreateGroup,
     UpdateGroup,
     DeleteGroup,
     MarkPod,
+    EvictPod,
 }
 
 impl Action {
@@ -71,6 +85,8 @@ impl Action {
             Self::GetWorkload { .. } => ActionKind::GetWorkload,
             Self::GetGroup { .. } => ActionKind::GetGroup,
             Self::ListPods => ActionKind::ListPods,
+            Self::ListMembers => ActionKind::ListMembers,
+            Self::EvictPod { .. } => ActionKind::EvictPod,
             Self::CreateGroup { .. } => ActionKind::CreateGroup,
             Self::UpdateGroup { .. } => ActionKind::UpdateGroup,
             Self::DeleteGroup { .. } => ActionKind::DeleteGroup,
@@ -79,7 +95,7 @@ impl Action {
     }
 
     pub fn is_write(&self) -> bool {
-        self.writes_group() || self.kind() == ActionKind::MarkPod
+        self.writes_group() || matches!(self.kind(), ActionKind::MarkPod | ActionKind::EvictPod)
     }
 
     pub(crate) fn writes_group(&self) -> bool {
@@ -97,10 +113,12 @@ impl ActionKind {
             Self::GetWorkload => "read workload",
             Self::GetGroup => "read group",
             Self::ListPods => "list pods",
+            Self::ListMembers => "list members",
             Self::CreateGroup => "create group",
             Self::UpdateGroup => "update group",
             Self::DeleteGroup => "delete group",
             Self::MarkPod => "mark pod",
+            Self::EvictPod => "evict pod",
         }
     }
 }
@@ -110,4 +128,6 @@ pub enum Response {
     Object(Object),
     /// The answer to [`Action::ListPods`]: the groups of ours that any of the pods names.
     ReferencedGroups(BTreeSet<GroupName>),
+    /// The answer to [`Action::ListMembers`].
+    Members(ListedMembers),
 }

@@ -2,8 +2,8 @@
 
 use crate::engine::QueuedGroup;
 use crate::key_state::{LastWrite, PodScanState};
-use crate::{Action, Engine, Lane, Report, Request, Response};
-use podgroup_index::{GetResult, GroupState};
+use crate::{Action, ActionKind, Engine, Lane, Report, Request, Response};
+use podgroup_index::GetResult;
 use podgroup_plan::record::GroupSpec;
 use podgroup_plan::{CreateReason, EventReason, GroupName, PodScan, Text, Write};
 use podgroup_queue::Outcome;
@@ -26,6 +26,7 @@ impl Engine {
             state.is_creating = false;
         }
         let has_fallback = self.learn_unsupported_fields(&request, &result);
+        self.report_eviction(&request, result.as_ref().err());
         let outcome = match self.apply_result(&request, result, now) {
             Ok(()) => {
                 if request.action.is_write() {
@@ -67,6 +68,7 @@ impl Engine {
             (_, Ok(Response::ReferencedGroups(groups))) => {
                 self.end_pod_list(&key.namespace, Some(&groups), now)
             }
+            (_, Ok(Response::Members(listed))) => self.take_listed_members(key, listed, now),
             (Action::ListPods, Err(error)) => {
                 self.end_pod_list(&key.namespace, None, now);
                 return Err(error);
@@ -114,15 +116,22 @@ impl Engine {
                 self.index
                     .assume_workload(key, reference, GetResult::Found(object))?
             }
-            Action::GetGroup { .. } => self.assume_group(key, object)?,
-            Action::CreateGroup { reason, .. } => {
-                self.assume_group(key, object)?;
+            Action::GetGroup { .. } => self.index.assume_group(key, object)?,
+            Action::CreateGroup {
+                reason,
+                awaited_since,
+                ..
+            } => {
+                self.index.assume_group(key, object)?;
+                // Pods that the webhook marked get no patch, so their wait ends when the group exists.
+                self.reports
+                    .extend(awaited_since.map(|created| Report::PodGrouped { created }));
                 if *reason == CreateReason::Repair {
                     self.record_write(key, Write::Repair, None, now);
                 }
             }
             Action::UpdateGroup { change, .. } => {
-                self.assume_group(key, object)?;
+                self.index.assume_group(key, object)?;
                 // The cached group shows the result of this update only if nobody has changed it since.
                 let version = object.metadata()?.version();
                 let result = self
@@ -133,28 +142,21 @@ impl Engine {
                 self.record_write(key, Write::Update(*change.clone()), stored, now);
             }
             Action::DeleteGroup { uid, .. } => self.index.assume_group_deleted(key, uid),
-            Action::MarkPod { uid, subgroup, .. } => {
+            Action::MarkPod {
+                uid,
+                subgroup,
+                unmarked_since,
+                ..
+            } => {
                 let version = object.metadata()?.version();
-                if let Some(created) = self
-                    .index
-                    .assume_marked(key, uid, subgroup.clone(), version)
-                {
-                    self.reports.push(Report::PodGrouped { created });
-                }
+                self.index
+                    .assume_marked(key, uid, subgroup.clone(), version);
+                self.reports
+                    .extend(unmarked_since.map(|created| Report::PodGrouped { created }));
             }
-            Action::ListPods => {}
+            Action::ListPods | Action::ListMembers | Action::EvictPod { .. } => {}
         }
         Ok(())
-    }
-
-    fn assume_group(&mut self, key: &GroupKey, object: &Object) -> Result<(), DecodeError> {
-        // Pods that the webhook marked get no patch, so their wait ends when the group exists.
-        if let Some(entry) = self.index.entry(key)
-            && let GroupState::Awaited { since } = entry.group_state
-        {
-            self.reports.push(Report::PodGrouped { created: since });
-        }
-        self.index.assume_group(key, object)
     }
 
     fn record_write(
@@ -170,7 +172,7 @@ impl Engine {
     }
 
     fn handle_failure(&mut self, request: Request, error: ApiError, now: Instant) -> Outcome {
-        if error.is_too_many_requests() {
+        if error.is_overload() {
             let pause = error
                 .retry_after()
                 .unwrap_or(DEFAULT_PAUSE)
@@ -189,11 +191,12 @@ impl Engine {
         // A refused mark or update must not delay the marks of pods that arrive meanwhile.
         let other_pods_can_go_on = error.is_refusal()
             && matches!(action, Action::MarkPod { .. } | Action::UpdateGroup { .. });
-        let outcome = if lost_a_race || other_pods_can_go_on {
-            Outcome::Stale
-        } else {
-            Outcome::Failed
-        };
+        let outcome =
+            if lost_a_race || other_pods_can_go_on || action.kind() == ActionKind::EvictPod {
+                Outcome::Stale
+            } else {
+                Outcome::Failed
+            };
 
         let failure = Some((action.kind(), error.status()));
         if state.last_failure != failure {
@@ -204,7 +207,11 @@ impl Engine {
     }
 
     fn report_failure(&mut self, request: Request, error: ApiError) {
-        if error.is_refusal() && request.action.is_write() {
+        // A refused eviction has an event of its own.
+        if error.is_refusal()
+            && request.action.is_write()
+            && request.action.kind() != ActionKind::EvictPod
+        {
             let note = EventReason::WriteRefused.note(format!(
                 "the server refused to {} for {}: {error}; fix what it names, and the write is tried again",
                 request.action.kind().as_str(),

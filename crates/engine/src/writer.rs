@@ -2,7 +2,8 @@
 
 use crate::Action;
 use podgroup_formats::json::{merge_patch, new_group};
-use podgroup_index::{Index, PodToMark};
+use podgroup_index::{GroupState, Index, PodToMark};
+use podgroup_plan::record::Mark;
 use podgroup_plan::{Plan, Step, Uid};
 use podgroup_watchers::GroupKey;
 use podgroup_wire::ResourceVersion;
@@ -20,13 +21,17 @@ pub(crate) fn action_for_step(index: &Index, key: &GroupKey, plan: &Plan) -> Opt
             kind: index.settings().kind_of(reference)?.clone(),
             reference: reference.clone(),
             cached_uid: index
-                .cached_workload(key, reference)
+                .cached_workload(&key.namespace, reference)
                 .map(|workload| workload.uid.clone()),
         }),
         Step::Create(reason) => {
             let body = new_group(key.format, &key.namespace, key.name, plan.desired.as_ref()?);
             Some(Action::CreateGroup {
                 body,
+                awaited_since: match index.entry(key)?.group_state {
+                    GroupState::Awaited { since } => Some(since),
+                    _ => None,
+                },
                 reason: *reason,
             })
         }
@@ -69,6 +74,7 @@ pub(crate) fn mark_pod(key: &GroupKey, pod: &PodToMark<'_>, plan: &Plan) -> Acti
         name: pod.name.clone(),
         uid: pod.uid.clone(),
         subgroup: edit.unwrap_or(&pod.class.subgroup).clone(),
+        unmarked_since: (pod.class.mark == Mark::Missing).then_some(pod.created),
     }
 }
 

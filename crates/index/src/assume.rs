@@ -2,7 +2,7 @@
 
 use crate::Index;
 use crate::index::workload_key;
-use podgroup_plan::record::{Mark, Reference};
+use podgroup_plan::record::Reference;
 use podgroup_plan::{Text, Uid};
 use podgroup_watchers::{GroupKey, Observation, Watcher};
 use podgroup_wire::{DecodeError, Object, ResourceVersion};
@@ -47,7 +47,7 @@ impl Index {
         result: GetResult<'_>,
     ) -> Result<(), DecodeError> {
         let source = self
-            .workload_cache(key, reference)
+            .workload_cache(&key.namespace, reference)
             .map(|cache| cache.state.id);
         let Some(cache) = source.and_then(|id| self.workloads.get_mut(&id)) else {
             return Ok(());
@@ -63,7 +63,7 @@ impl Index {
             GetResult::NotFound {
                 cached_uid: Some(uid),
             } => {
-                let workload = workload_key(key, reference);
+                let workload = workload_key(&key.namespace, reference);
                 cache.store.assume_deleted(&workload, uid, |change| {
                     self.entries.on_workload_change(source, change)
                 });
@@ -75,27 +75,30 @@ impl Index {
     }
 
     /// Takes in that we marked a pod, which gave it this resource version.
-    /// Returns the pod's creation time in Unix seconds, unless it was known to name its group already.
     pub fn assume_marked(
         &mut self,
         key: &GroupKey,
         uid: &Uid,
         subgroup: Option<Text>,
         version: ResourceVersion,
-    ) -> Option<i64> {
-        let source = *self.entry(key)?.patchable.get(uid)?;
-        let store = &mut self.pods.get_mut(&source)?.store;
-        let pod = store.get(uid)?;
-        let created = (pod.class.mark == Mark::Missing).then_some(pod.created);
-        let marked = pod.marked(key.name, subgroup, &mut self.context);
+    ) {
+        // The watch may have shown the mark already.
+        let Some(&source) = self.entry(key).and_then(|entry| entry.patchable.get(uid)) else {
+            return;
+        };
+        let Some(store) = self.pods.get_mut(&source).map(|cache| &mut cache.store) else {
+            return;
+        };
+        let Some(pod) = store.get(uid) else {
+            return;
+        };
         let observation = Observation {
             key: Some(uid.clone()),
             version,
-            record: Some(marked),
+            record: Some(pod.marked(key.name, subgroup, &mut self.context)),
         };
         store.apply_response(observation, |change| {
             self.entries.on_pod_change(source, change)
         });
-        created
     }
 }

@@ -1,9 +1,10 @@
 //! Keeps each group's entry in step with the cached records, and collects the groups that a change makes dirty.
 
 use crate::SourceId;
+use crate::awaited::AwaitedGroups;
 use crate::entry::{Entry, GroupState, WorkloadId};
 use crate::store::RecordChange;
-use podgroup_plan::record::{DesiredPods, Mark, Phase, PodGroup, Reference, Workload};
+use podgroup_plan::record::{DesiredPods, Mark, Phase, PodGroup, Reference, Workload, Writer};
 use podgroup_plan::{Text, Uid};
 use podgroup_watchers::{GroupKey, NamespaceRecord, PodRecord, WorkloadKey};
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,6 +15,7 @@ const MAX_CONFIRMED_WORKLOADS: usize = 1 + crate::owners::MAX_OWNERS;
 #[derive(Clone, Default)]
 pub(crate) struct Entries {
     pub by_key: BTreeMap<GroupKey, Entry>,
+    pub awaited: AwaitedGroups,
     pub dirty: Vec<GroupKey>,
     /// Each workload, paired with each group that depends on it. This takes less memory than a set per workload.
     /// The group is never `None` here. That value only serves as the start of a range.
@@ -41,7 +43,12 @@ impl Entries {
         if let Some(name) = pod.class.group() {
             self.edit(pod.key_of(name), |entry| {
                 *entry.members.entry(pod.class.clone()).or_default() += 1;
+                entry.counts.add(pod.class.phase, pod.class.is_scheduled, 1);
                 entry.had_members = true;
+                if pod.class.phase == Phase::Live && !pod.class.is_scheduled {
+                    let since = entry.waiting_since.get_or_insert(pod.created);
+                    *since = pod.created.min(*since);
+                }
                 if !pod.class.phase.is_finished() {
                     entry.idle_since = None;
                 }
@@ -58,6 +65,7 @@ impl Entries {
         for name in pod.class.groups_missing_it() {
             self.edit(pod.key_of(name), |entry| entry.pods_in_other_groups += 1);
         }
+        self.dirty.extend(self.awaited.add(pod));
     }
 
     fn remove_pod(&mut self, uid: &Uid, pod: &PodRecord, is_still_patchable_here: bool) {
@@ -68,6 +76,10 @@ impl Entries {
                     _ => {
                         entry.members.remove(&pod.class);
                     }
+                }
+                entry.counts.remove(pod.class.phase, pod.class.is_scheduled);
+                if entry.counts.live == entry.counts.scheduled {
+                    entry.waiting_since = None;
                 }
                 if pod.name_to_patch.is_some() && !is_still_patchable_here {
                     entry.patchable.remove(uid);
@@ -81,9 +93,20 @@ impl Entries {
         for name in pod.class.groups_missing_it() {
             self.edit(pod.key_of(name), |entry| entry.pods_in_other_groups -= 1);
         }
+        self.dirty.extend(self.awaited.remove(pod));
     }
 
     pub fn on_group_change(&mut self, change: RecordChange<'_, GroupKey, PodGroup>) {
+        if change
+            .new
+            .or(change.old)
+            .is_some_and(|group| group.writer == Writer::Other)
+        {
+            if self.awaited.contains(change.key) {
+                self.dirty.push(change.key.clone());
+            }
+            return;
+        }
         let is_same_object =
             change.old.map(|group| &group.uid) == change.new.map(|group| &group.uid);
         self.edit(change.key.clone(), |entry| {

@@ -14,6 +14,9 @@ pub(crate) type WorkloadId = (SourceId, WorkloadKey);
 #[derive(Clone, Debug, Default)]
 pub struct Entry {
     pub members: Members,
+    pub counts: MemberCounts,
+    /// The creation time of the first pod since the gang last had no pending one, in Unix seconds.
+    pub waiting_since: Option<i64>,
     pub group_state: GroupState,
     /// The members that may need a patch, each with the watch whose cache has it.
     pub(crate) patchable: BTreeMap<Uid, SourceId>,
@@ -54,11 +57,11 @@ impl Entry {
                 .filter(|(pod, _)| pod.mark == Mark::Missing);
             unmarked.map(|(_, count)| *count as usize).sum()
         } else {
-            MemberCounts::of(&self.members).live as usize
+            self.counts.live as usize
         }
     }
 
     pub(crate) fn is_idle(&self) -> bool {
-        MemberCounts::of(&self.members).is_idle()
+        self.counts.is_idle()
     }
 }

@@ -40,6 +40,8 @@ pub struct PodToMark<'a> {
     pub name: &'a Text,
     pub version: ResourceVersion,
     pub class: &'a PodClass,
+    /// The pod's creation time, in Unix seconds.
+    pub created: i64,
 }
 
 impl Index {
@@ -200,10 +202,16 @@ impl Index {
     }
 
     /// Returns the cached object of the reference's kind and name, even if its UID is another.
-    pub fn cached_workload(&self, key: &GroupKey, reference: &Reference) -> Option<&Workload> {
-        self.workload_cache(key, reference)?
+    pub fn cached_workload(&self, namespace: &Text, reference: &Reference) -> Option<&Workload> {
+        self.workload_cache(namespace, reference)?
             .store
-            .get(&workload_key(key, reference))
+            .get(&workload_key(namespace, reference))
+    }
+
+    /// Returns whether the cache has this pod as a live member of the group that has a node.
+    pub fn has_scheduled_member(&self, key: &GroupKey, uid: &Uid) -> bool {
+        let mut pods = self.pods.values().filter_map(|cache| cache.store.get(uid));
+        pods.any(|pod| pod.class.is_scheduled && pod.class.group() == Some(key.name))
     }
 
     /// Returns the members that need a patch in the order of their UIDs, starting after `start_after` and wrapping round.
@@ -239,6 +247,7 @@ impl Index {
                     name: pod.name_to_patch.as_ref()?,
                     version,
                     class: &pod.class,
+                    created: pod.created,
                 })
             })
     }
@@ -257,7 +266,7 @@ impl Index {
     /// Returns the cache that would have the referenced workload, or `None` if its kind is not watched.
     pub(crate) fn workload_cache(
         &self,
-        key: &GroupKey,
+        namespace: &str,
         reference: &Reference,
     ) -> Option<&Cache<WorkloadWatcher>> {
         let wanted = self.settings().kind_of(reference)?;
@@ -265,14 +274,14 @@ impl Index {
             let kind = &cache.watcher.kind;
             kind.kind == wanted.kind
                 && kind.api_version == wanted.api_version
-                && cache.state.source.covers(&key.namespace)
+                && cache.state.source.covers(namespace)
         })
     }
 }
 
-pub(crate) fn workload_key(group: &GroupKey, reference: &Reference) -> WorkloadKey {
+pub(crate) fn workload_key(namespace: &Text, reference: &Reference) -> WorkloadKey {
     WorkloadKey {
-        namespace: group.namespace.clone(),
+        namespace: namespace.clone(),
         name: reference.name.clone(),
     }
 }

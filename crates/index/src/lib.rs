@@ -7,6 +7,7 @@
 //!   So no plan rests on a cache that is older than our last write.
 
 mod assume;
+mod awaited;
 mod cache;
 mod entries;
 mod entry;
@@ -16,6 +17,7 @@ mod snapshot;
 mod store;
 
 pub use assume::GetResult;
+pub use awaited::AwaitedGroup;
 pub use cache::{SourceId, SourceState};
 pub use entry::{Entry, GroupState};
 pub use index::{Caches, Index, PodToMark};

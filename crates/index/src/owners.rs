@@ -32,7 +32,7 @@ impl<'a> Finder<'a, '_> {
         let Some(reference) = reference else {
             return Lookup::NotWatched;
         };
-        let Some(cache) = self.index.workload_cache(self.key, reference) else {
+        let Some(cache) = self.index.workload_cache(&self.key.namespace, reference) else {
             return Lookup::NotWatched;
         };
         if !cache.state.is_synced {
@@ -40,7 +40,9 @@ impl<'a> Finder<'a, '_> {
         }
         let is_confirmed = self.freshness == Freshness::JustListed
             || self.entry.confirmed_workloads.contains(reference);
-        let cached = cache.store.get(&workload_key(self.key, reference));
+        let cached = cache
+            .store
+            .get(&workload_key(&self.key.namespace, reference));
         let may_be_absent = cache
             .watcher
             .kind
@@ -64,7 +66,8 @@ impl<'a> Finder<'a, '_> {
 
     /// Finds an owner above the workload. A kind that we may not list, or that is not installed, is left out.
     pub fn find_owner(&self, reference: Option<&Reference>) -> Lookup<'a> {
-        let cache = reference.and_then(|reference| self.index.workload_cache(self.key, reference));
+        let cache = reference
+            .and_then(|reference| self.index.workload_cache(&self.key.namespace, reference));
         match cache {
             Some(cache) if cache.state.is_unavailable => Lookup::NotWatched,
             _ => self.find(reference),

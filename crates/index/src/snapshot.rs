@@ -3,13 +3,13 @@
 use crate::index::workload_key;
 use crate::owners::{Finder, Freshness};
 use crate::{Entry, GroupState, Index};
-use podgroup_plan::record::{Phase, Reference};
+use podgroup_plan::record::{GroupedBy, Phase, Reference};
 use podgroup_plan::{
     History, Lookup, Members, NameUse, NamespaceQueue, Plan, PodScan, Snapshot, Text,
 };
 use podgroup_watchers::{GroupKey, PodWatcher, Watcher};
 use podgroup_wire::Object;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 impl Index {
@@ -29,8 +29,8 @@ impl Index {
             .chain(owners.iter().map(|(owner, _)| *owner))
             .chain(jobs_of(&entry.members))
             .filter_map(|reference| {
-                let source = self.workload_cache(key, reference)?.state.id;
-                Some((source, workload_key(key, reference)))
+                let source = self.workload_cache(&key.namespace, reference)?.state.id;
+                Some((source, workload_key(&key.namespace, reference)))
             });
         let dependencies = watched.collect();
         self.entries.set_dependencies(key, dependencies);
@@ -140,6 +140,7 @@ impl Index {
                     Some((job, &info.desired_pods))
                 })
                 .collect(),
+            owners_of_members: self.owners_of_members(entry, &finder),
             namespace_queue: self.namespace_queue(key),
             other_namespaces: self.name_use_in_other_namespaces(key, freshness),
             was_lost: entry.group_state == GroupState::Lost,
@@ -147,6 +148,33 @@ impl Index {
             had_members: entry.had_members,
             history,
         }
+    }
+
+    fn owners_of_members<'a>(
+        &'a self,
+        entry: &'a Entry,
+        finder: &Finder<'a, '_>,
+    ) -> BTreeMap<&'a Reference, Lookup<'a>> {
+        let mut owners = BTreeMap::new();
+        let may_be_partial = entry.counts.scheduled > 0;
+        if self.settings().policy.partial_gang_timeout.is_none() || !may_be_partial {
+            return owners;
+        }
+        let named = entry
+            .members
+            .keys()
+            .filter(|pod| matches!(pod.grouped_by, GroupedBy::GangName { .. }));
+        for owner in named
+            .filter(|pod| pod.is_scheduled)
+            .filter_map(|pod| pod.workload.as_ref())
+        {
+            if !owners.contains_key(owner) {
+                let found = finder.find(Some(owner));
+                owners.insert(owner, found);
+                owners.extend(finder.owners_above(found));
+            }
+        }
+        owners
     }
 
     fn finder<'k>(

@@ -182,7 +182,7 @@ impl ClusterSnapshot {
     pub fn workload_name(&self, id: &GroupId) -> Option<String> {
         let key = id.key()?;
         let workload = self.index.workload_of(&key)?;
-        let cached = self.index.cached_workload(&key, workload);
+        let cached = self.index.cached_workload(&key.namespace, workload);
         let same_object = cached.filter(|cached| workload.uid.as_ref() == Some(&cached.uid));
         let deployment = same_object.and_then(|cached| cached.deployment());
         let Reference { kind, name, .. } = deployment.unwrap_or(workload);

@@ -10,10 +10,12 @@ pub struct EventNote {
 /// An event's `reason`. Users select events by these names, so they must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum EventReason {
+    EvictionRefused,
     GangCannotForm,
     GangCapped,
     GangNotWhole,
     GroupContested,
+    GroupMissing,
     GroupNameTaken,
     GroupTerminating,
     InvalidConfiguration,
@@ -22,6 +24,7 @@ pub enum EventReason {
     InvalidMinResources,
     MembersDisagree,
     MinMemberIgnored,
+    PodEvicted,
     QueueIgnored,
     RoleLeftOut,
     TopologyIgnored,

@@ -1,7 +1,7 @@
 //! What the controller's earlier requests about a group have shown.
 
-use crate::Change;
 use crate::record::{FieldPath, GroupSpec};
+use crate::{Change, LastEviction};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,6 +25,9 @@ pub struct History<'a> {
     pub name_may_be_taken: bool,
     /// The API server has dropped or refused these fields, because its CRD is too old for them.
     pub unsupported_fields: &'a [FieldPath],
+    /// How long this leader has seen the gang `Partial` without a break.
+    pub partial_for: Duration,
+    pub last_eviction: Option<LastEviction>,
 }
 
 /// Whether any pod of the namespace, of any scheduler, names the group.

@@ -16,6 +16,8 @@ pub const SKIP: &str = "podgroup-controller/skip";
 pub const GANG: &str = "podgroup-controller/gang";
 /// Forbids us to change or delete a group when it is `"true"`.
 pub const PAUSED: &str = "podgroup-controller/paused";
+/// Exempts a workload from `partialGangTimeout`, on the workload, an owner above it, or its pods.
+pub const KEEP_PARTIAL: &str = "podgroup-controller/keep-partial";
 /// Records on a group which scheduler's pods we wrote it for.
 pub const SCHEDULER: &str = "podgroup-controller/scheduler";
 /// Records on a group which annotations we copied to it, separated by commas.
@@ -44,6 +46,7 @@ pub fn is_read_by_plan(key: &str) -> bool {
         key,
         MIN_MEMBER
             | QUEUE
+            | KEEP_PARTIAL
             | REQUIRED_TOPOLOGY
             | PREFERRED_TOPOLOGY
             | REPLICA_REQUIRED_TOPOLOGY

@@ -8,14 +8,17 @@
 //! - Every decision about a group is made here. The controller and the commands therefore cannot disagree.
 //! - What differs between schedulers is behind [`PlanFormat`].
 
+mod accelerators;
 mod change;
 mod event;
+mod eviction;
 mod format;
 mod history;
 pub mod keys;
 mod name;
 mod plan;
 mod policy;
+mod progress;
 mod quantity;
 mod reasons;
 pub mod record;
@@ -25,13 +28,16 @@ mod structure;
 mod text;
 mod usage;
 
+pub use accelerators::count_accelerators;
 pub use change::Change;
 pub use event::{EventNote, EventReason};
+pub use eviction::{Eviction, LastEviction, SpareReason};
 pub use format::{FormatInfo, HintSources, Hints, MarkKey, PlanFormat};
 pub use history::{History, PodScan, Write, WriteRecord};
 pub use name::{GroupName, Uid, short_hash};
 pub use plan::plan;
 pub use policy::{GroupWrite, LevelTerms, Policy, QueueSource};
+pub use progress::{GangState, Progress, RoleProgress};
 pub use quantity::{InvalidQuantity, Quantity};
 pub use reasons::{CreateReason, DeleteReason, QueueReason, SizeReason, UpdateReason};
 pub use snapshot::{Lookup, MemberCounts, Members, NameUse, NamespaceQueue, Snapshot, workload_of};

@@ -26,6 +26,20 @@ impl Quantity {
         self.0 == 0
     }
 
+    /// Returns the smallest whole number that is not below this quantity.
+    pub fn rounded_up(self) -> i64 {
+        // Every quantity is within the range of an `i64`.
+        (self.0 + UNIT - 1).div_euclid(UNIT) as i64
+    }
+
+    /// Returns how often `part` fits into this quantity. A part of zero fits any number of times.
+    pub fn times_that_fit(self, part: Self) -> u32 {
+        if part.0 <= 0 {
+            return u32::MAX;
+        }
+        u32::try_from(self.0.max(0) / part.0).unwrap_or(u32::MAX)
+    }
+
     /// Returns the shortest exact spelling. Binary suffixes are used only for resources that count bytes.
     pub fn to_string_for(self, resource: &str) -> String {
         let decimal = with_suffix(self.0, 1000, &DECIMAL);

@@ -27,6 +27,8 @@ pub struct Snapshot<'a> {
     pub sibling_replicas: u32,
     /// The cached ones among the Jobs that run members on behalf of the workload.
     pub jobs: BTreeMap<&'a Reference, &'a DesiredPods>,
+    /// The owners of a named gang's scheduled pods, and the owners above those. Only eviction reads them.
+    pub owners_of_members: BTreeMap<&'a Reference, Lookup<'a>>,
     pub namespace_queue: NamespaceQueue<'a>,
     pub other_namespaces: NameUse,
     /// The group was deleted while it had unfinished members.
@@ -187,6 +189,17 @@ impl MemberCounts {
             }
             Phase::Failed => self.finished += count,
         }
+    }
+
+    /// Undoes [`MemberCounts::add`] for one pod.
+    pub fn remove(&mut self, phase: Phase, is_scheduled: bool) {
+        let mut pod = Self::default();
+        pod.add(phase, is_scheduled, 1);
+        self.live -= pod.live;
+        self.scheduled -= pod.scheduled;
+        self.terminating -= pod.terminating;
+        self.finished -= pod.finished;
+        self.succeeded -= pod.succeeded;
     }
 
     /// Returns whether every member has finished, or there is none.

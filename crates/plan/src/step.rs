@@ -2,8 +2,8 @@
 
 use crate::record::{GroupSpec, PodClass, Reference};
 use crate::{
-    Change, CreateReason, DeleteReason, EventNote, GroupWrite, QueueReason, SizeReason, Text,
-    UpdateReason,
+    Change, CreateReason, DeleteReason, EventNote, Eviction, GroupWrite, Progress, QueueReason,
+    SizeReason, Text, UpdateReason,
 };
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -21,6 +21,8 @@ pub struct Plan {
     /// What the group should be. It is known if the group has live members whose workload could be read, or is updated.
     pub desired: Option<DesiredGroup>,
     pub notes: Vec<EventNote>,
+    pub progress: Progress,
+    pub eviction: Eviction,
 }
 
 impl Plan {
@@ -36,6 +38,8 @@ impl Plan {
             step,
             desired: None,
             notes: Vec::new(),
+            progress: Progress::default(),
+            eviction: Eviction::NotNeeded,
         }
     }
 }

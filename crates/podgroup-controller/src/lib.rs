@@ -6,6 +6,7 @@
 
 mod cli;
 mod controller;
+mod gang_metrics;
 mod logging;
 mod metrics;
 

@@ -2,6 +2,7 @@
 //!
 //! No label holds the name of a namespace or a workload, so the number of series does not grow with the cluster.
 
+use crate::gang_metrics::GangMetrics;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -27,6 +28,9 @@ pub struct Metrics {
     pub pod_grouping: Histogram,
     pub pods_waiting: Gauge,
     pub gangs_unformable: Gauge,
+    pub gangs: GangMetrics,
+    pub gang_scheduling: Histogram,
+    pub evictions: ByLabel<Counter>,
     pub groups: Gauge,
     pub groups_created: Counter,
     pub groups_repaired: Counter,
@@ -57,8 +61,37 @@ impl Metrics {
     pub fn new() -> Self {
         const QUEUE_WAIT_BUCKETS: [f64; 7] = [0.001, 0.01, 0.1, 0.5, 1.0, 5.0, 30.0];
         const POD_GROUPING_BUCKETS: [f64; 6] = [1.0, 2.0, 5.0, 15.0, 60.0, 300.0];
+        const GANG_SCHEDULING_BUCKETS: [f64; 10] = [
+            1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0, 14_400.0, 43_200.0, 86_400.0,
+        ];
         let mut registry = Registrar(Registry::with_prefix("podgroup_controller"));
+        let evictions: ByLabel<Counter> = registry.add(
+            "evictions",
+            "Evictions of pods under partialGangTimeout, by result",
+        );
+        // A series that starts at 0 lets Prometheus see its first increase.
+        for result in ["evicted", "refused"] {
+            evictions.get_or_create(&[("result", result)]).inc_by(0);
+        }
         Self {
+            evictions,
+            gangs: GangMetrics {
+                gangs: registry.add("gangs", "Gangs by queue and state, as the leader sees them"),
+                oldest_wait: registry.add(
+                    "gang_oldest_wait_seconds",
+                    "How long the queue's oldest Waiting gang has waited",
+                ),
+                partial_accelerators: registry.add(
+                    "partial_gang_accelerators",
+                    "Accelerators that the queue's Partial gangs hold",
+                ),
+                named_queues: Default::default(),
+            },
+            gang_scheduling: registry.histogram(
+                "gang_placement_seconds",
+                "From the creation of a gang's first pod until the gang is Running",
+                &GANG_SCHEDULING_BUCKETS,
+            ),
             queue_depth: registry.add("queue_depth", "Groups that are ready to be planned"),
             queue_wait: registry.histogram(
                 "queue_wait_seconds",

@@ -3,7 +3,8 @@
 use crate::cluster::{Cluster, GROUPS, PODS, Revision};
 use crate::controllers::{owner_references, terminate};
 use crate::workload::{
-    DEPLOYMENT_REPLICAS, GANG, JOB_COMPLETIONS, MIN_MEMBER, NAMESPACES, PAUSED, Slot, Workload,
+    DEPLOYMENT_REPLICAS, GANG, JOB_COMPLETIONS, KEEP_PARTIAL, MIN_MEMBER, NAMESPACES, PAUSED, Slot,
+    Workload,
 };
 use serde_json::{Value, json};
 use std::rc::Rc;
@@ -38,6 +39,8 @@ pub enum Act {
     ResizeGroup(usize),
     WriteGroupStatus(usize),
     TogglePause(usize),
+    /// A user opts a workload out of eviction.
+    KeepPartial(Workload),
 }
 
 impl Cluster {
@@ -72,6 +75,13 @@ impl Cluster {
             Act::FinishStage(workload) => {
                 for pod in self.pods_of(workload) {
                     self.finish_pod(&pod, "Succeeded");
+                }
+            }
+            Act::KeepPartial(workload) => {
+                if let Some(object) = self.get_workload(workload) {
+                    self.edit(&object, |object| {
+                        object["metadata"]["annotations"][KEEP_PARTIAL] = "true".into()
+                    });
                 }
             }
             Act::SetGpus(gpus) => self.gpus = gpus,

@@ -33,6 +33,11 @@ pub fn check(setup: &Setup, seed: u64) -> Checked {
     ))
 }
 
+/// Runs the history of one seed. An error has only the broken promise.
+pub fn check_without_shrinking(setup: &Setup, seed: u64) -> Checked {
+    run(setup, &draw_history(&mut Rng::with_seed(seed)))
+}
+
 fn run(setup: &Setup, steps: &[Step]) -> Checked {
     let mut world = World::new(setup);
     for step in steps {
@@ -89,6 +94,9 @@ fn draw_history(rng: &mut Rng) -> Vec<Step> {
     if rng.bool() {
         steps.push(Step::ToggleWebhook);
     }
+    if rng.bool() {
+        steps.push(Step::ToggleEviction);
+    }
     // One replica gets most of the steps. Otherwise neither would get far.
     let mut busy_replica = 0;
     for _ in 0..rng.usize(40..400) {
@@ -130,6 +138,7 @@ fn draw_history(rng: &mut Rng) -> Vec<Step> {
             }
             189 if has_fleet => Step::ToggleFleetRule,
             190 => Step::ToggleWebhook,
+            191 if rng.u8(..4) == 0 => Step::ToggleEviction,
             _ => Step::Wait {
                 millis: pick(rng, &[30, 300, 1000, 2000, 4000, 70_000]),
             },
@@ -185,7 +194,7 @@ fn draw_step_of_others(rng: &mut Rng, workloads: &[Workload]) -> Step {
 
 fn draw_act(rng: &mut Rng, workload: Workload) -> Act {
     let n = rng.usize(..12);
-    match rng.u8(..47) {
+    match rng.u8(..48) {
         0..8 => Act::Scale {
             workload,
             replicas: rng.u64(..4),
@@ -206,6 +215,7 @@ fn draw_act(rng: &mut Rng, workload: Workload) -> Act {
         41..43 => Act::DeleteGroup(n),
         43 => Act::ResizeGroup(n),
         44..46 => Act::WriteGroupStatus(n),
+        46 => Act::KeepPartial(workload),
         _ => Act::TogglePause(n),
     }
 }

@@ -22,7 +22,7 @@ mod workload;
 mod world;
 
 pub use actors::Act;
-pub use history::{check, explore};
+pub use history::{check, check_without_shrinking, explore};
 pub use scheduler::{SCHEDULERS, Scheduler};
 pub use step::{Fault, Step};
 pub use workload::{NAMESPACES, Slot, Workload};

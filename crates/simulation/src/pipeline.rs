@@ -6,10 +6,11 @@ use crate::cluster::{Cluster, Revision};
 use crate::controllers::{is_owned_by, owner_references};
 use crate::workload::Workload;
 use serde_json::{Value, json};
+use std::ops::Deref;
 use std::rc::Rc;
 
 pub const PIPELINE_RULE: &str = r#"{name: pipeline, apiVersion: example.com/v1, kind: Pipeline,
-    pods: {roleLabel: role, replicaLabel: replica}, roles: "[
+    pods: {roleLabel: role, replicaLabel: replica, areRecreated: true}, roles: "[
       {'name': 'lead', 'count': 1, 'finished': size(object.status.lead)},
       {'name': 'work', 'count': object.spec.replicas * object.spec.hosts, 'finished': size(object.status.work),
         'min': object.spec.hosts, 'replicaSize': object.spec.hosts},
@@ -23,9 +24,9 @@ pub const SECOND_STAGE: [&str; 1] = ["train"];
 pub const OUTRAN_CONTROLLER: &str = "outran-controller";
 
 /// One version of a Pipeline.
-pub struct Pipeline(pub Rc<Revision>);
+pub struct Pipeline<R = Rc<Revision>>(pub R);
 
-impl Pipeline {
+impl<R: Deref<Target = Revision>> Pipeline<R> {
     fn number(&self, field: &str) -> u64 {
         self.0.value["spec"][field].as_u64().unwrap_or(0)
     }

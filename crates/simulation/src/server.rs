@@ -1,8 +1,9 @@
 //! How the model's API server answers the engine's requests.
 
 use crate::cluster::{Cluster, GROUPS, PODS, Revision};
+use crate::controllers::terminate;
 use http::StatusCode;
-use podgroup_engine::{Action, Request, Response};
+use podgroup_engine::{Action, ListedMembers, Request, Response};
 use podgroup_plan::GroupName;
 use podgroup_wire::ApiError;
 use serde_json::Value;
@@ -26,6 +27,22 @@ impl Cluster {
                 return Ok(Response::ReferencedGroups(
                     marks.filter_map(GroupName::parse).collect(),
                 ));
+            }
+            Action::ListMembers => {
+                let mut members = ListedMembers::default();
+                for pod in self
+                    .all(PODS)
+                    .iter()
+                    .filter(|pod| pod.namespace == namespace)
+                {
+                    members.add(key, &pod.encoded.decode()?);
+                }
+                return Ok(Response::Members(members));
+            }
+            Action::EvictPod { body, name, .. } => {
+                let pod = self.find(PODS, namespace, name)?;
+                check_preconditions(&pod, &body["deleteOptions"]["preconditions"])?;
+                self.edit(&pod, terminate)
             }
             Action::CreateGroup { body, .. } => self
                 .create(GROUPS, namespace, body.clone())

@@ -61,6 +61,8 @@ pub enum Step {
     },
     ToggleFleetRule,
     ToggleWebhook,
+    /// Switches `partialGangTimeout` on or off.
+    ToggleEviction,
     Wait {
         millis: u64,
     },

@@ -1,5 +1,7 @@
 //! The workloads that a history can use.
 
+use std::time::Duration;
+
 pub const NAMESPACES: [&str; 2] = ["blue", "green"];
 pub const DEPLOYMENT_REPLICAS: u64 = 3;
 pub const JOB_COMPLETIONS: u64 = 4;
@@ -10,6 +12,9 @@ pub const UNSERVED_SCHEDULER: &str = "other";
 pub const MIN_MEMBER: &str = "scheduling.volcano.sh/group-min-member";
 pub const GANG: &str = "podgroup-controller/gang";
 pub const PAUSED: &str = "podgroup-controller/paused";
+
+pub const KEEP_PARTIAL: &str = "podgroup-controller/keep-partial";
+pub const PARTIAL_GANG_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The rule for [`Slot::Fleet`].
 pub const FLEET_RULE: &str = "{name: fleet, apiVersion: example.com/v1, kind: Fleet, \

@@ -4,7 +4,7 @@ use crate::cluster::Cluster;
 use crate::oracle::{self, Oracle};
 use crate::pipeline::PIPELINE_RULE;
 use crate::replica::{InFlight, Replica};
-use crate::workload::FLEET_RULE;
+use crate::workload::{FLEET_RULE, PARTIAL_GANG_TIMEOUT};
 use crate::{Checked, Fault, Scheduler, Slot, Step, Workload, ensure};
 use podgroup_config::Settings;
 use podgroup_engine::Options;
@@ -57,6 +57,7 @@ pub struct World {
     replicas: [Replica; 2],
     lease: Option<LeaseRecord>,
     has_fleet_rule: bool,
+    may_evict: bool,
     /// The true time since the history began.
     time: Duration,
     /// This makes the replicas' identities and the Lease's versions unique.
@@ -82,6 +83,7 @@ impl World {
             replicas: [replica(0), replica(1)],
             lease: None,
             has_fleet_rule: true,
+            may_evict: false,
             time: Duration::ZERO,
             counter: 0,
             writes: 0,
@@ -117,7 +119,14 @@ impl World {
             Step::RunScheduler { workload, choice } => {
                 did_something = self.run_scheduler(workload, choice)?
             }
-            Step::ToggleFleetRule => self.toggle_fleet_rule(),
+            Step::ToggleFleetRule => {
+                self.has_fleet_rule = !self.has_fleet_rule;
+                self.apply_settings();
+            }
+            Step::ToggleEviction => {
+                self.may_evict = !self.may_evict;
+                self.apply_settings();
+            }
             Step::ToggleWebhook => {
                 self.cluster.webhook = if self.cluster.webhook.is_some() {
                     None
@@ -139,6 +148,12 @@ impl World {
 
     /// Stops the faults. Then it checks that the controller converges, and that not even a restart makes it write again.
     pub fn settle(mut self) -> Checked {
+        // Nobody here replaces the pods that a late eviction would remove.
+        self.may_evict = false;
+        self.apply_settings();
+        for replica in 0..2 {
+            while self.serve(replica, 0, Fault::None)? {}
+        }
         self.cluster.catch_up();
         // These waits outlast a Lease, the longest backoff, the recheck of other schedulers' pods, and `idleGroupTTL`.
         for seconds in [0, 30, 30, 100, 400, 100, 100] {
@@ -190,19 +205,23 @@ impl World {
         Oracle {
             cluster: &self.cluster,
             has_fleet_rule: self.has_fleet_rule,
+            may_evict: self.may_evict,
         }
     }
 
     fn settings(&self) -> Arc<Settings> {
-        if self.has_fleet_rule {
+        let mut settings = if self.has_fleet_rule {
             self.setup.with_fleet_rule.clone()
         } else {
             self.setup.without_fleet_rule.clone()
+        };
+        if self.may_evict {
+            Arc::make_mut(&mut settings).policy.partial_gang_timeout = Some(PARTIAL_GANG_TIMEOUT);
         }
+        settings
     }
 
-    fn toggle_fleet_rule(&mut self) {
-        self.has_fleet_rule = !self.has_fleet_rule;
+    fn apply_settings(&mut self) {
         let settings = self.settings();
         for replica in &mut self.replicas {
             replica.reconfigure(settings.clone(), self.time);

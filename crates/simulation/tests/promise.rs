@@ -1,9 +1,10 @@
 #![cfg(test)]
 
 use podgroup_plan::record::Phase;
-use podgroup_plan::{DeleteReason, Plan, Policy, Snapshot};
+use podgroup_plan::{DeleteReason, Eviction, GangState, Plan, Policy, Snapshot};
 use podgroup_simulation::{
-    Act, Fault, NAMESPACES, SCHEDULERS, Setup, Slot, Step, Workload, World, check, explore,
+    Act, Fault, NAMESPACES, SCHEDULERS, Setup, Slot, Step, Workload, World, check,
+    check_without_shrinking, explore,
 };
 
 fn from_environment(variable: &str, default: u64) -> u64 {
@@ -166,6 +167,37 @@ fn a_controller_that_writes_only_flat_groups_is_caught() {
         setup.options.planner = flattens;
         assert!(first_report_with(&setup, words).is_some(), "{words}");
     }
+}
+
+#[test]
+fn a_controller_that_evicts_what_it_must_spare_is_caught() {
+    fn evicts_everything(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
+        let mut plan = podgroup_plan::plan(snapshot, policy);
+        let is_partial = plan.eviction != Eviction::NotNeeded;
+        let is_whole =
+            policy.partial_gang_timeout.is_some() && plan.progress.state() == GangState::Running;
+        if (is_partial || is_whole) && snapshot.history.last_eviction.is_none() {
+            plan.eviction = Eviction::Due;
+        }
+        plan
+    }
+    let mut setup = on_volcano();
+    setup.options.planner = evicts_everything;
+    let mut missing = vec![
+        "meets its minimums",
+        "create again",
+        "paused gang",
+        "opted out",
+        "is rolling",
+        "is finishing",
+    ];
+    for report in (0..20_000).filter_map(|seed| check_without_shrinking(&setup, seed).err()) {
+        missing.retain(|words| !report.contains(words));
+        if missing.is_empty() {
+            break;
+        }
+    }
+    assert!(missing.is_empty(), "{missing:?}");
 }
 
 #[test]

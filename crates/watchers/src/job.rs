@@ -1,5 +1,6 @@
 //! Reads which pods a Job wants.
 
+use crate::job_failures::{FailureLimits, PodFailurePolicy};
 use crate::template::PodTemplate;
 use podgroup_plan::record::{DesiredPods, JobProgress, WorkloadInfo};
 use podgroup_wire::{DecodeError, Object, ObjectMeta};
@@ -15,11 +16,14 @@ struct Job {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Spec {
     parallelism: Option<u32>,
     completions: Option<u32>,
     suspend: Option<bool>,
+    backoff_limit: Option<u32>,
+    backoff_limit_per_index: Option<u32>,
+    pod_failure_policy: Option<PodFailurePolicy>,
     template: PodTemplate,
 }
 
@@ -27,6 +31,7 @@ struct Spec {
 #[serde(default, rename_all = "camelCase")]
 struct Status {
     succeeded: u32,
+    failed: u32,
     failed_indexes: String,
     uncounted_terminated_pods: UncountedPods,
     conditions: Vec<Condition>,
@@ -36,6 +41,7 @@ struct Status {
 #[serde(default)]
 struct UncountedPods {
     succeeded: Vec<IgnoredAny>,
+    failed: Vec<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -57,6 +63,12 @@ pub(crate) fn read(object: &Object) -> Result<(ObjectMeta, WorkloadInfo), Decode
     let parallelism = requested_parallelism.min(completions);
     // Until the last wave, progress changes no plan. Leaving it out keeps the record, and spares the group a run.
     let settled = status.settled_completions().max(completions - parallelism);
+    let limits = FailureLimits {
+        backoff_limit: spec.backoff_limit,
+        backoff_limit_per_index: spec.backoff_limit_per_index,
+        policy: spec.pod_failure_policy,
+    };
+    let uncounted_failures = status.uncounted_terminated_pods.failed.len() as u32;
     let info = WorkloadInfo {
         scheduler: spec.template.spec.scheduler_name,
         wants_no_pods: status.has_finished() || parallelism == 0 || spec.suspend == Some(true),
@@ -64,6 +76,7 @@ pub(crate) fn read(object: &Object) -> Result<(ObjectMeta, WorkloadInfo), Decode
             parallelism,
             completions,
             settled,
+            evictions_left: limits.evictions_left(status.failed.saturating_add(uncounted_failures)),
         }),
         ..WorkloadInfo::default()
     };

@@ -21,6 +21,7 @@ mod deployment;
 mod gang;
 mod interner;
 mod job;
+mod job_failures;
 mod membership;
 mod namespace;
 mod pod;

@@ -142,9 +142,12 @@ impl PodWatcher {
             .info()
             .subgroup_label
             .and_then(|key| metadata.annotation(key).or(metadata.label(key)));
+        let is_pending_elsewhere = mark == Mark::Foreign && !is_scheduled(pod);
+        let awaited_group = membership.marked_group.filter(|_| is_pending_elsewhere);
         let class = PodClass {
             desired_group: gang.group,
             mark,
+            awaited_group: awaited_group.map(|name| context.texts.intern(name)),
             subgroup: subgroup.map(|name| context.texts.intern(name)),
             phase,
             is_scheduled: is_live && is_scheduled(pod),

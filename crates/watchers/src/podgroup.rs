@@ -3,7 +3,7 @@
 use crate::context::reference_to;
 use crate::{Context, Observation, Watcher};
 use podgroup_formats::{Admission, Format, json};
-use podgroup_plan::record::PodGroup;
+use podgroup_plan::record::{GroupSpec, PodGroup, Writer};
 use podgroup_plan::{GroupName, Text, keys};
 use podgroup_wire::{Collection, DecodeError, Object, ObjectMeta};
 
@@ -15,6 +15,17 @@ pub struct GroupKey {
     pub name: GroupName,
     pub format: &'static dyn Format,
     pub namespace: Text,
+}
+
+impl GroupKey {
+    /// Returns the key under which the cache knows that another writer's group exists. Such a key has no entry.
+    pub fn of_other_writer(format: &'static dyn Format, namespace: Text, name: &str) -> Self {
+        Self {
+            name: GroupName::derived(["other writer", name]),
+            format,
+            namespace,
+        }
+    }
 }
 
 /// Watches the PodGroups of one format.
@@ -37,6 +48,18 @@ struct StoredGroup {
 fn belongs_to_volcano_job(group: &ObjectMeta) -> bool {
     let owner = group.controller();
     owner.is_some_and(|owner| owner.api_version.starts_with("batch.volcano.sh/"))
+}
+
+/// Only the existence of such a group matters, so its record never changes.
+fn group_of_other_writer(metadata: &ObjectMeta, context: &mut Context) -> PodGroup {
+    PodGroup {
+        uid: metadata.uid.as_str().into(),
+        is_terminating: false,
+        awaits_admission: false,
+        writer: Writer::Other,
+        owner: None,
+        spec: context.group_specs.intern(GroupSpec::default()),
+    }
 }
 
 impl Watcher for PodGroupWatcher {
@@ -63,15 +86,24 @@ impl Watcher for PodGroupWatcher {
         } = object.json()?;
         let version = metadata.version();
         let info = self.format.info();
-        let name = match GroupName::parse(&metadata.name) {
-            Some(name) if context.settings.serves_namespace(&metadata.namespace) => name,
-            _ => {
-                return Ok(Observation {
-                    key: None,
-                    version,
-                    record: None,
-                });
-            }
+        if !context.settings.serves_namespace(&metadata.namespace) {
+            return Ok(Observation {
+                key: None,
+                version,
+                record: None,
+            });
+        }
+        let namespace = context.texts.intern(metadata.namespace.as_str());
+        let Some(name) = GroupName::parse(&metadata.name) else {
+            return Ok(Observation {
+                key: Some(GroupKey::of_other_writer(
+                    self.format,
+                    namespace,
+                    &metadata.name,
+                )),
+                version,
+                record: Some(group_of_other_writer(&metadata, context)),
+            });
         };
         let copied_lists =
             [keys::COPIED_LABELS, keys::COPIED_ANNOTATIONS].map(|list| metadata.annotation(list));
@@ -98,14 +130,18 @@ impl Watcher for PodGroupWatcher {
                     .group_status(&serde_json::json!({"status": status}))
                     .admission
                     == Admission::Pending,
-            is_foreign: belongs_to_volcano_job(&metadata),
+            writer: if belongs_to_volcano_job(&metadata) {
+                Writer::SchedulersJob
+            } else {
+                Writer::Ours
+            },
             owner: owner.map(|owner| context.intern_reference(reference_to(owner))),
             spec: context.group_specs.intern(spec),
         };
         let key = GroupKey {
             name,
             format: self.format,
-            namespace: context.texts.intern(metadata.namespace.as_str()),
+            namespace,
         };
         Ok(Observation {
             key: Some(key),

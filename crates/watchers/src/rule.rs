@@ -24,6 +24,8 @@ pub(crate) fn apply_rule(rule: &Rule, object: &Value, info: &mut WorkloadInfo, c
     info.wants_no_pods |= evaluation.wants_no_pods;
     info.has_several_gangs = !rule.pods.gang_labels.0.is_empty() || rule.pods.group_per_pod;
     info.size = evaluation.size;
+    info.size_field = evaluation.size_field;
+    info.recreates_pods = rule.pods.are_recreated;
     info.min_resources_in_spec = stated_resources::from_rule(&evaluation.min_resources);
     info.queue = evaluation.queue;
     info.priority_class = evaluation.priority_class;

@@ -20,7 +20,7 @@ pub trait Watcher {
 
 /// What one version of an object means for the cache.
 pub struct Observation<K, R> {
-    /// This is `None` for an object that can never have a record, such as another writer's group.
+    /// This is `None` for an object that can never have a record, such as one in a namespace that is not served.
     pub key: Option<K>,
     pub version: ResourceVersion,
     /// This is `None` if the object is of no interest now. Any earlier record of it is then removed.

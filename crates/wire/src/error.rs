@@ -132,6 +132,15 @@ impl ApiError {
         self.status() == Some(StatusCode::TOO_MANY_REQUESTS)
     }
 
+    /// Returns whether the API server itself has too many requests.
+    /// An admission webhook and a disruption budget answer 429 too, and the server says so in the message.
+    pub fn is_overload(&self) -> bool {
+        let message = self.message();
+        self.is_too_many_requests()
+            && !message.contains("admission webhook")
+            && !message.contains("disruption budget")
+    }
+
     /// Returns whether the API server understood the request and refused it, so that it certainly had no effect.
     pub fn is_refusal(&self) -> bool {
         matches!(

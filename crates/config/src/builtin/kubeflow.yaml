@@ -4,6 +4,7 @@
   kind: PyTorchJob
   pods:
     roleLabel: training.kubeflow.org/replica-type
+    areRecreated: true
   # In alphabetical order, chiefs, launchers and masters come before workers.
   # A minimum below the total may spare workers, but never the roles that coordinate them.
   # Only an MPIJob's workers default to 0.
@@ -34,3 +35,4 @@
     # mpi-operator has a kind of the same name and API group.
     matchLabels: {training.kubeflow.org/operator-name: mpijob-controller}
     roleLabel: training.kubeflow.org/replica-type
+    areRecreated: true

@@ -5,6 +5,7 @@
     nameLabel: leaderworkerset.sigs.k8s.io/name
     gangLabels: [leaderworkerset.sigs.k8s.io/group-index, leaderworkerset.sigs.k8s.io/template-revision-hash]
     roleLabel: leaderworkerset.sigs.k8s.io/worker-index
+    areRecreated: true
     # While the size changes, replicas of the old revision keep theirs.
     maxSizeAnnotation: leaderworkerset.sigs.k8s.io/size
   # Under LeaderReady or exclusive topology, workers are created only after the leader is placed.

@@ -6,6 +6,7 @@
     # The launcher's owner is a Job, so only this label ties it to the workers.
     nameLabel: training.kubeflow.org/job-name
     roleLabel: training.kubeflow.org/job-role
+    areRecreated: true
   roles: |
     [object.spec.?launcherCreationPolicy.orValue('') == 'WaitForWorkersReady'].map(launcherWaits,
       (launcherWaits ? ['Worker', 'Launcher'] : ['Launcher', 'Worker'])

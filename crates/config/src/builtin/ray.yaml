@@ -5,6 +5,7 @@
   pods:
     roleLabel: ray.io/group
     replicaLabel: ray.io/worker-group-replica-name
+    areRecreated: true
   # To KAI, its topology keys on a group's template mean that group alone.
   roles: |
     [{'name': 'headgroup', 'count': 1, 'min': 1, 'template': object.spec.?headGroupSpec.?template.orValue(null),

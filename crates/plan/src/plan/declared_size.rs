@@ -4,7 +4,7 @@ use super::gang::Gang;
 use super::roles::{RoleState, Roles, sum};
 use super::size::Size;
 use crate::record::{DesiredPods, GroupedBy, PodClass, Role, WorkloadInfo};
-use crate::{EventNote, EventReason, HintSources, SizeReason, keys, quoted};
+use crate::{EventNote, EventReason, HintSources, SizeReason, Text, keys, quoted};
 
 impl Gang<'_> {
     pub fn declared_size(&self, notes: &mut Vec<EventNote>) -> Size {
@@ -18,6 +18,21 @@ impl Gang<'_> {
             (None, None) => self
                 .size_from_rule()
                 .unwrap_or(Size::new(1, SizeReason::Default)),
+        }
+    }
+
+    /// Returns the annotation or field in which the user has set the size, if there is one.
+    pub fn size_field(&self, size: &Size) -> Option<Text> {
+        match size.reasons.first()? {
+            SizeReason::WorkloadAnnotation | SizeReason::PodAnnotation => {
+                Some(keys::MIN_MEMBER.into())
+            }
+            SizeReason::SchedulerAnnotation(key) => Some((*key).into()),
+            SizeReason::WorkloadMinimum => {
+                let mut owners = self.owners.of_gang().iter();
+                owners.find_map(|owner| owner.size_field.clone())
+            }
+            _ => None,
         }
     }
 

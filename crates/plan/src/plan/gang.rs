@@ -2,6 +2,7 @@
 
 use super::owners::Owners;
 use super::roles::Roles;
+use super::size::Size;
 use crate::record::{DesiredPods, GroupedBy, PodClass, PodGroup, Reference, WorkloadInfo};
 use crate::{
     Blocker, Change, CreateReason, DeleteReason, DesiredGroup, EventNote, EventReason, Lookup,
@@ -92,8 +93,7 @@ impl<'a> Gang<'a> {
             self.require_confirmed_workload()?;
             return Ok((Step::Delete(DeleteReason::Superseded), None));
         }
-        let has_lost_workload = self.snapshot.workload.is_gone_or_deleting() && !self.is_named();
-        let desired = if has_lost_workload || self.all_members_belong_elsewhere() {
+        let desired = if self.keeps_stored_group() {
             self.kept_group(stored, notes)
         } else {
             self.desired_group(notes)?
@@ -101,6 +101,20 @@ impl<'a> Gang<'a> {
         let change = Change::between(self.snapshot.format.info(), &stored.spec, &desired.spec);
         let step = change.map_or(Step::UpToDate, Step::Update);
         Ok((step, Some(desired)))
+    }
+
+    /// Returns whether no workload describes the stored group any more.
+    fn keeps_stored_group(&self) -> bool {
+        let has_lost_workload = self.snapshot.workload.is_gone_or_deleting() && !self.is_named();
+        self.snapshot.stored.is_some() && (has_lost_workload || self.all_members_belong_elsewhere())
+    }
+
+    /// Returns the gang's size, if a workload describes the gang and could be read.
+    pub fn size_from_workload(&self) -> Option<Size> {
+        if self.keeps_stored_group() {
+            return None;
+        }
+        self.size(&mut Vec::new()).ok()
     }
 
     fn find_blocker(&self, notes: &mut Vec<EventNote>) -> Result<Option<Blocker>, Missing> {

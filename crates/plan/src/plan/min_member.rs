@@ -4,7 +4,7 @@ use super::gang::{Gang, Missing};
 use super::roles::{RoleState, sum};
 use super::size::Size;
 use crate::record::{DesiredPods, Phase, Role};
-use crate::{EventNote, EventReason, SizeReason, keys};
+use crate::{EventNote, EventReason, SizeReason};
 
 impl Gang<'_> {
     /// Returns how many live pods have to be scheduled together.
@@ -164,7 +164,7 @@ impl Gang<'_> {
     }
 
     /// Returns whether a pod of the running gang has succeeded. Earlier stages and runs do not count.
-    fn has_successes(&self) -> bool {
+    pub fn has_successes(&self) -> bool {
         if let Some(roles) = &self.roles {
             let mut unfinished = roles.current().filter(|state| state.remaining() > 0);
             return unfinished.any(|state| state.counts.succeeded > 0);
@@ -202,10 +202,11 @@ impl Gang<'_> {
             DesiredPods::Job(_) => format!("the Job's parallelism and completions allow only {steady_count}; raise them"),
             _ => format!("the workload creates only {steady_count} before any is scheduled; add pods to its first stage"),
         };
+        let field = self.size_field(size);
         notes.push(EventReason::GangCannotForm.note(format!(
             "the gang needs {} pods, but {cause_and_fix}, or lower {}",
             size.needed,
-            keys::MIN_MEMBER
+            field.as_deref().unwrap_or("the workload's own minimum")
         )));
     }
 }

@@ -2,12 +2,14 @@
 
 mod declared_size;
 mod delete;
+mod eviction;
 mod gang;
 mod idle;
 mod min_member;
 mod min_resources;
 mod named_gang;
 mod owners;
+mod progress;
 mod queue;
 mod rejoin;
 mod restrictions;
@@ -30,14 +32,20 @@ use gang::Gang;
 ///
 /// Carrying out the step and planning again always ends in [`Step::UpToDate`] or in a wait.
 pub fn plan(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
-    if snapshot.stored.is_some_and(|stored| stored.is_foreign) {
-        return Plan::of(Step::UpToDate);
+    if snapshot.stored.is_some_and(|stored| !stored.is_ours()) {
+        return Plan {
+            progress: progress::of_stored_group(snapshot),
+            ..Plan::of(Step::UpToDate)
+        };
     }
     match representative(snapshot.name, snapshot.members) {
         Some(member) if member.phase == Phase::Live => {
             plan_gang(&Gang::new(snapshot, policy, member))
         }
-        _ => plan_without_live_members(snapshot, policy),
+        _ => Plan {
+            progress: progress::of_stored_group(snapshot),
+            ..plan_without_live_members(snapshot, policy)
+        },
     }
 }
 
@@ -68,7 +76,14 @@ fn plan_gang(gang: &Gang<'_>) -> Plan {
     let subgroup_edits = spec_afterwards
         .map(|spec| subgroups::edits_for(snapshot, &spec.fields))
         .unwrap_or_default();
+    let size = desired.as_ref().and_then(|_| gang.size_from_workload());
+    let progress = match &size {
+        Some(size) => gang.progress(size),
+        None => progress::of_stored_group(snapshot),
+    };
     Plan {
+        eviction: gang.eviction(&progress, size.as_ref(), &step),
+        progress,
         step,
         may_mark_pods,
         subgroup_edits,

@@ -61,7 +61,7 @@ impl<'a> Gang<'a> {
         notes: &mut Vec<EventNote>,
     ) -> Structure<'a> {
         // Nobody knows which roles the pods in other groups have, so no role may then wait for more pods than it has.
-        let has_all_pods = self.stray_pods() == 0 && !self.all_members_belong_elsewhere();
+        let has_all_pods = self.has_all_pods();
         let mut gang_roles = Vec::new();
         let mut named_role_values = BTreeSet::new();
         for (state, mut share) in roles.states.iter().zip(roles.shares(size.needed)) {
@@ -90,9 +90,9 @@ impl<'a> Gang<'a> {
             }
         }
         let pods_with_role = sum(roles.states.iter().map(|state| state.counts.live));
-        let has_switched_gang_off = size.is_annotated() && !size.is_gang();
+
         let mut needs = needs_of(&gang_roles, roles);
-        if !has_all_pods || has_switched_gang_off || !has_distinct_names(roles) {
+        if !self.may_wait_for_roles(roles, size) {
             // The gang is only a number of pods now, but those still have to be kept close.
             needs.retain(|need| *need == Need::Topology);
             for role in &mut gang_roles {
@@ -108,6 +108,16 @@ impl<'a> Gang<'a> {
             has_pods_without_role: pods_with_role < self.counts.live,
             scheduled_by_subgroup,
         }
+    }
+
+    fn has_all_pods(&self) -> bool {
+        self.stray_pods() == 0 && !self.all_members_belong_elsewhere()
+    }
+
+    /// Returns whether each role has a minimum of its own. Otherwise the gang is only a number of pods.
+    pub fn may_wait_for_roles(&self, roles: &Roles<'_>, size: &Size) -> bool {
+        let has_switched_gang_off = size.is_annotated() && !size.is_gang();
+        self.has_all_pods() && !has_switched_gang_off && has_distinct_names(roles)
     }
 
     /// Returns a note if the loss can still lead to a partial start.
@@ -152,13 +162,17 @@ impl<'a> Gang<'a> {
     }
 }
 
-fn describe_role<'a>(state: &RoleState<'a>, share: u32, size: &Size) -> GangRole<'a> {
-    let minimum = match (state.is_current(), size.is_stated) {
+/// Returns how many of a role's pods have to be scheduled together, given its share of the gang's size.
+pub(super) fn minimum_of(state: &RoleState<'_>, share: u32, size: &Size) -> u32 {
+    match (state.is_current(), size.is_stated) {
         (true, true) => state.role.min.map_or(0, |_| state.required().min(share)),
         (true, false) => share,
         (false, true) => state.required().min(size.declared),
         (false, false) => state.required(),
-    };
+    }
+}
+
+fn describe_role<'a>(state: &RoleState<'a>, share: u32, size: &Size) -> GangRole<'a> {
     let may_have_spare_pods = state.role.min.is_some() || state.remaining() > share;
     let name = &state.role.name;
     let mut role = GangRole {
@@ -166,7 +180,7 @@ fn describe_role<'a>(state: &RoleState<'a>, share: u32, size: &Size) -> GangRole
         // Operators put a role's name in a label either as it is or in lower case, and selectors are case-sensitive.
         label_values: BTreeSet::from([name.clone(), Text::from(name.to_ascii_lowercase())]),
         is_current: state.is_current(),
-        minimum,
+        minimum: minimum_of(state, share, size),
         share,
         remaining: state.remaining(),
         topology: Fields::new(),

@@ -8,7 +8,7 @@ mod role;
 mod workload;
 
 pub use pod::{GroupedBy, Mark, Phase, PodClass, PodRequests};
-pub use podgroup::{FieldPath, FieldValue, Fields, GroupSpec, PodGroup};
+pub use podgroup::{FieldPath, FieldValue, Fields, GroupSpec, PodGroup, Writer};
 pub use role::{Role, RoleLabels, RoleSet, Start};
 pub use workload::{DesiredPods, JobProgress, Workload, WorkloadInfo};
 
@@ -25,6 +25,12 @@ pub struct Reference {
     pub name: Text,
     /// A pod that names its workload in a label gives no UID. It then means whichever object has the name now.
     pub uid: Option<Uid>,
+}
+
+impl Reference {
+    pub fn is_job(&self) -> bool {
+        &*self.kind == "Job" && &*self.api_version == "batch/v1"
+    }
 }
 
 /// Those of an object's labels and annotations that a plan may read.

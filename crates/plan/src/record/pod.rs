@@ -14,6 +14,8 @@ pub struct PodClass {
     /// It differs from the mark after the pod was orphaned or adopted, or the workload rules changed.
     pub desired_group: GroupName,
     pub mark: Mark,
+    /// The name of another writer's group, while the pod names it and is pending.
+    pub awaited_group: Option<Text>,
     /// The sub-group that the pod names in its scheduler's label.
     pub subgroup: Option<Text>,
     pub phase: Phase,

@@ -12,13 +12,26 @@ pub struct PodGroup {
     pub is_terminating: bool,
     /// The scheduler has yet to check the group's reservation against its queue, for the first time or again.
     pub awaits_admission: bool,
-    /// The scheduler's own job controller manages the group, although its name looks like one of ours.
-    pub is_foreign: bool,
+    pub writer: Writer,
     pub owner: Option<Reference>,
     pub spec: Arc<GroupSpec>,
 }
 
+/// Who manages a group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Writer {
+    Ours,
+    /// The scheduler's own job controller manages the group, although its name looks like one of ours.
+    SchedulersJob,
+    /// The group's name is not one of ours.
+    Other,
+}
+
 impl PodGroup {
+    pub fn is_ours(&self) -> bool {
+        self.writer == Writer::Ours
+    }
+
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.spec.metadata.annotation(key)
     }

@@ -41,6 +41,10 @@ pub struct WorkloadInfo {
     // The rest comes from the workload's rule.
     /// The gang's size, for one of Kubernetes' own kinds. The size of a gang with roles is in `desired_pods`.
     pub size: Option<u32>,
+    /// The field that the rule has read the size from, such as `spec.runPolicy.schedulingPolicy.minAvailable`.
+    pub size_field: Option<Text>,
+    /// The workload's operator replaces a pod that is deleted.
+    pub recreates_pods: bool,
     pub min_resources_in_spec: Option<StatedResources>,
     pub queue: Option<Text>,
     pub priority_class: Option<Text>,
@@ -83,6 +87,8 @@ pub struct JobProgress {
     /// The completions that get no more pods, according to the Job's status.
     /// Before the last wave, this is already the number at which that wave starts.
     pub settled: u32,
+    /// The Job fails if more of its pods than this are evicted.
+    pub evictions_left: u32,
 }
 
 impl JobProgress {

@@ -56,6 +56,7 @@ pub fn pod() -> PodClass {
     PodClass {
         desired_group,
         mark: Mark::Ours(desired_group),
+        awaited_group: None,
         subgroup: None,
         phase: Phase::Live,
         is_scheduled: false,
@@ -77,6 +78,7 @@ pub fn job(parallelism: u32, completions: u32, settled: u32) -> DesiredPods {
         parallelism,
         completions,
         settled,
+        evictions_left: 6,
     })
 }
 
@@ -125,6 +127,8 @@ pub struct Given {
     pub unsupported_fields: Vec<FieldPath>,
     pub pods_in_other_groups: u32,
     pub idle_for: u64,
+    pub partial_for: u64,
+    pub last_eviction: Option<LastEviction>,
     pub pod_scan: Option<PodScan>,
     pub needs_reread: bool,
     pub last_write: Option<(WriteRecord, Duration)>,
@@ -159,6 +163,8 @@ pub fn given(desired_pods: DesiredPods, gang: &str) -> Given {
         unsupported_fields: Vec::new(),
         pods_in_other_groups: 0,
         idle_for: 0,
+        partial_for: 0,
+        last_eviction: None,
         pod_scan: None,
         needs_reread: false,
         last_write: None,
@@ -192,7 +198,7 @@ impl Given {
                 uid: "group".into(),
                 is_terminating: false,
                 awaits_admission: false,
-                is_foreign: false,
+                writer: Writer::Ours,
                 owner: Some(owner()),
                 spec,
             }),
@@ -235,6 +241,8 @@ impl Given {
             last_write: self.last_write.as_ref().map(|(record, age)| (record, *age)),
             name_may_be_taken: false,
             unsupported_fields: &self.unsupported_fields,
+            partial_for: Duration::from_secs(self.partial_for),
+            last_eviction: self.last_eviction,
         }
     }
 
@@ -277,6 +285,7 @@ impl Given {
             deployment: deployment.as_ref().map_or(Lookup::NotWatched, found),
             sibling_replicas: self.rolling.map_or(0, |count| count - self.given_up),
             jobs: self.jobs.iter().map(|(job, pods)| (job, pods)).collect(),
+            owners_of_members: Default::default(),
             namespace_queue: self.namespace_queue,
             other_namespaces: NameUse::default(),
             was_lost: false,

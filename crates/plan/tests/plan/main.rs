@@ -1,6 +1,7 @@
 #![cfg(test)]
 
 mod given;
+mod partial;
 mod reservation;
 mod stages;
 mod structure;
@@ -103,7 +104,7 @@ fn whether_the_group_exists() {
             "nothing is done about a Volcano Job's",
             idle.clone()
                 .stored(1)
-                .with(|all| all.stored.as_mut().unwrap().is_foreign = true),
+                .with(|all| all.stored.as_mut().unwrap().writer = Writer::SchedulersJob),
             Step::UpToDate,
         ),
         (

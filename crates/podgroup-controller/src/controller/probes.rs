@@ -122,6 +122,9 @@ impl Probes {
                 .get_or_create(&[("lane", label)])
                 .set(engine.queue_depth(lane) as i64);
         }
+        metrics
+            .gangs
+            .update(engine.gangs(), jiff::Timestamp::now().as_second());
         let entries = || engine.index().entries().map(|(_, entry)| entry);
         metrics
             .groups

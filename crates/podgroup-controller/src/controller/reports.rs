@@ -19,11 +19,13 @@ pub fn publish(shared: &Shared, reports: Vec<Report>) {
                     .get_or_create(&[("result", result.as_str())])
                     .inc();
             }
-            Report::PodGrouped { created } => {
-                let now = jiff::Timestamp::now().as_duration().as_secs_f64();
-                metrics
-                    .pod_grouping
-                    .observe((now - created as f64).max(0.0));
+            Report::PodGrouped { created } => metrics.pod_grouping.observe(seconds_since(created)),
+            Report::GangScheduled { first_pod_created } => metrics
+                .gang_scheduling
+                .observe(seconds_since(first_pod_created)),
+            Report::Eviction { was_refused } => {
+                let result = if was_refused { "refused" } else { "evicted" };
+                metrics.evictions.get_or_create(&[("result", result)]).inc();
             }
             Report::Event {
                 namespace,
@@ -44,6 +46,12 @@ pub fn publish(shared: &Shared, reports: Vec<Report>) {
             Report::Failed(request, error) => log_failure(&request, &error),
         }
     }
+}
+
+/// The API server's clock may be ahead of ours.
+fn seconds_since(unix_time: i64) -> f64 {
+    let now = jiff::Timestamp::now().as_duration().as_secs_f64();
+    (now - unix_time as f64).max(0.0)
 }
 
 fn count_write(metrics: &Metrics, action: &Action) {
@@ -67,7 +75,14 @@ fn log_write(Request { key, action }: &Request, diff: Option<String>, message: &
         Action::UpdateGroup { reason, .. } => (None, reason.to_string()),
         Action::DeleteGroup { reason, .. } => (None, reason.to_string()),
         Action::MarkPod { name, .. } => (Some(&**name), "it names no group".into()),
-        Action::GetWorkload { .. } | Action::GetGroup { .. } | Action::ListPods => return,
+        Action::EvictPod { name, .. } => (
+            Some(&**name),
+            "its gang has been Partial for partialGangTimeout".into(),
+        ),
+        Action::GetWorkload { .. }
+        | Action::GetGroup { .. }
+        | Action::ListPods
+        | Action::ListMembers => return,
     };
     let diff = diff.map(|diff| tracing::field::display(printable(&diff)));
     let action = action.kind().as_str();
@@ -98,7 +113,7 @@ fn diff(Request { key, action }: &Request) -> Option<String> {
         }
         Action::DeleteGroup { .. } => Some(format!("-{}", key.name)),
         Action::MarkPod { body, .. } => Some(format!("+{}", without_preconditions(body))),
-        Action::GetWorkload { .. } | Action::GetGroup { .. } | Action::ListPods => None,
+        _ => None,
     }
 }
 

@@ -2,9 +2,9 @@
 
 use http::Method;
 use podgroup_client::Client;
-use podgroup_engine::{Action, Request, Response};
+use podgroup_engine::{Action, ListedMembers, Request, Response};
 use podgroup_plan::GroupName;
-use podgroup_watchers::{PodGroupWatcher, Watcher, WorkloadWatcher, mark_of};
+use podgroup_watchers::{GroupKey, PodGroupWatcher, Watcher, WorkloadWatcher, mark_of};
 use podgroup_wire::{ApiError, Collection, Encoding};
 use std::collections::BTreeSet;
 
@@ -43,6 +43,11 @@ pub async fn send(
                 )
                 .await?
         }
+        Action::EvictPod { body, name, .. } => {
+            let url = Collection::pods(&key.namespace).object_url(name) + "/eviction";
+            client.write(Method::POST, &url, body).await?
+        }
+        Action::ListMembers => return Ok(Response::Members(list_members(client, key).await?)),
         Action::ListPods => {
             return Ok(Response::ReferencedGroups(
                 referenced_groups(client, &key.namespace).await?,
@@ -50,6 +55,19 @@ pub async fn send(
         }
     };
     Ok(Response::Object(object))
+}
+
+/// A pod that cannot be read is left out. The result then differs from the cache, which prevents the eviction.
+async fn list_members(client: &Client, key: &GroupKey) -> Result<ListedMembers, ApiError> {
+    let mut members = ListedMembers::default();
+    let pods = Collection::pods(&key.namespace).encoded_as(Encoding::Protobuf);
+    let listed = client.list(&pods, |object| {
+        if let Ok(pod) = object.decode() {
+            members.add(key, &pod);
+        }
+    });
+    listed.await?;
+    Ok(members)
 }
 
 /// Returns the groups of ours that any pod of the namespace names, in any format.

@@ -8,6 +8,8 @@ use uuid::Uuid;
 pub struct Oracle<'a> {
     pub cluster: &'a Cluster,
     pub has_fleet_rule: bool,
+    /// `partialGangTimeout` is on.
+    pub may_evict: bool,
 }
 
 /// The served pods that bear on one group.

@@ -3,6 +3,7 @@
 //! Nothing here calls the code under test. The groups' names and sizes are worked out again from the manual's rules.
 
 mod convergence;
+mod eviction;
 mod gang;
 mod placement;
 mod safety;

@@ -17,6 +17,9 @@ impl Oracle<'_> {
             Action::DeleteGroup { uid, .. } => {
                 return self.check_delete(&key.namespace, &name, &uid.to_string(), shown);
             }
+            Action::EvictPod { uid, .. } => {
+                return self.check_eviction(&name, &uid.to_string(), shown);
+            }
             Action::CreateGroup { body, .. } => (body, 0),
             Action::UpdateGroup { body, before, .. } => {
                 (body, before["spec"]["minMember"].as_u64().unwrap_or(0))
@@ -139,7 +142,7 @@ impl Oracle<'_> {
 
     /// Returns the versions of a workload that the sender may hold.
     /// That is the one that its watch showed, or any later one, which it may have read directly.
-    fn possible_versions(
+    pub(super) fn possible_versions(
         &self,
         workload: Workload,
         shown: &Shown,
@@ -172,6 +175,13 @@ pub fn check_written(Request { action, .. }: &Request, cluster: &Cluster) -> Che
     let Some(old) = earlier.iter().rfind(|object| object.uid() == new.uid()) else {
         return Ok(());
     };
+    if let Action::EvictPod { uid, .. } = action {
+        ensure!(
+            uid.to_string() == new.uid(),
+            "it evicted a pod that had been replaced"
+        );
+        return Ok(());
+    }
     if let Action::MarkPod { uid, .. } = action {
         ensure!(
             uid.to_string() == new.uid(),

@@ -1,0 +1,66 @@
+//! Warns the workloads whose pods name another writer's group that does not exist.
+
+use crate::key_state::KeyState;
+use crate::{Engine, Report};
+use podgroup_plan::record::Reference;
+use podgroup_plan::{EventReason, quoted};
+use podgroup_watchers::GroupKey;
+use std::time::{Duration, Instant};
+
+/// An operator may create a group just after its pods, and one watch may lag behind the other.
+const GRACE: Duration = Duration::from_secs(5);
+/// Pods without an owner could otherwise cause one event each.
+const MAX_WARNED_WORKLOADS: usize = 16;
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct MissingGroup {
+    since: Instant,
+    warned: Vec<Reference>,
+}
+
+impl Engine {
+    /// Returns when to look at the group again, if no event comes first.
+    pub(crate) fn warn_if_group_is_missing(
+        &mut self,
+        key: &GroupKey,
+        earlier: Option<Box<MissingGroup>>,
+        now: Instant,
+    ) -> Option<Instant> {
+        let group = self.index.missing_group(key)?;
+        let mut missing = earlier.unwrap_or(Box::new(MissingGroup {
+            since: now,
+            warned: Vec::new(),
+        }));
+        let due = missing.since + GRACE;
+        let workloads = group.workloads.keys().take(MAX_WARNED_WORKLOADS);
+        for workload in workloads.filter(|_| now >= due) {
+            if missing.warned.contains(workload) || missing.warned.len() == MAX_WARNED_WORKLOADS {
+                continue;
+            }
+            missing.warned.push(workload.clone());
+            let uid = self
+                .index
+                .cached_workload(&key.namespace, workload)
+                .map(|cached| cached.uid.clone());
+            self.reports.push(Report::Event {
+                namespace: key.namespace.clone(),
+                regarding: Reference {
+                    uid: workload.uid.clone().or(uid),
+                    ..workload.clone()
+                },
+                note: EventReason::GroupMissing.note(format!(
+                    "pods name the PodGroup {}, which does not exist in their namespace, so they stay Pending; \
+                     create it there, or remove {} from the pod template to get a group automatically",
+                    quoted(&group.name),
+                    key.format.info().mark_key.key()
+                )),
+            });
+        }
+        let state = KeyState {
+            missing_group: Some(missing),
+            ..KeyState::default()
+        };
+        self.key_states.insert(key.clone(), state);
+        (now < due).then_some(due)
+    }
+}
