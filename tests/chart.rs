@@ -80,9 +80,17 @@ fn another_certificate_needs_no_rights_to_secrets_or_webhooks() {
 
 #[test]
 fn it_may_evict_only_while_a_timeout_is_set() {
-    let cases = [(json!("10m"), true), (json!("0m0s"), false), (json!(0), false), (json!(null), false)];
+    let cases = [
+        (json!("10m"), true),
+        (json!("0m0s"), false),
+        (json!(0), false),
+        (json!(null), false),
+    ];
     for (timeout, may_evict) in cases {
-        let values = podgroup_e2e::objects::with(json!({}), json!({"config": {"partialGangTimeout": timeout}}));
+        let values = podgroup_e2e::objects::with(
+            json!({}),
+            json!({"config": {"partialGangTimeout": timeout}}),
+        );
         let text = helm(&["template"], "home", &values).unwrap();
         assert_eq!(text.contains("pods/eviction"), may_evict, "{timeout}");
     }

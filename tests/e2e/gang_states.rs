@@ -33,8 +33,12 @@ fn the_metrics_follow_a_gang_from_partial_to_running() {
     let scheduled = partial_gang(&space, "train", json!({}));
     let gangs = |state| controller.metric_where("gangs", &[("queue", "default"), ("state", state)]);
     until("the gang is Partial", || gangs("Partial") == 1.0);
-    until("it holds four GPUs", || controller.metric("partial_gang_accelerators") == 4.0);
-    stays("nothing is evicted by default", || live_among(&space, &scheduled) == 2);
+    until("it holds four GPUs", || {
+        controller.metric("partial_gang_accelerators") == 4.0
+    });
+    stays("nothing is evicted by default", || {
+        live_among(&space, &scheduled) == 2
+    });
     assert_eq!(controller.metric("gang_placement_seconds_count"), 0.0);
 
     for pod in space.live_pods() {
@@ -50,11 +54,19 @@ fn the_metrics_follow_a_gang_from_partial_to_running() {
 fn a_partial_gang_is_evicted_unless_it_has_opted_out() {
     let space = Space::volcano();
     let _controller = Install::start(&space, json!({"config": {"partialGangTimeout": "2s"}}));
-    let kept = partial_gang(&space, "kept", annotations(json!({keys::KEEP_PARTIAL: "true"})));
+    let kept = partial_gang(
+        &space,
+        "kept",
+        annotations(json!({keys::KEEP_PARTIAL: "true"})),
+    );
     let broken = partial_gang(&space, "broken", json!({}));
-    until("the broken gang is evicted", || live_among(&space, &broken) == 0);
+    until("the broken gang is evicted", || {
+        live_among(&space, &broken) == 0
+    });
     space.await_warning("evicted the pod");
-    stays("the other gang keeps its pods", || live_among(&space, &kept) == 2);
+    stays("the other gang keeps its pods", || {
+        live_among(&space, &kept) == 2
+    });
 }
 
 #[test]
@@ -66,7 +78,9 @@ fn a_disruption_budget_holds_and_the_workload_is_told() {
     let status = json!({"observedGeneration": 1, "disruptionsAllowed": 0, "currentHealthy": 2, "desiredHealthy": 3, "expectedPods": 3});
     eventually("the budget has a status", || {
         let url = url(&budget) + "/status";
-        cluster().send(http::Method::PATCH, &url, &json!({"status": status})).ok()
+        cluster()
+            .send(http::Method::PATCH, &url, &json!({"status": status}))
+            .ok()
     });
     let _controller = Install::start(&space, json!({"config": {"partialGangTimeout": "1s"}}));
     let scheduled = partial_gang(&space, "train", json!({}));
@@ -74,7 +88,9 @@ fn a_disruption_budget_holds_and_the_workload_is_told() {
     assert_eq!(live_among(&space, &scheduled), 2);
 
     space.delete(&budget);
-    until("a later round evicts the gang", || live_among(&space, &scheduled) == 0);
+    until("a later round evicts the gang", || {
+        live_among(&space, &scheduled) == 0
+    });
 }
 
 #[test]
@@ -87,7 +103,9 @@ fn a_dry_run_evicts_nothing() {
     install.configure(json!({"partialGangTimeout": "100ms"}));
     let dry_run = install.spawn(&["--dry-run"]).ready();
     stays("the pods are kept", || live_among(&space, &scheduled) == 2);
-    until("the gang is Partial", || dry_run.metric_where("gangs", &[("state", "Partial")]) == 1.0);
+    until("the gang is Partial", || {
+        dry_run.metric_where("gangs", &[("state", "Partial")]) == 1.0
+    });
 }
 
 #[test]
@@ -99,5 +117,9 @@ fn a_pod_that_names_a_missing_hand_written_group_is_warned() {
     space.create(space.pod("lost", space.marked("absent")));
     space.await_warning("\"absent\", which does not exist");
     let events = space.list(EVENT);
-    assert!(events.iter().all(|event| event["involvedObject"]["name"] != "found"));
+    assert!(
+        events
+            .iter()
+            .all(|event| event["involvedObject"]["name"] != "found")
+    );
 }

@@ -5,10 +5,10 @@ use podgroup_e2e::{Action, Client, Install, Proxy, Ran, Space, cluster, eventual
 use podgroup_plan::keys;
 use serde_json::{Value, json};
 
-const QUEUE: Kind<'_> = Kind("scheduling.volcano.sh/v1beta1", "Queue");
+pub const QUEUE: Kind<'_> = Kind("scheduling.volcano.sh/v1beta1", "Queue");
 
 /// Runs a command with the default settings. Otherwise it would find the controller of some other test.
-fn ask(client: &Client, space: &Space, words: &[&str]) -> Ran {
+pub fn ask(client: &Client, space: &Space, words: &[&str]) -> Ran {
     run(
         &[
             words,
@@ -56,6 +56,9 @@ fn stored(space: &Space, name: &str, rest: Value) -> Value {
 #[test]
 fn audit_only_reads_and_finds_what_the_controller_then_repairs() {
     let space = Space::volcano();
+    cluster().define(QUEUE, "Cluster", &[]);
+    // The queue is left over if the tests have run on this cluster before.
+    let _ = cluster().try_create(&QUEUE.named("default", json!({})));
     let stranded = space.create(space.pod("stranded", json!({})));
     space.patch(&stranded, space.marked(&group_of(&stranded)));
     let suspended = space.submit(JOB, "suspended", 2, json!({"spec": {"suspend": true}}));

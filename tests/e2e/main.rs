@@ -11,5 +11,6 @@ mod inspect;
 mod leadership;
 mod owners;
 mod structure;
+mod waiting;
 mod webhook;
 mod workloads;

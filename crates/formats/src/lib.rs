@@ -10,6 +10,8 @@ mod coscheduling;
 mod crd;
 pub mod json;
 mod kai;
+mod parts;
+mod selector;
 mod status;
 mod subgroup_name;
 mod topology_level;
@@ -18,6 +20,8 @@ mod volcano;
 pub use coscheduling::{COSCHEDULING, KOORDINATOR};
 pub use crd::Crd;
 pub use kai::Kai;
+pub use parts::{Domains, Instance, LabelledNode, Level, Part, PartMembers, Parts};
+pub use selector::{Labels, Requirement, Selector};
 pub use status::{Admission, ClosedQueue, GroupStatus, QueueStatus};
 pub use topology_level::TopologyLevel;
 pub use volcano::Volcano;
@@ -48,6 +52,26 @@ pub trait Format: PlanFormat {
     /// Reads a stored queue.
     fn queue_status(&self, _queue: &Value) -> QueueStatus {
         QueueStatus::default()
+    }
+
+    /// Reads the sub-groups and the topology that a stored group's `spec` asks for.
+    fn parts(&self, _spec: &Value) -> Parts {
+        Parts::default()
+    }
+
+    /// Returns the API version and the resource of the cluster-scoped objects that describe the topology.
+    fn topology_resource(&self) -> Option<(&'static str, &'static str)> {
+        None
+    }
+
+    /// Returns each node's domain at a level, or `None` if those objects do not define the level.
+    fn domains(
+        &self,
+        _level: &Level,
+        _objects: &[Value],
+        _nodes: &[LabelledNode<'_>],
+    ) -> Option<Domains> {
+        None
     }
 }
 

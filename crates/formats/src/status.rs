@@ -1,8 +1,8 @@
 //! What schedulers report about groups and queues, in terms that are the same for all of them.
 //!
-//! Only `explain` and `audit` read these. The controller decides nothing from a status.
+//! Only the commands read these. The controller decides nothing from a status.
 
-use podgroup_plan::Resources;
+use podgroup_plan::{Resources, Text};
 use serde_json::Value;
 
 #[derive(Clone, Debug, Default)]
@@ -43,6 +43,8 @@ pub struct QueueStatus {
     pub closed: Option<ClosedQueue>,
     /// The most that the queue's groups may hold together.
     pub limits: Resources,
+    /// The queue above, if its limits always apply too and it can run no pods itself.
+    pub parent: Option<Text>,
 }
 
 /// A queue that admits no group.

@@ -92,7 +92,7 @@ fn like_pods_share_one_class() {
 fn a_late_event_does_not_undo_our_write_but_a_list_after_a_restore_does() {
     let mut index = after([WatchEvent::Applied((&pod("a", 10)).into())]);
     let key = index.take_dirty().remove(0);
-    index.assume_marked(&key, &"a".into(), None, 12).unwrap();
+    index.assume_marked(&key, &"a".into(), None, 12);
     index
         .observe(
             source(&index, "pods"),

@@ -2,15 +2,19 @@
 //!
 //! `gather.rs` fills it. Nothing here does I/O.
 
+use crate::pod_facts::{PodFacts, PodTimes, Shape, scheduler_message};
+use crate::pod_summary::PodSummary;
 use crate::stored_group::{GroupId, StoredGroup};
 use podgroup_config::Settings;
-use podgroup_formats::Format;
+use podgroup_formats::{Format, Instance, Parts};
 use podgroup_index::{Index, SourceState};
-use podgroup_plan::record::{Phase, Reference};
-use podgroup_plan::{MemberCounts, Plan, PodScan, Text};
-use podgroup_watchers::{Resource, is_scheduled, mark_of, membership, phase_of};
+use podgroup_plan::record::{GroupedBy, Phase, Reference};
+use podgroup_plan::{Plan, PodScan, Text};
+use podgroup_watchers::{Resource, is_scheduled, mark_of, membership, phase_of, usage_of};
+use podgroup_wire::node::ConstrainedPod;
 use podgroup_wire::{ApiError, Object, ObjectMeta, Pod, ResourceVersion, WatchEvent};
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::sync::Arc;
 
 /// What is known about a group that exists, or that pods name or would join.
@@ -18,11 +22,28 @@ use std::sync::Arc;
 pub struct ObservedGroup {
     /// The group is kept as text, which takes far less memory than parsed JSON.
     json: Option<Box<str>>,
-    pub members: MemberCounts,
+    pub parts: Parts,
+    served_pods: PodSummary,
+    /// The pods of schedulers that are not served, if any of them name the group.
+    unserved_pods: Option<Box<PodSummary>>,
     /// The live pods that do not name the group yet, or name it while it is missing.
     pub stranded_pods: Vec<String>,
-    /// A pod of a scheduler that is not served names the group.
-    pub is_used_by_other_scheduler: bool,
+    /// The workload of one of the pods, such as `Job/train`, if the group is another writer's.
+    pub workload_of_pods: Option<String>,
+}
+
+impl ObservedGroup {
+    /// A group belongs to another scheduler if only that one's pods use it.
+    pub fn pods(&self) -> &PodSummary {
+        match &self.unserved_pods {
+            Some(pods) if self.served_pods.counts.is_idle() => pods,
+            _ => &self.served_pods,
+        }
+    }
+
+    pub fn is_used_by_other_scheduler(&self) -> bool {
+        self.unserved_pods.is_some() && self.served_pods.counts.is_idle()
+    }
 }
 
 pub struct ClusterSnapshot {
@@ -34,16 +55,24 @@ pub struct ClusterSnapshot {
     pub has_all_pods: bool,
     /// These say what could not be read.
     pub notes: Vec<String>,
+    /// When the reading began, in Unix seconds.
+    pub read_at: i64,
+    /// The pending pods' selectors, affinities and tolerations are kept.
+    pub reads_node_constraints: bool,
+    shapes: BTreeSet<Rc<Shape>>,
 }
 
 impl ClusterSnapshot {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: Settings, read_at: i64) -> Self {
         Self {
             index: Index::new(Arc::new(settings)),
             groups: BTreeMap::new(),
             listed_formats: BTreeSet::new(),
             has_all_pods: true,
             notes: Vec::new(),
+            read_at,
+            reads_node_constraints: false,
+            shapes: BTreeSet::new(),
         }
     }
 
@@ -59,10 +88,37 @@ impl ClusterSnapshot {
     /// Takes in one listed object. A format's groups must all have been added before its pods.
     pub fn add(&mut self, list: &SourceState, object: Object) {
         match &list.source.resource {
-            Resource::Pods(_) => self.add_pod(&object),
+            Resource::Pods(_) => {
+                if let Ok(pod) = object.decode() {
+                    self.add_pod(&pod, &object);
+                }
+            }
             Resource::PodGroups(watcher) => self.add_group(watcher.format, &object),
             Resource::Workloads(_) | Resource::Namespaces(_) => {}
         }
+        self.add_to_index(list, object);
+    }
+
+    /// Takes in a pod from a list that is not limited to one scheduler. [`Self::end_pod_lists`] ends such a list.
+    pub fn add_pod_of_any_scheduler(&mut self, pod: &Pod, object: Object) -> PodFacts {
+        let facts = self.add_pod(pod, &object);
+        let is_its_list = |list: &&SourceState| matches!(&list.source.resource, Resource::Pods(watcher) if *watcher.scheduler == pod.spec.scheduler_name);
+        let list = self.index.sources().find(is_its_list).cloned();
+        if let Some(list) = list {
+            self.add_to_index(&list, object);
+        }
+        facts
+    }
+
+    pub fn end_pod_lists(&mut self, version: ResourceVersion) {
+        for list in self.sources() {
+            if let Resource::Pods(_) = list.source.resource {
+                self.end_list(&list, version);
+            }
+        }
+    }
+
+    fn add_to_index(&mut self, list: &SourceState, object: Object) {
         if let Err(cause) = self.index.observe(list.id, &WatchEvent::Listed(object)) {
             self.notes.push(format!(
                 "skipped one of {}, which cannot be read: {cause}",
@@ -97,40 +153,105 @@ impl ClusterSnapshot {
         else {
             return;
         };
-        let id = GroupId {
-            namespace: group.metadata.namespace.into(),
-            name: group.metadata.name.into(),
-            format,
-        };
-        self.groups.entry(id).or_default().json = Some(group.object.to_string().into());
+        let id = GroupId::new(format, &group.metadata.namespace, &group.metadata.name);
+        let observed = self.groups.entry(id).or_default();
+        observed.json = Some(group.object.to_string().into());
+        observed.parts = format.parts(&group.object["spec"]);
     }
 
-    fn add_pod(&mut self, object: &Object) {
-        let Ok(pod) = object.decode::<Pod>() else {
-            return;
+    /// Counts a pod in its group, but does not give it to the index.
+    pub fn add_pod(&mut self, pod: &Pod, object: &Object) -> PodFacts {
+        let settings = self.index.settings().clone();
+        let metadata = &pod.metadata;
+        let membership = membership(&settings, metadata, &pod.spec.scheduler_name);
+        let role = match membership
+            .as_ref()
+            .map(|membership| &membership.gang.grouped_by)
+        {
+            Ok(GroupedBy::Rule { role, .. }) => role.clone(),
+            _ => None,
         };
-        let Ok(membership) = membership(
-            self.index.settings(),
-            &pod.metadata,
-            &pod.spec.scheduler_name,
-        ) else {
-            return;
+        let group = membership
+            .as_ref()
+            .map(|membership| GroupId::of_pod(metadata, membership));
+        let mut facts = PodFacts {
+            name: metadata.name.clone(),
+            scheduler: pod.spec.scheduler_name.clone(),
+            group: group.map_err(|reason| *reason),
+            is_marked: membership
+                .as_ref()
+                .is_ok_and(|membership| membership.marked_group.is_some()),
+            instances: Vec::new(),
+            phase: phase_of(pod),
+            is_scheduled: is_scheduled(pod),
+            node: Some(pod.spec.node_name.as_str())
+                .filter(|name| !name.is_empty())
+                .map(Text::from),
+            shape: self.shape_of(pod, object, role),
+            times: PodTimes::of(pod),
+            gate: pod
+                .spec
+                .scheduling_gates
+                .first()
+                .map(|gate| gate.name.clone()),
+            scheduler_message: scheduler_message(pod),
         };
-        let phase = phase_of(&pod);
-        let is_unmarked = membership.marked_group.is_none();
-        if is_unmarked && phase != Phase::Live {
-            return;
+        let (Ok(id), Ok(membership)) = (facts.group.clone(), membership) else {
+            self.add_unserved_pod(metadata, &mut facts);
+            return facts;
+        };
+        if !facts.is_marked && facts.phase != Phase::Live {
+            return facts;
         }
-        let group = self
-            .groups
-            .entry(GroupId::of_pod(&pod.metadata, &membership))
-            .or_default();
-        group.members.add(phase, is_scheduled(&pod), 1);
-        let is_group_missing =
-            group.json.is_none() && self.listed_formats.contains(&membership.format);
-        if phase == Phase::Live && (is_unmarked || is_group_missing) {
-            group.stranded_pods.push(pod.metadata.name.clone());
+        let format = id.format;
+        let group = self.groups.entry(id).or_default();
+        facts.instances = instances_of(metadata, format, &group.parts);
+        group.served_pods.add(&facts);
+        let is_group_missing = group.json.is_none() && self.listed_formats.contains(&format);
+        if facts.phase == Phase::Live && (!facts.is_marked || is_group_missing) {
+            group.stranded_pods.push(facts.name.clone());
         }
+        if group.workload_of_pods.is_none() && membership.our_group().is_none() {
+            let workload = membership.gang.workload;
+            group.workload_of_pods =
+                workload.map(|workload| format!("{}/{}", workload.kind, workload.name));
+        }
+        facts
+    }
+
+    fn add_unserved_pod(&mut self, pod: &ObjectMeta, facts: &mut PodFacts) {
+        for &format in &self.listed_formats {
+            let id = mark_of(pod, format).map(|name| GroupId::new(format, &pod.namespace, name));
+            if let Some(group) = id.and_then(|id| self.groups.get_mut(&id)) {
+                facts.is_marked = true;
+                facts.instances = instances_of(pod, format, &group.parts);
+                group.unserved_pods.get_or_insert_default().add(facts);
+            }
+        }
+    }
+
+    fn shape_of(&mut self, pod: &Pod, object: &Object, role: Option<Text>) -> Rc<Shape> {
+        let usage = usage_of(pod).unwrap_or_default();
+        let class = pod.spec.priority_class_name.as_str();
+        let mut shape = Shape {
+            role,
+            requests: usage.node_resources(),
+            usage,
+            priority_class: (!class.is_empty()).then(|| class.into()),
+            ..Shape::default()
+        };
+        if self.reads_node_constraints
+            && !is_scheduled(pod)
+            && let Ok(constrained) = object.decode::<ConstrainedPod>()
+        {
+            shape.constraints = constrained.spec.into();
+        }
+        if let Some(shared) = self.shapes.get(&shape) {
+            return shared.clone();
+        }
+        let shared = Rc::new(shape);
+        self.shapes.insert(shared.clone());
+        shared
     }
 
     /// Returns the namespaces that have a group without unfinished members among the served schedulers' pods.
@@ -138,24 +259,17 @@ impl ClusterSnapshot {
         let idle = self
             .groups
             .iter()
-            .filter(|(_, group)| group.json.is_some() && group.members.is_idle());
+            .filter(|(_, group)| group.json.is_some() && group.served_pods.counts.is_idle());
         idle.map(|(id, _)| id.namespace.clone()).collect()
     }
 
-    /// Takes in a pod of a scheduler that is not served.
-    pub fn add_unserved_pod(&mut self, pod: &ObjectMeta) {
-        for &format in &self.listed_formats {
-            let Some(name) = mark_of(pod, format) else {
-                continue;
-            };
-            let id = GroupId {
-                namespace: pod.namespace.as_str().into(),
-                name: name.into(),
-                format,
-            };
-            if let Some(group) = self.groups.get_mut(&id) {
-                group.is_used_by_other_scheduler = true;
+    /// Returns false if the workload is known to be gone, suspended, finished or scaled to zero.
+    pub fn may_want_pods(&self, namespace: &Text, workload: &Reference) -> bool {
+        match self.index.cached_workload(namespace, workload) {
+            Some(cached) => {
+                workload.uid.as_ref() == Some(&cached.uid) && !cached.info.wants_no_pods
             }
+            None => self.settings().kind_of(workload).is_none(),
         }
     }
 
@@ -169,7 +283,7 @@ impl ClusterSnapshot {
         let is_used = self
             .groups
             .get(id)
-            .is_some_and(|group| group.is_used_by_other_scheduler);
+            .is_some_and(|group| group.is_used_by_other_scheduler());
         let pod_scan = if is_used {
             PodScan::Referenced
         } else {
@@ -188,4 +302,12 @@ impl ClusterSnapshot {
         let Reference { kind, name, .. } = deployment.unwrap_or(workload);
         Some(format!("{kind}/{name}"))
     }
+}
+
+fn instances_of(pod: &ObjectMeta, format: &dyn Format, parts: &Parts) -> Vec<Instance> {
+    let subgroup = format
+        .info()
+        .subgroup_label
+        .and_then(|key| pod.annotation(key).or(pod.label(key)));
+    parts.instances_of(&|key| pod.label(key), subgroup)
 }

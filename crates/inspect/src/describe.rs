@@ -1,8 +1,10 @@
 //! The phrases that several commands use.
 
+use podgroup_config::Settings;
 use podgroup_plan::record::GroupedBy;
-use podgroup_plan::{Blocker, Plan, Resources, Step, quoted};
+use podgroup_plan::{Blocker, Eviction, Plan, Resources, RoleProgress, Step, Text, quoted};
 use podgroup_watchers::Gang;
+use std::collections::BTreeSet;
 
 /// Returns a phrase such as `1 pod` or `2 pods`.
 pub fn count(number: usize, noun: &str) -> String {
@@ -80,6 +82,74 @@ pub fn next_step(plan: &Plan) -> String {
                 .first()
                 .map_or("its workload is gone", |note| &note.message);
             format!("wait: {cause}")
+        }
+    }
+}
+
+/// Returns the end of the sentence "No problems in ...". An empty set of namespaces stands for `-A`.
+pub fn scope(namespaces: &BTreeSet<Text>, settings: &Settings) -> String {
+    let list = |names: &BTreeSet<Text>| Vec::from_iter(names.iter().cloned()).join(", ");
+    if !namespaces.is_empty() {
+        format!("namespace {}", list(namespaces))
+    } else if !settings.namespaces.is_empty() {
+        let served = &settings.namespaces - &settings.exclude_namespaces;
+        format!(
+            "the namespaces that the controller serves: {}",
+            list(&served)
+        )
+    } else if !settings.exclude_namespaces.is_empty() {
+        format!("all namespaces but {}", list(&settings.exclude_namespaces))
+    } else {
+        "all namespaces".into()
+    }
+}
+
+/// Adds `times` copies of `amounts` to a total.
+pub fn add_resources(total: &mut Resources, amounts: &Resources, times: u32) {
+    for (name, amount) in amounts {
+        let sum = total.entry(name.clone()).or_default();
+        *sum = *sum + *amount * times;
+    }
+}
+
+/// Returns a duration in its two largest units, such as `45s`, `5m30s` or `2d3h`.
+pub fn age(seconds: i64) -> String {
+    // The API server's clock may be ahead of ours.
+    let seconds = seconds.max(0);
+    let (minutes, hours, days) = (seconds / 60, seconds / 3600, seconds / 86_400);
+    if days > 0 {
+        format!("{days}d{}h", hours % 24)
+    } else if hours > 0 {
+        format!("{hours}h{}m", minutes % 60)
+    } else if minutes > 0 {
+        format!("{minutes}m{}s", seconds % 60)
+    } else {
+        format!("{seconds}s")
+    }
+}
+
+/// Returns a time in Unix seconds as RFC 3339.
+pub fn timestamp(seconds: i64) -> String {
+    jiff::Timestamp::from_second(seconds)
+        .unwrap_or_default()
+        .to_string()
+}
+
+/// Returns each role's scheduled pods and its minimum, such as `master=1/1,worker=2/4`.
+pub fn roles(roles: &[RoleProgress]) -> Option<String> {
+    let describe =
+        |role: &RoleProgress| format!("{}={}/{}", role.name, role.scheduled, role.minimum);
+    let described: Vec<_> = roles.iter().map(describe).collect();
+    (!described.is_empty()).then(|| described.join(","))
+}
+
+/// Says what `partialGangTimeout` does to a `Partial` gang. It ends the sentence "the controller would ...".
+pub fn eviction(plan: &Plan) -> String {
+    match plan.eviction {
+        Eviction::NotNeeded => "leave its pods, because partialGangTimeout is not set".into(),
+        Eviction::Spared(reason) => format!("leave its pods, because {reason}"),
+        Eviction::After(_) | Eviction::Due => {
+            "evict its scheduled pods after partialGangTimeout".into()
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Builds objects and cluster snapshots for the table tests. All objects belong to one ReplicaSet on Volcano.
 
 use crate::cluster::ClusterSnapshot;
+use crate::nodes::Node;
 use podgroup_config::Settings;
 use podgroup_plan::keys;
 use podgroup_watchers::Resource;
@@ -8,6 +9,8 @@ use podgroup_wire::Object;
 use serde_json::{Value, json};
 
 pub const MARK: &str = "scheduling.k8s.io/group-name";
+/// Every snapshot is read at 2026-01-01T01:00:00Z.
+const ONE_O_CLOCK: i64 = 1_767_229_200;
 const OWNER_UID: &str = "00000000-0000-0000-0000-000000000001";
 
 pub fn with(mut object: Value, patch: Value) -> Value {
@@ -57,8 +60,16 @@ pub fn group(size: u32) -> Value {
     owned("PodGroup", &format!("podgroup-{OWNER_UID}"), spec)
 }
 
+pub fn node(name: &str, rack: &str, gpus: u32, patch: Value) -> Node {
+    let allocatable = json!({"cpu": "64", "pods": "110", "nvidia.com/gpu": gpus});
+    let node = json!({"metadata": {"name": name, "labels": {"rack": rack}}, "status": {"allocatable": allocatable}});
+    let decoded: podgroup_wire::node::Node = Object::from(&with(node, patch)).decode().unwrap();
+    decoded.into()
+}
+
 pub fn cluster_with(objects: &[Value]) -> ClusterSnapshot {
-    let mut cluster = ClusterSnapshot::new(Settings::default());
+    let mut cluster = ClusterSnapshot::new(Settings::default(), ONE_O_CLOCK);
+    cluster.reads_node_constraints = true;
     let is_unserved =
         |object: &Value| object["kind"] == "Pod" && object["spec"]["schedulerName"] != "volcano";
     let mut lists = cluster.sources();
@@ -79,7 +90,8 @@ pub fn cluster_with(objects: &[Value]) -> ClusterSnapshot {
         cluster.end_list(&list, 1);
     }
     for pod in objects.iter().filter(|object| is_unserved(object)) {
-        cluster.add_unserved_pod(&Object::from(pod).metadata().unwrap());
+        let object = Object::from(pod);
+        cluster.add_pod(&object.decode().unwrap(), &object);
     }
     cluster
 }

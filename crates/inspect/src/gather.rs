@@ -11,37 +11,18 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::io::IsTerminal;
 
-/// Reads `namespaces`, or all that the controller serves if the set is empty.
-/// A list that fails becomes a note. `on_workload` sees each workload as well.
+/// Reads `namespaces`, or all that the controller serves if the set is empty. A list that fails becomes a note.
 pub async fn gather(
     client: &Client,
-    mut settings: Settings,
+    settings: Settings,
     namespaces: BTreeSet<Text>,
-    on_workload: impl Fn(&WorkloadWatcher, &Object),
 ) -> ClusterSnapshot {
-    let unserved: Vec<_> = namespaces
-        .iter()
-        .filter(|name| !settings.serves_namespace(name))
-        .cloned()
-        .collect();
-    if !namespaces.is_empty() {
-        settings.namespaces = namespaces;
-        settings.exclude_namespaces.extend(unserved.iter().cloned());
-    }
-    let mut cluster = ClusterSnapshot::new(settings);
-    for namespace in unserved {
-        cluster.notes.push(format!(
-            "the controller does not serve the namespace {namespace}"
-        ));
-    }
-
-    let lister = Lister {
+    let lister = Lister::new(
         client,
-        cluster: RefCell::new(cluster),
-        on_workload,
-        progress: Progress::default(),
-    };
-    // The groups are listed before the pods, so that only the names of stranded pods have to be kept.
+        new_snapshot(settings, namespaces),
+        |_: &_, _: &_| {},
+    );
+    // The groups are listed before the pods, so that each pod can be counted in its group and then forgotten.
     let groups_then_pods = async {
         lister
             .list_all(|resource| matches!(resource, Resource::PodGroups(_)))
@@ -53,11 +34,42 @@ pub async fn gather(
     let the_rest = lister
         .list_all(|resource| matches!(resource, Resource::Workloads(_) | Resource::Namespaces(_)));
     tokio::join!(groups_then_pods, the_rest);
-    lister.progress.finish();
-
-    let mut cluster = lister.cluster.into_inner();
+    let mut cluster = lister.finish();
     if cluster.has_all_pods {
         list_unserved_pods(client, &mut cluster).await;
+    }
+    cluster
+}
+
+/// Leaves the pods to the caller. `on_workload` sees each workload as well.
+pub async fn gather_without_pods(
+    client: &Client,
+    settings: Settings,
+    namespaces: BTreeSet<Text>,
+    on_workload: impl Fn(&WorkloadWatcher, &Object),
+) -> ClusterSnapshot {
+    let lister = Lister::new(client, new_snapshot(settings, namespaces), on_workload);
+    lister
+        .list_all(|resource| !matches!(resource, Resource::Pods(_)))
+        .await;
+    lister.finish()
+}
+
+fn new_snapshot(mut settings: Settings, namespaces: BTreeSet<Text>) -> ClusterSnapshot {
+    let unserved: Vec<_> = namespaces
+        .iter()
+        .filter(|name| !settings.serves_namespace(name))
+        .cloned()
+        .collect();
+    if !namespaces.is_empty() {
+        settings.namespaces = namespaces;
+        settings.exclude_namespaces.extend(unserved.iter().cloned());
+    }
+    let mut cluster = ClusterSnapshot::new(settings, jiff::Timestamp::now().as_second());
+    for namespace in unserved {
+        cluster.notes.push(format!(
+            "the controller does not serve the namespace {namespace}"
+        ));
     }
     cluster
 }
@@ -70,7 +82,21 @@ struct Lister<'a, F> {
     progress: Progress,
 }
 
-impl<F: Fn(&WorkloadWatcher, &Object)> Lister<'_, F> {
+impl<'a, F: Fn(&WorkloadWatcher, &Object)> Lister<'a, F> {
+    fn new(client: &'a Client, cluster: ClusterSnapshot, on_workload: F) -> Self {
+        Self {
+            client,
+            cluster: RefCell::new(cluster),
+            on_workload,
+            progress: Progress::default(),
+        }
+    }
+
+    fn finish(self) -> ClusterSnapshot {
+        self.progress.finish();
+        self.cluster.into_inner()
+    }
+
     async fn list_all(&self, is_wanted: fn(&Resource) -> bool) {
         let lists = self.cluster.borrow().sources();
         let wanted = lists.iter().filter(|list| is_wanted(&list.source.resource));
@@ -115,13 +141,13 @@ impl<F: Fn(&WorkloadWatcher, &Object)> Lister<'_, F> {
 /// A group may only be called empty once the pods of the other schedulers have been seen too.
 async fn list_unserved_pods(client: &Client, cluster: &mut ClusterSnapshot) {
     for namespace in cluster.namespaces_with_idle_groups() {
-        let mut pods = Collection::pods(&namespace).encoded_as(Encoding::MetadataAsJson);
+        let mut pods = Collection::pods(&namespace).encoded_as(Encoding::Protobuf);
         for scheduler in &cluster.settings().policy.scheduler_names {
             pods = pods.without_field("spec.schedulerName", scheduler);
         }
-        let listed = client.list(&pods, |pod| {
-            if let Ok(metadata) = pod.metadata() {
-                cluster.add_unserved_pod(&metadata);
+        let listed = client.list(&pods, |object| {
+            if let Ok(pod) = object.decode() {
+                cluster.add_pod(&pod, &object);
             }
         });
         if let Err(error) = listed.await {

@@ -1,4 +1,4 @@
-//! The commands that only read: `explain`, `audit`, `plan` and `check-config`.
+//! The commands that only read: `list`, `explain`, `audit`, `plan` and `check-config`.
 //!
 //! Each command first gathers what it needs, and then judges it in code that does no I/O.
 //!
@@ -12,18 +12,24 @@ mod audit;
 mod check_config;
 mod cluster;
 mod describe;
+mod diagnosis;
 mod explain;
 #[cfg(test)]
 mod fixture;
 mod gather;
+mod list;
+mod nodes;
 mod offline;
 mod output;
+mod pod_facts;
+mod pod_summary;
 mod settings;
 mod stored_group;
 
 pub use audit::audit;
 pub use check_config::check_config;
 pub use explain::explain;
+pub use list::{ListFormat, ListOptions, list};
 pub use offline::plan;
 pub use output::{OutputFormat, print};
 pub use settings::Flags;

@@ -2,6 +2,7 @@
 
 use podgroup_plan::printable;
 use std::io::{ErrorKind, IsTerminal, Write};
+use std::ops::ControlFlow;
 
 #[derive(Clone, Copy)]
 pub enum OutputFormat {
@@ -11,9 +12,15 @@ pub enum OutputFormat {
 
 /// Writes to standard output. It is no error if the reader, such as `head`, has closed the pipe.
 pub fn print(text: &str) -> anyhow::Result<()> {
+    print_while_read(text).map(drop)
+}
+
+/// Breaks if the reader has closed the pipe.
+fn print_while_read(text: &str) -> anyhow::Result<ControlFlow<()>> {
     match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
+        Ok(()) => Ok(ControlFlow::Continue(())),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(ControlFlow::Break(())),
+        Err(error) => Err(error.into()),
     }
 }
 
@@ -22,18 +29,10 @@ pub(crate) fn show<R: serde::Serialize>(
     format: OutputFormat,
     write_text: impl FnOnce(&R, &mut Page),
 ) -> anyhow::Result<()> {
-    let allows_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let mut page = Page {
-        text: String::new(),
-        has_colour: allows_colour && std::io::stdout().is_terminal(),
-    };
+    let mut page = Page::new();
     match format {
         OutputFormat::Text => write_text(result, &mut page),
-        OutputFormat::Json => {
-            for line in serde_json::to_string_pretty(result)?.lines() {
-                page.line(line);
-            }
-        }
+        OutputFormat::Json => page.json(result)?,
     }
     print(&page.text)
 }
@@ -42,6 +41,7 @@ pub(crate) fn show<R: serde::Serialize>(
 pub(crate) enum Style {
     Heading,
     Good,
+    Warning,
     Bad,
 }
 
@@ -57,6 +57,26 @@ pub(crate) struct Page {
 }
 
 impl Page {
+    pub fn new() -> Self {
+        let allows_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        Self {
+            text: String::new(),
+            has_colour: allows_colour && std::io::stdout().is_terminal(),
+        }
+    }
+
+    /// Breaks if the reader has closed the pipe.
+    pub fn print(&self) -> anyhow::Result<ControlFlow<()>> {
+        print_while_read(&self.text)
+    }
+
+    pub fn json(&mut self, value: &impl serde::Serialize) -> anyhow::Result<()> {
+        for line in serde_json::to_string_pretty(value)?.lines() {
+            self.line(line);
+        }
+        Ok(())
+    }
+
     pub fn line(&mut self, text: impl AsRef<str>) {
         self.text += printable(text.as_ref()).trim_end();
         self.text.push('\n');
@@ -69,6 +89,7 @@ impl Page {
         let ansi_code = match style {
             Style::Heading => "1",
             Style::Good => "1;32",
+            Style::Warning => "33",
             Style::Bad => "1;31",
         };
         self.text += &format!("\x1b[{ansi_code}m{}\x1b[0m\n", printable(text.as_ref()));

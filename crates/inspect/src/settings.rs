@@ -28,6 +28,23 @@ pub struct Flags {
     pub namespaces: Vec<Text>,
 }
 
+impl Flags {
+    /// Returns the namespaces that a command reads. An empty set stands for all that the controller serves.
+    pub(crate) fn namespaces_to_read(
+        &self,
+        all_namespaces: bool,
+        client: &Client,
+    ) -> BTreeSet<Text> {
+        if all_namespaces {
+            BTreeSet::new()
+        } else if self.namespaces.is_empty() {
+            BTreeSet::from([client.default_namespace().into()])
+        } else {
+            self.namespaces.iter().cloned().collect()
+        }
+    }
+}
+
 pub(crate) struct ResolvedSettings {
     pub settings: Settings,
     /// Says where the settings came from, for the output's footer.

@@ -17,12 +17,16 @@ pub struct GroupId {
 }
 
 impl GroupId {
-    pub fn of_pod(pod: &ObjectMeta, membership: &Membership<'_>) -> Self {
+    pub fn new(format: &'static dyn Format, namespace: &str, name: &str) -> Self {
         Self {
-            namespace: pod.namespace.as_str().into(),
-            name: membership.group_name().into(),
-            format: membership.format,
+            namespace: namespace.into(),
+            name: name.into(),
+            format,
         }
+    }
+
+    pub fn of_pod(pod: &ObjectMeta, membership: &Membership<'_>) -> Self {
+        Self::new(membership.format, &pod.namespace, &membership.group_name())
     }
 
     /// Returns the group's key in the index, or `None` for another writer's group.

@@ -70,6 +70,11 @@ fn run_command(
     let flags = common.for_command();
     let runtime = single_thread_runtime()?;
     match command {
+        Command::List(options) => runtime.block_on(inspect::list(
+            &common.connection()?,
+            &flags,
+            &options.into(),
+        )),
         Command::Explain {
             object,
             name,

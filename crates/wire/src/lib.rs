@@ -11,6 +11,7 @@ mod error;
 mod json;
 mod list_frames;
 mod meta;
+pub mod node;
 mod object;
 pub mod pod;
 mod watch_frames;

@@ -93,7 +93,7 @@ pub struct Quantity {
 }
 
 /// In JSON, a quantity may be a string or a number.
-fn amounts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Amount>, D::Error> {
+pub(crate) fn amounts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Amount>, D::Error> {
     json::map_entries(deserializer, |name, value: serde_json::Value| {
         let text = value
             .as_str()

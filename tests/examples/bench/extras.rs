@@ -1,4 +1,4 @@
-//! Measures the parts that only podgroup-controller has: the webhook and `audit`.
+//! Measures the parts that only podgroup-controller has: the webhook, `audit` and `list`.
 
 use crate::compare::{burst_under, typical};
 use crate::trial::{Trial, account};
@@ -89,17 +89,26 @@ pub fn webhook(command: &str, pods: usize) -> Figures {
     figures
 }
 
-pub fn audit(command: &str) -> Figures {
-    let (_, start) = Trial::new().start(command, account(), &[]);
+/// Returns the floor of the commands, which is the time to download what they read.
+pub fn download_alone() -> Figures {
+    let figures = crate::compare::download_alone();
+    let as_protobuf = figures.iter().take(1);
+    as_protobuf
+        .map(|(_, seconds)| ("time, s", *seconds))
+        .collect()
+}
+
+/// `command` is `audit` or `list`.
+pub fn read_cluster(program: &str, command: &str) -> Figures {
     let client = account();
     let started = Instant::now();
-    let mut audit = Command::new(command);
-    audit
-        .args(["audit", "-A", "--kubeconfig"])
+    let mut child = Command::new(program)
+        .args([command, "-A", "--kubeconfig"])
         .arg(&client.kubeconfig)
         .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    let mut child = audit.spawn().expect("the command is a path");
+        .stderr(Stdio::null())
+        .spawn()
+        .expect("the program is a path");
     let mut peak = 0.0;
     while child.try_wait().is_ok_and(|status| status.is_none()) {
         peak = podgroup_e2e::memory_mib(child.id(), "VmHWM").max(peak);
@@ -107,10 +116,9 @@ pub fn audit(command: &str) -> Figures {
     }
     assert!(
         child.wait().is_ok_and(|status| status.success()),
-        "the audit of a healthy cluster failed"
+        "{command} failed on a healthy cluster"
     );
     vec![
-        ("the controller's start, s", start),
         ("time, s", started.elapsed().as_secs_f64()),
         ("peak memory, MiB", peak),
     ]

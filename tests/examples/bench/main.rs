@@ -36,7 +36,7 @@ enum Case {
     Overload,
     /// Admission latency, and the burst with the webhook on (the first controller only)
     Webhook,
-    /// audit -A beside the controller's start (the first controller only)
+    /// audit -A and list -A (the first controller only)
     Audit,
 }
 
@@ -88,7 +88,7 @@ impl Bench {
         run: impl Fn(&str) -> Figures,
         floor: Option<&dyn Fn() -> Figures>,
     ) {
-        let entrants = if matches!(case, "webhook" | "audit") {
+        let entrants = if matches!(case, "webhook" | "audit" | "list") {
             1
         } else {
             usize::MAX
@@ -157,7 +157,13 @@ fn main() {
             }
             Case::Audit => {
                 full_cluster.get_or_insert_with(|| compare::fill(pods));
-                bench.measure("audit", extras::audit, None);
+                for command in ["audit", "list"] {
+                    bench.measure(
+                        command,
+                        |program| extras::read_cluster(program, command),
+                        Some(&extras::download_alone),
+                    );
+                }
             }
             Case::Webhook => bench.measure(
                 "webhook",

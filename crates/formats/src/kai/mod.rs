@@ -1,11 +1,15 @@
 //! KAI. A group gets the queue, priority and topology that KAI's own pod-grouper would give it.
 
 mod hints;
+mod parts;
+mod queue;
 mod structure;
 mod topology;
 
 use crate::crd::Crd;
-use crate::{Admission, Format, GroupStatus, json, status};
+use crate::{
+    Admission, Domains, Format, GroupStatus, LabelledNode, Level, Parts, QueueStatus, json, status,
+};
 use podgroup_plan::record::{FieldPath, Fields};
 use podgroup_plan::{
     EventNote, FormatInfo, HintSources, Hints, LevelTerms, MarkKey, Place, PlanFormat, Rendered,
@@ -149,6 +153,27 @@ impl Format for Kai {
 
     fn queue_api_version(&self) -> Option<&'static str> {
         Some("scheduling.run.ai/v2")
+    }
+
+    fn queue_status(&self, queue: &Value) -> QueueStatus {
+        queue::read(queue)
+    }
+
+    fn parts(&self, spec: &Value) -> Parts {
+        parts::read(spec)
+    }
+
+    fn topology_resource(&self) -> Option<(&'static str, &'static str)> {
+        Some(("kai.scheduler/v1alpha1", "topologies"))
+    }
+
+    fn domains(
+        &self,
+        level: &Level,
+        objects: &[Value],
+        nodes: &[LabelledNode<'_>],
+    ) -> Option<Domains> {
+        parts::domains(level, objects, nodes)
     }
 }
 

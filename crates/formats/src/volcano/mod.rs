@@ -1,10 +1,15 @@
 //! Volcano. A group is the same as the one that Volcano's own pg-controller would create.
 
+mod hyper_nodes;
+mod parts;
 mod structure;
 mod topology;
 
 use crate::crd::{Amounts, Crd};
-use crate::{Admission, ClosedQueue, Format, GroupStatus, QueueStatus, json, status};
+use crate::{
+    Admission, ClosedQueue, Domains, Format, GroupStatus, LabelledNode, Level, Parts, QueueStatus,
+    json, status,
+};
 use podgroup_plan::record::{FieldPath, FieldValue, Fields, Metadata};
 use podgroup_plan::{
     EventNote, FormatInfo, HintSources, Hints, LevelTerms, MarkKey, Place, PlanFormat, Rendered,
@@ -202,7 +207,26 @@ impl Format for Volcano {
             state: state.map(Into::into),
             closed,
             limits: json::read_resources(&queue["spec"]["capability"]),
+            // Volcano follows `spec.parent` only under one setting of one plug-in, which no object shows.
+            parent: None,
         }
+    }
+
+    fn parts(&self, spec: &Value) -> Parts {
+        parts::read(spec)
+    }
+
+    fn topology_resource(&self) -> Option<(&'static str, &'static str)> {
+        Some(("topology.volcano.sh/v1alpha1", "hypernodes"))
+    }
+
+    fn domains(
+        &self,
+        level: &Level,
+        objects: &[Value],
+        nodes: &[LabelledNode<'_>],
+    ) -> Option<Domains> {
+        hyper_nodes::domains(level, objects, nodes)
     }
 }
 

@@ -1,10 +1,12 @@
 //! Judges each group of a cluster snapshot. Nothing here does I/O.
 
+use super::placement;
 use crate::cluster::{ClusterSnapshot, ObservedGroup};
-use crate::describe::{self, amounts, count, some_of};
-use crate::stored_group::{GroupId, StoredGroup};
+use crate::describe::{self, add_resources, amounts, count, some_of};
+use crate::diagnosis::{Case, Evidence};
+use crate::stored_group::GroupId;
 use podgroup_formats::Admission;
-use podgroup_plan::{Blocker, EventReason, Plan, Resources, Step, keys};
+use podgroup_plan::{Blocker, EventReason, Resources, Step, keys};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use std::collections::BTreeMap;
@@ -16,6 +18,13 @@ pub enum Problem {
     HoldsQuotaWithoutPods,
     WrongSize,
     GangCannotForm,
+    PartlyPlaced,
+    QueueMissing,
+    QueueClosed,
+    QueueNotLeaf,
+    ReservationTooLarge,
+    ShortOfPods,
+    TopologyBroken,
     Paused,
 }
 
@@ -37,15 +46,13 @@ pub struct Finding {
     wasted_quota: Option<(String, Resources)>,
 }
 
-pub fn find_all(cluster: &ClusterSnapshot) -> Vec<Finding> {
+pub fn find_all(cluster: &ClusterSnapshot, evidence: &Evidence) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (id, observed) in &cluster.groups {
         let group = AuditedGroup {
-            cluster,
             id,
             observed,
-            stored: cluster.stored_group(id),
-            plan: cluster.plan(id),
+            case: Case::new(cluster, Some(id), observed.pods()),
         };
         let checks = [
             AuditedGroup::stranded_pods,
@@ -55,6 +62,10 @@ pub fn find_all(cluster: &ClusterSnapshot) -> Vec<Finding> {
             AuditedGroup::paused,
         ];
         findings.extend(checks.iter().filter_map(|check| check(&group)));
+        let misplacements = placement::CHECKS
+            .iter()
+            .filter_map(|check| check(&group.case, evidence));
+        findings.extend(misplacements.map(|(problem, detail)| group.finding(problem, detail)));
     }
     findings.sort_by_key(|finding| finding.problem);
     findings
@@ -66,34 +77,28 @@ pub fn wasted_quota_by_queue(findings: &[Finding]) -> BTreeMap<String, Resources
         .iter()
         .filter_map(|finding| finding.wasted_quota.as_ref())
     {
-        let total = totals.entry(queue.clone()).or_default();
-        for (name, amount) in resources {
-            let sum = total.entry(name.clone()).or_default();
-            *sum = *sum + *amount;
-        }
+        add_resources(totals.entry(queue.clone()).or_default(), resources, 1);
     }
     totals
 }
 
 struct AuditedGroup<'a> {
-    cluster: &'a ClusterSnapshot,
     id: &'a GroupId,
     observed: &'a ObservedGroup,
-    stored: Option<StoredGroup>,
-    plan: Option<Plan>,
+    case: Case<'a>,
 }
 
 impl AuditedGroup<'_> {
     fn stranded_pods(&self) -> Option<Finding> {
         let pods = &self.observed.stranded_pods;
         // Without a note, the pods' owner has been deleted, and the garbage collector is about to remove them.
-        let are_being_collected = self.plan.as_ref().is_some_and(|plan| {
+        let are_being_collected = self.case.plan.as_ref().is_some_and(|plan| {
             plan.step == Step::Blocked(Blocker::WorkloadGone) && plan.notes.is_empty()
         });
         if pods.is_empty() || are_being_collected {
             return None;
         }
-        let lack = if self.stored.is_some() {
+        let lack = if self.case.stored.is_some() {
             "not in the group yet"
         } else {
             "without a group"
@@ -106,11 +111,11 @@ impl AuditedGroup<'_> {
     }
 
     fn quota_without_pods(&self) -> Option<Finding> {
-        let stored = self.stored.as_ref()?;
-        let members = self.observed.members;
-        if !self.cluster.has_all_pods
+        let stored = self.case.stored.as_ref()?;
+        let members = self.case.pods.counts;
+        if !self.case.cluster.has_all_pods
             || !members.is_idle()
-            || self.observed.is_used_by_other_scheduler
+            || self.observed.is_used_by_other_scheduler()
         {
             return None;
         }
@@ -136,8 +141,8 @@ impl AuditedGroup<'_> {
     }
 
     fn wrong_size(&self) -> Option<Finding> {
-        let stored = &self.stored.as_ref()?.spec;
-        let desired = &self.plan.as_ref()?.desired.as_ref()?.spec;
+        let stored = &self.case.stored.as_ref()?.spec;
+        let desired = &self.case.plan.as_ref()?.desired.as_ref()?.spec;
         if stored.min_member == desired.min_member && stored.min_resources == desired.min_resources
         {
             return None;
@@ -153,8 +158,7 @@ impl AuditedGroup<'_> {
     }
 
     fn gang_that_cannot_form(&self) -> Option<Finding> {
-        let mut notes = self.plan.iter().flat_map(|plan| &plan.notes);
-        if let Some(note) = notes.find(|note| note.reason == EventReason::GangCannotForm) {
+        if let Some(note) = self.case.note(EventReason::GangCannotForm) {
             let mut finding = self.finding(Problem::GangCannotForm, note.message.clone());
             if finding.ours {
                 finding.controller_would =
@@ -163,8 +167,8 @@ impl AuditedGroup<'_> {
             return Some(finding);
         }
         // We do not know the workload of another writer's group, so it is judged by the pods that it has now.
-        let size = self.stored.as_ref()?.spec.min_member;
-        let members = self.observed.members;
+        let size = self.case.stored.as_ref()?.spec.min_member;
+        let members = self.case.pods.counts;
         let waits_for_more_pods =
             members.live > 0 && members.scheduled == 0 && members.live + members.finished < size;
         if self.is_ours() || !waits_for_more_pods {
@@ -177,7 +181,7 @@ impl AuditedGroup<'_> {
     }
 
     fn paused(&self) -> Option<Finding> {
-        if !self.stored.as_ref()?.is_paused() {
+        if !self.case.stored.as_ref()?.is_paused() {
             return None;
         }
         Some(self.finding(
@@ -190,11 +194,14 @@ impl AuditedGroup<'_> {
     }
 
     fn is_ours(&self) -> bool {
-        self.id.key().is_some() && !self.observed.is_used_by_other_scheduler
+        self.id.key().is_some() && !self.observed.is_used_by_other_scheduler()
     }
 
     fn finding(&self, problem: Problem, detail: String) -> Finding {
-        let controller_would = match &self.plan {
+        let controller_would = match &self.case.plan {
+            Some(plan) if self.is_ours() && problem == Problem::PartlyPlaced => {
+                describe::eviction(plan)
+            }
             Some(plan) if self.is_ours() => describe::next_step(plan),
             _ => "leave it: it is not ours to change".into(),
         };
@@ -202,15 +209,13 @@ impl AuditedGroup<'_> {
             problem,
             namespace: self.id.namespace.to_string(),
             name: self.id.name.to_string(),
-            workload: self
-                .cluster
-                .workload_name(self.id)
-                .or_else(|| self.stored.as_ref()?.owner()),
+            workload: self.case.workload(),
             pods: Vec::new(),
             detail,
             ours: self.is_ours(),
             controller_would,
             group: self
+                .case
                 .stored
                 .as_ref()
                 .and_then(|stored| to_raw_value(&stored.object).ok()),

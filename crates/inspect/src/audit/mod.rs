@@ -1,19 +1,21 @@
 //! `audit`: reports everything that is wrong with a cluster's groups.
 
 mod findings;
+mod placement;
 #[cfg(test)]
 mod tests;
 mod text;
 
-use crate::describe::is_queue_resource;
+use crate::cluster::ClusterSnapshot;
+use crate::describe::{self, is_queue_resource};
+use crate::diagnosis::{Case, Evidence, EvidenceReader};
 use crate::gather::gather;
 use crate::output::show;
 use crate::settings::ResolvedSettings;
 use crate::{Conclusion, Flags, OutputFormat};
 use findings::Finding;
 use podgroup_client::{Client, Connection};
-use podgroup_config::Settings;
-use podgroup_plan::{Resources, Text};
+use podgroup_plan::Resources;
 use serde::{Serialize, Serializer};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -36,23 +38,18 @@ pub async fn audit(
     output: OutputFormat,
 ) -> anyhow::Result<Conclusion> {
     let client = Client::new(connection).await?;
-    let namespaces: BTreeSet<Text> = if all_namespaces {
-        BTreeSet::new()
-    } else if flags.namespaces.is_empty() {
-        BTreeSet::from([client.default_namespace().into()])
-    } else {
-        flags.namespaces.iter().cloned().collect()
-    };
+    let namespaces = flags.namespaces_to_read(all_namespaces, &client);
     let ResolvedSettings {
         settings,
         origin,
         mut notes,
     } = ResolvedSettings::from_cluster(flags, &client).await?;
-    let scope = describe_scope(&namespaces, &settings);
-    let cluster = gather(&client, settings, namespaces, |_, _| {}).await;
+    let scope = describe::scope(&namespaces, &settings);
+    let cluster = gather(&client, settings, namespaces).await;
     notes.extend(cluster.notes.iter().cloned());
 
-    let findings = findings::find_all(&cluster);
+    let evidence = read_evidence(EvidenceReader::new(&client, &mut notes), &cluster).await;
+    let findings = findings::find_all(&cluster, &evidence);
     // "No problems" would be a false assurance if the pods or the groups could not be read.
     let is_complete = cluster.has_all_pods && !cluster.listed_formats.is_empty();
     anyhow::ensure!(
@@ -73,22 +70,24 @@ pub async fn audit(
     Ok(Conclusion::well_if(audit.findings.is_empty()))
 }
 
-/// Returns the end of the sentence "No problems in ...". An empty set of namespaces stands for `-A`.
-fn describe_scope(namespaces: &BTreeSet<Text>, settings: &Settings) -> String {
-    let list = |names: &BTreeSet<Text>| Vec::from_iter(names.iter().cloned()).join(", ");
-    if !namespaces.is_empty() {
-        format!("namespace {}", list(namespaces))
-    } else if !settings.namespaces.is_empty() {
-        let served = &settings.namespaces - &settings.exclude_namespaces;
-        format!(
-            "the namespaces that the controller serves: {}",
-            list(&served)
-        )
-    } else if !settings.exclude_namespaces.is_empty() {
-        format!("all namespaces but {}", list(&settings.exclude_namespaces))
-    } else {
-        "all namespaces".into()
+/// Reads the queues only if a pod is pending, and the nodes only if a running gang requires a topology.
+async fn read_evidence(mut reader: EvidenceReader<'_>, cluster: &ClusterSnapshot) -> Evidence {
+    let mut queues = BTreeSet::new();
+    let mut levels = BTreeSet::new();
+    for case in Case::all(cluster) {
+        if case.pods.has_pending_pod() {
+            queues.extend(case.queue_id());
+        }
+        if case.pods.counts.scheduled > 1 {
+            levels.extend(case.required_levels());
+        }
     }
+    reader.read_queues(&queues).await;
+    if !levels.is_empty() {
+        reader.read_nodes("the topology is not checked").await;
+        reader.read_topology(&levels).await;
+    }
+    reader.evidence
 }
 
 fn serialize_totals<S: Serializer>(

@@ -1,5 +1,7 @@
 use super::findings::{Problem, find_all, wasted_quota_by_queue};
+use crate::diagnosis::Evidence;
 use crate::fixture::*;
+use podgroup_formats::{Format, Level, Volcano};
 use podgroup_plan::keys;
 use serde_json::json;
 
@@ -82,13 +84,39 @@ fn each_problem_is_found_and_nothing_else() {
             vec![WrongSize, GangCannotForm],
         ),
         (
+            "a gang that has lost a pod",
+            vec![
+                replica_set(2, 2),
+                group(2),
+                with(pod("a"), json!({"spec": {"nodeName": "n1"}})),
+            ],
+            vec![PartlyPlaced],
+        ),
+        (
+            "an admitted gang whose other pod never came",
+            vec![replica_set(2, 2), in_phase(group(2), "Inqueue"), pod("a")],
+            vec![ShortOfPods],
+        ),
+        (
+            "an admitted gang whose pods are still coming",
+            vec![
+                replica_set(2, 2),
+                in_phase(group(2), "Inqueue"),
+                with(
+                    pod("a"),
+                    json!({"metadata": {"creationTimestamp": "2026-01-01T00:59:30Z"}}),
+                ),
+            ],
+            vec![],
+        ),
+        (
             "a paused group",
             vec![replica_set(1, 1), paused, pod("a")],
             vec![Paused],
         ),
     ];
     for (case, objects, expected) in cases {
-        let found: Vec<_> = find_all(&cluster_with(&objects))
+        let found: Vec<_> = find_all(&cluster_with(&objects), &Evidence::default())
             .iter()
             .map(|finding| finding.problem)
             .collect();
@@ -99,6 +127,67 @@ fn each_problem_is_found_and_nothing_else() {
 #[test]
 fn wasted_quota_is_added_up_by_queue() {
     let named = |name: &str| with(group(2), json!({"metadata": {"name": name}}));
-    let totals = wasted_quota_by_queue(&find_all(&cluster_with(&[named("a"), named("b")])));
+    let totals = wasted_quota_by_queue(&find_all(
+        &cluster_with(&[named("a"), named("b")]),
+        &Evidence::default(),
+    ));
     assert_eq!(totals["default"]["cpu"], "4".parse().unwrap());
+}
+
+fn problems(objects: &[serde_json::Value], evidence: &Evidence) -> Vec<Problem> {
+    let findings = find_all(&cluster_with(objects), evidence);
+    findings.iter().map(|finding| finding.problem).collect()
+}
+
+#[test]
+fn a_queue_that_can_never_start_the_gang_is_found() {
+    let gang = [replica_set(2, 2), group(2), pod("a"), pod("b")];
+    let id = || (&Volcano as &dyn Format, "default".into());
+    for (queue, expected) in [
+        (json!({"spec": {"capability": {"cpu": "2"}}}), vec![]),
+        (
+            json!({"spec": {"capability": {"cpu": "1"}}}),
+            vec![Problem::ReservationTooLarge],
+        ),
+        (
+            json!({"status": {"state": "Closed"}}),
+            vec![Problem::QueueClosed],
+        ),
+    ] {
+        let mut evidence = Evidence::default();
+        evidence.add_queue(id(), Volcano.queue_status(&queue));
+        assert_eq!(problems(&gang, &evidence), expected, "{queue}");
+    }
+    let evidence = Evidence {
+        missing_queues: [id()].into(),
+        ..Evidence::default()
+    };
+    assert_eq!(problems(&gang, &evidence), [Problem::QueueMissing]);
+}
+
+#[test]
+fn a_replica_across_two_racks_is_found_and_two_replicas_in_two_racks_are_not() {
+    let policy = json!({"name": "workers", "matchLabelKeys": ["replica"], "networkTopology": {"highestTierAllowed": 1}});
+    let group = with(group(2), json!({"spec": {"subGroupPolicy": [policy]}}));
+    let on = |node: &str, replica: &str| {
+        with(
+            pod(node),
+            json!({"metadata": {"labels": {"replica": replica}}, "spec": {"nodeName": node}}),
+        )
+    };
+    let racks = [("n1".into(), "a".into()), ("n2".into(), "b".into())].into();
+    let evidence = Evidence {
+        nodes: vec![node("n1", "a", 1, json!({})), node("n2", "b", 1, json!({}))],
+        domains: [(Level::Tier(1), racks)].into(),
+        ..Evidence::default()
+    };
+    for (second_replica, expected) in [("0", vec![Problem::TopologyBroken]), ("1", vec![])] {
+        let objects = [
+            replica_set(2, 2),
+            group.clone(),
+            on("n1", "0"),
+            on("n2", second_replica),
+        ];
+        assert_eq!(problems(&objects, &evidence), expected);
+    }
 }

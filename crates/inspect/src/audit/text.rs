@@ -48,6 +48,13 @@ fn heading(problem: Problem) -> &'static str {
         Problem::HoldsQuotaWithoutPods => "Groups that hold quota with no pods",
         Problem::WrongSize => "Groups of the wrong size",
         Problem::GangCannotForm => "Gangs that cannot form",
+        Problem::PartlyPlaced => "Gangs that are partly scheduled",
+        Problem::QueueMissing => "Gangs whose queue does not exist",
+        Problem::QueueClosed => "Gangs whose queue is closed",
+        Problem::QueueNotLeaf => "Gangs whose queue is not a leaf",
+        Problem::ReservationTooLarge => "Gangs that their queue can never hold",
+        Problem::ShortOfPods => "Gangs that hold quota and are short of pods",
+        Problem::TopologyBroken => "Gangs that run outside their required topology",
         Problem::Paused => "Paused groups",
     }
 }

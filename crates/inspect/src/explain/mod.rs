@@ -1,34 +1,28 @@
 //! `explain`: shows the chain from a workload to its pods, their group and its queue, and says why they wait.
 //!
 //! It works in this order:
-//! 1. `search.rs` finds the pods and groups of the object that the user named.
-//! 2. `case.rs` collects what the cluster snapshot says about each of those gangs.
-//! 3. `evidence.rs` reads the queues and events that the gangs need.
-//! 4. `verdict.rs` judges each gang, without I/O.
-//! 5. `report.rs` and `text.rs` print the result.
+//! 1. `directory.rs` reads the namespace's pods, and learns who owns what.
+//! 2. `search.rs` picks the pods and groups of the object that the user named.
+//! 3. The `diagnosis` module reads what else those gangs need, and judges each.
+//! 4. `report.rs` and `text.rs` print the result.
 
-mod case;
-mod evidence;
+mod directory;
 mod object_ref;
-mod quota;
 mod report;
 mod search;
-#[cfg(test)]
-mod tests;
 mod text;
-mod verdict;
 
-use crate::gather::gather;
+use crate::diagnosis::{Case, Evidence, EvidenceReader, Verdict};
+use crate::gather::gather_without_pods;
 use crate::output::show;
 use crate::settings::ResolvedSettings;
 use crate::{Conclusion, Flags, OutputFormat};
-use case::Case;
-use evidence::Evidence;
+use directory::Directory;
 use object_ref::ObjectRef;
 use podgroup_client::{Client, Connection};
-use podgroup_plan::Text;
+use podgroup_plan::{GangState, Text};
 use report::{Explanation, GangReport};
-use search::{OwnerGraph, Search};
+use search::Search;
 use std::cell::RefCell;
 
 /// `object` is `KIND/NAME`, or only the kind if `name` is given.
@@ -52,32 +46,39 @@ pub async fn explain(
         mut notes,
     } = ResolvedSettings::from_cluster(flags, &client).await?;
 
-    let owners = RefCell::new(OwnerGraph::default());
-    let cluster = gather(
-        &client,
-        settings,
-        [namespace.clone()].into(),
-        |watcher, object| {
-            owners.borrow_mut().add(watcher, object);
-        },
-    )
+    let directory = RefCell::new(Directory::new(&settings)?);
+    let namespaces = [namespace.clone()].into();
+    let mut cluster = gather_without_pods(&client, settings, namespaces, |watcher, object| {
+        directory.borrow_mut().add_workload(watcher, object);
+    })
     .await;
+    let mut directory = directory.into_inner();
+    directory
+        .read_pods(&client, &mut cluster, &namespace, &wanted)
+        .await?;
     notes.extend(cluster.notes.iter().cloned());
-    let mut owners = owners.into_inner();
-    if !cluster.settings().serves_namespace(&namespace) {
-        owners
-            .list_unserved(&client, cluster.settings(), &namespace, &mut notes)
-            .await;
-    }
 
     let search = Search {
         wanted: &wanted,
-        namespace: &namespace,
         cluster: &cluster,
-        owners: &owners,
+        directory: &directory,
     };
-    let gangs = search.find_gangs(&client).await?;
-    if gangs.is_empty() && !owners.knows(&wanted) {
+    let found = search.find_gangs();
+    let cases: Vec<_> = found
+        .iter()
+        .map(|(id, gang)| Case::new(&cluster, *id, &gang.summary))
+        .collect();
+    let mut evidence = read_evidence(
+        EvidenceReader::new(&client, &mut notes),
+        &namespace,
+        &cases,
+        &directory,
+    )
+    .await;
+    evidence
+        .failed_creates
+        .retain(|(workload, _)| search.has_to_create_pods(&namespace, workload));
+    if cases.is_empty() && !directory.knows(&wanted) && evidence.failed_creates.is_empty() {
         let unread: String = notes.iter().map(|note| format!("; {note}")).collect();
         anyhow::bail!(
             "found no {} named {:?}, and no pod of one, in the namespace {namespace}; check -n{unread}",
@@ -86,16 +87,78 @@ pub async fn explain(
         );
     }
 
-    let cases: Vec<_> = gangs
-        .into_iter()
-        .map(|(id, pods)| Case::new(&cluster, id, pods))
-        .collect();
-    let evidence = Evidence::gather(&client, &namespace, &cases, &mut notes).await;
     let gangs = cases
         .into_iter()
-        .map(|case| GangReport::new(case, &evidence, &owners))
+        .zip(found.values())
+        .map(|(case, gang)| GangReport::new(case, &gang.pods, &evidence, &directory))
         .collect();
-    let explanation = Explanation::new(namespace, gangs, origin, notes);
+    let explanation = Explanation::new(
+        namespace,
+        gangs,
+        Verdict::without_pods(&evidence),
+        origin,
+        notes,
+    );
     show(&explanation, output, text::write)?;
     Ok(Conclusion::well_if(explanation.verdict.ok))
+}
+
+/// Reads only what some gang needs, so that a healthy workload costs no cluster-wide list of pods.
+async fn read_evidence(
+    mut reader: EvidenceReader<'_>,
+    namespace: &str,
+    cases: &[Case<'_>],
+    directory: &Directory,
+) -> Evidence {
+    reader
+        .read_queues(&cases.iter().filter_map(Case::queue_id).collect())
+        .await;
+    let lacks_pods = |case: &Case<'_>| {
+        case.state() == GangState::Idle
+            || case.progress.counts.live < case.progress.size
+            || case.too_few_members().is_some()
+    };
+    if cases.is_empty()
+        || cases
+            .iter()
+            .any(|case| case.has_stranded_pod() || lacks_pods(case))
+    {
+        reader.read_warnings(namespace).await;
+    }
+    if cases
+        .iter()
+        .any(|case| case.state().lacks_nodes() && lacks_pods(case))
+    {
+        reader.read_resource_quotas(namespace).await;
+    }
+    let waiting: Vec<_> = cases
+        .iter()
+        .filter(|case| case.stored.is_some() && case.pods.has_pending_pod())
+        .collect();
+    if let Some(case) = waiting.first() {
+        reader.evidence.add_holdings_in(case.cluster);
+        reader
+            .read_other_namespaces(case.cluster, namespace, directory.node_usage())
+            .await;
+        reader
+            .read_nodes("there is no estimate of whether the gang fits")
+            .await;
+        reader
+            .read_topology(
+                &waiting
+                    .iter()
+                    .flat_map(|case| case.required_levels())
+                    .collect(),
+            )
+            .await;
+        reader
+            .read_priority_classes(
+                &waiting
+                    .iter()
+                    .filter_map(|case| case.priority_class().cloned())
+                    .collect(),
+            )
+            .await;
+    }
+    reader.evidence
 }

@@ -1,14 +1,12 @@
 //! The result of `explain`. These structs are its JSON output, so their fields must not be renamed.
 
-use super::case::Case;
-use super::evidence::Evidence;
-use super::search::{Owner, OwnerGraph};
-use super::verdict::Verdict;
+use super::directory::{Directory, FoundPod};
 use crate::describe::{self, count};
+use crate::diagnosis::{Case, Evidence, Verdict};
+use podgroup_formats::Part;
 use podgroup_formats::json::new_group;
 use podgroup_plan::record::GroupSpec;
-use podgroup_plan::{EventNote, MemberCounts, Text};
-use podgroup_watchers::membership;
+use podgroup_plan::{EventNote, GangState, MemberCounts, RoleProgress, Text, quoted};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -26,11 +24,12 @@ impl Explanation {
     pub fn new(
         namespace: Text,
         gangs: Vec<GangReport>,
+        verdict_without_gangs: Verdict,
         settings: String,
         notes: Vec<String>,
     ) -> Self {
         let decisive = gangs.iter().find(|gang| !gang.verdict.ok).or(gangs.first());
-        let verdict = decisive.map_or_else(Verdict::no_pods, |gang| gang.verdict.clone());
+        let verdict = decisive.map_or(verdict_without_gangs, |gang| gang.verdict.clone());
         Self {
             namespace,
             gangs,
@@ -55,7 +54,16 @@ pub struct GangReport {
     pub planned: Option<Value>,
     pub sources: ValueSources,
     pub queue_state: Option<String>,
+    pub state: GangState,
+    /// When the gang entered its state, in RFC 3339.
+    pub since: String,
+    pub roles: Vec<RoleProgress>,
+    pub priority_class: Option<Text>,
+    pub topology: Vec<String>,
+    pub scheduler_message: Option<String>,
     pub warnings: Vec<EventNote>,
+    /// What else the user should know, although the controller sends no event about it.
+    pub notices: Vec<String>,
     pub verdict: Verdict,
 
     // The text output uses these in place of the two JSON objects.
@@ -65,6 +73,8 @@ pub struct GangReport {
     pub planned_spec: Option<GroupSpec>,
     #[serde(skip)]
     pub phase: Option<String>,
+    #[serde(skip)]
+    pub seconds_in_state: i64,
 }
 
 /// Says where each of the group's values came from.
@@ -80,16 +90,27 @@ pub struct ValueSources {
 }
 
 impl GangReport {
-    pub fn new(case: Case<'_>, evidence: &Evidence, owners: &OwnerGraph) -> Self {
+    pub fn new(
+        case: Case<'_>,
+        pods: &[&FoundPod],
+        evidence: &Evidence,
+        directory: &Directory,
+    ) -> Self {
         Self {
-            workload: owner_chain(&case, owners),
-            grouped_by: grouped_by(&case),
-            pods: case
-                .pods
-                .iter()
-                .map(|pod| pod.metadata.name.clone())
-                .collect(),
-            members: case.members,
+            workload: owner_chain(&case, pods, directory),
+            grouped_by: pods.first().and_then(|pod| pod.grouped_by.clone()),
+            pods: pods.iter().map(|pod| pod.facts.name.clone()).collect(),
+            members: case.id.map(|_| case.pods.counts).unwrap_or_default(),
+            state: case.state(),
+            since: describe::timestamp(case.since()),
+            seconds_in_state: case.cluster.read_at - case.since(),
+            roles: case.progress.roles.clone(),
+            priority_class: case.priority_class().cloned(),
+            topology: case.parts.iter().flat_map(describe_topology).collect(),
+            scheduler_message: case
+                .scheduler_message()
+                .filter(|_| case.pods.has_pending_pod()),
+            notices: notices(&case, pods, evidence),
             planned: planned_object(&case),
             sources: value_sources(&case).unwrap_or_default(),
             queue_state: evidence
@@ -102,26 +123,18 @@ impl GangReport {
                 .stored
                 .as_ref()
                 .and_then(|stored| stored.status.phase.clone()),
-            group_name: case.id.map(|id| id.name),
+            group_name: case.id.map(|id| id.name.clone()),
             group: case.stored.map(|stored| stored.object),
             warnings: case.plan.map(|plan| plan.notes).unwrap_or_default(),
         }
     }
 }
 
-fn owner_chain(case: &Case<'_>, owners: &OwnerGraph) -> Vec<String> {
-    let Some(workload) = case
-        .pods
-        .first()
-        .and_then(|pod| Owner::workload_of(case.cluster.settings(), pod))
-    else {
-        return Vec::from_iter(
-            case.id
-                .as_ref()
-                .and_then(|id| case.cluster.workload_name(id)),
-        );
+fn owner_chain(case: &Case<'_>, pods: &[&FoundPod], directory: &Directory) -> Vec<String> {
+    let Some(workload) = pods.first().and_then(|pod| pod.workload.clone()) else {
+        return Vec::from_iter(case.workload());
     };
-    let mut chain: Vec<_> = owners
+    let mut chain: Vec<_> = directory
         .chain(Some(workload))
         .map(|owner| format!("{}/{}", owner.kind, owner.name))
         .collect();
@@ -129,23 +142,53 @@ fn owner_chain(case: &Case<'_>, owners: &OwnerGraph) -> Vec<String> {
     chain
 }
 
-fn grouped_by(case: &Case<'_>) -> Option<String> {
-    let pod = case.pods.first()?;
-    let membership = membership(
-        case.cluster.settings(),
-        &pod.metadata,
-        &pod.spec.scheduler_name,
-    )
-    .ok()?;
-    if membership.our_group() == Some(membership.gang.group) {
-        Some(describe::grouped_by(&membership.gang))
+fn describe_topology(part: &Part) -> impl Iterator<Item = String> {
+    let subject = if part.name.is_empty() {
+        "the gang"
     } else {
-        Some("the name on the pod".into())
+        &part.name
+    };
+    let levels = [
+        ("requires", &part.required_level),
+        ("prefers", &part.preferred_level),
+    ];
+    levels
+        .into_iter()
+        .filter_map(move |(verb, level)| Some(format!("{subject} {verb} one {}", level.as_ref()?)))
+}
+
+fn notices(case: &Case<'_>, pods: &[&FoundPod], evidence: &Evidence) -> Vec<String> {
+    let mut notices = Vec::new();
+    if let Some(class) = case
+        .priority_class()
+        .filter(|class| evidence.missing_priority_classes.contains(*class))
+    {
+        notices.push(format!(
+            "the priority class {} does not exist, so the gang has the default priority; create it, or correct its name",
+            quoted(class)
+        ));
     }
+    // An operator's own group needs no rule of ours.
+    let Some(plan) = &case.plan else {
+        return notices;
+    };
+    if let Some((workload, entry)) = pods
+        .iter()
+        .find_map(|pod| pod.under_rule_that_is_off.as_ref())
+    {
+        notices.push(format!(
+            "the built-in rule for {} is off, so each pod is grouped by its direct owner; add {entry} to the setting workloads",
+            workload.kind
+        ));
+    }
+    if case.state() == GangState::Partial {
+        notices.push(format!("the controller would {}", describe::eviction(plan)));
+    }
+    notices
 }
 
 fn planned_object(case: &Case<'_>) -> Option<Value> {
-    let key = case.id.as_ref()?.key()?;
+    let key = case.id?.key()?;
     Some(new_group(
         key.format,
         &key.namespace,

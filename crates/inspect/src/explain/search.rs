@@ -1,170 +1,86 @@
-//! Finds the pods and groups that belong to the object that the user named.
+//! Picks the pods and groups that belong to the object that the user named. Nothing here does I/O.
 
+use super::directory::{Directory, FoundPod, Owner};
 use super::object_ref::ObjectRef;
 use crate::cluster::ClusterSnapshot;
+use crate::pod_summary::PodSummary;
 use crate::stored_group::GroupId;
-use anyhow::Context;
-use podgroup_client::Client;
-use podgroup_config::Settings;
 use podgroup_formats::KIND as POD_GROUP;
-use podgroup_plan::MemberCounts;
-use podgroup_watchers::{Gang, Watcher, WorkloadWatcher, membership};
-use podgroup_wire::{Collection, Encoding, Object, ObjectMeta, Pod};
-use std::collections::BTreeMap;
+use podgroup_plan::record::Reference;
+use podgroup_plan::{MemberCounts, Text};
+use std::collections::{BTreeMap, BTreeSet};
 
-/// Owner references can form a cycle, so a chain of owners is followed only this far.
-const LONGEST_CHAIN: usize = 8;
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Owner {
-    pub kind: String,
-    pub name: String,
-}
-
-impl Owner {
-    fn controller_of(object: &ObjectMeta) -> Option<Self> {
-        object.controller().map(|owner| Self {
-            kind: owner.kind.clone(),
-            name: owner.name.clone(),
-        })
-    }
-
-    /// Returns the pod's workload, which a rule may find by a label and not by an owner reference.
-    pub fn workload_of(settings: &Settings, pod: &Pod) -> Option<Self> {
-        let workload = Gang::of(settings, &pod.metadata).workload?;
-        Some(Self {
-            kind: workload.kind.to_string(),
-            name: workload.name.to_string(),
-        })
-    }
-}
-
-/// The namespace's workloads, each with its controller owner.
+/// The pods that the user asked about in one group.
 #[derive(Default)]
-pub struct OwnerGraph(BTreeMap<Owner, Option<Owner>>);
-
-impl OwnerGraph {
-    pub fn add(&mut self, watcher: &WorkloadWatcher, object: &Object) {
-        if let Ok(metadata) = object.metadata() {
-            let workload = Owner {
-                kind: watcher.kind.kind.to_string(),
-                name: metadata.name.clone(),
-            };
-            self.0.insert(workload, Owner::controller_of(&metadata));
-        }
-    }
-
-    /// Lists the workloads of a namespace that the controller does not serve.
-    /// The cluster snapshot has none of them, but a Deployment's pods can be found only through its ReplicaSets.
-    pub async fn list_unserved(
-        &mut self,
-        client: &Client,
-        settings: &Settings,
-        namespace: &str,
-        notes: &mut Vec<String>,
-    ) {
-        for kind in &settings.kinds {
-            let watcher = WorkloadWatcher { kind: kind.clone() };
-            let collection = watcher.collection(Some(namespace));
-            if let Err(error) = client
-                .list(&collection, |object| self.add(&watcher, &object))
-                .await
-            {
-                notes.push(format!("cannot list {}: {error}", kind.resource));
-            }
-        }
-    }
-
-    /// Returns `first` and then its owners, from the nearest to the topmost.
-    pub fn chain(&self, first: Option<Owner>) -> impl Iterator<Item = Owner> {
-        std::iter::successors(first, |object| self.0.get(object)?.clone()).take(LONGEST_CHAIN)
-    }
-
-    /// Returns whether the object is one of the workloads, or owns one.
-    pub fn knows(&self, wanted: &ObjectRef) -> bool {
-        let mut objects = self.0.keys().chain(self.0.values().flatten());
-        objects.any(|object| wanted.is(&object.kind, &object.name))
-    }
+pub struct FoundGang<'a> {
+    pub pods: Vec<&'a FoundPod>,
+    pub summary: PodSummary,
 }
-
-/// Pods by their group. The pods that are not served have none.
-pub type PodsByGroup = BTreeMap<Option<GroupId>, Vec<Pod>>;
 
 pub struct Search<'a> {
     pub wanted: &'a ObjectRef,
-    pub namespace: &'a str,
     pub cluster: &'a ClusterSnapshot,
-    pub owners: &'a OwnerGraph,
+    pub directory: &'a Directory,
 }
 
-impl Search<'_> {
-    pub async fn find_gangs(&self, client: &Client) -> anyhow::Result<PodsByGroup> {
-        let mut gangs = if self.wanted.is_kind("Pod") {
-            self.get_pod(client).await?
-        } else {
-            self.list_pods(client).await?
-        };
-        for (id, observed) in &self.cluster.groups {
-            let Some(stored) = self.cluster.stored_group(id) else {
-                continue;
+impl<'a> Search<'a> {
+    /// The pods that are not served have no group.
+    pub fn find_gangs(&self) -> BTreeMap<Option<&'a GroupId>, FoundGang<'a>> {
+        let wanted_groups: BTreeSet<_> = self
+            .cluster
+            .groups
+            .keys()
+            .filter(|id| self.is_wanted_group(id))
+            .collect();
+        let mut gangs = BTreeMap::<_, FoundGang<'_>>::new();
+        for pod in &self.directory.pods {
+            let group = pod.facts.group.as_ref().ok();
+            let is_wanted = if self.wanted.is_kind("Pod") {
+                self.wanted.name == pod.facts.name
+            } else {
+                group.is_some_and(|id| wanted_groups.contains(id)) || self.is_owned_by_wanted(pod)
             };
-            let has_no_pods = observed.members == MemberCounts::default();
-            let is_left_over =
-                has_no_pods && self.leads_to_wanted(Owner::controller_of(&stored.metadata));
-            if is_left_over || self.wanted.is(POD_GROUP, &id.name) {
-                gangs.entry(Some(id.clone())).or_default();
-            }
-        }
-        Ok(gangs)
-    }
-
-    async fn get_pod(&self, client: &Client) -> anyhow::Result<PodsByGroup> {
-        let url = Collection::pods(self.namespace).object_url(&self.wanted.name);
-        let found = client.get(&url, Encoding::Json).await;
-        let pod: Pod = found
-            .with_context(|| format!("cannot get the pod in the namespace {}", self.namespace))?
-            .decode()?;
-        Ok(PodsByGroup::from([(self.group_of(&pod), vec![pod])]))
-    }
-
-    /// Lists the pods of every scheduler, because a wrong `schedulerName` is a common reason to wait.
-    async fn list_pods(&self, client: &Client) -> anyhow::Result<PodsByGroup> {
-        let mut gangs = PodsByGroup::new();
-        let pods = Collection::pods(self.namespace).encoded_as(Encoding::Protobuf);
-        let listed = client.list(&pods, |object| {
-            let Ok(pod) = object.decode::<Pod>() else {
-                return;
-            };
-            let group = self.group_of(&pod);
-            let is_wanted = group
-                .as_ref()
-                .is_some_and(|id| self.wanted.is(POD_GROUP, &id.name))
-                || self.leads_to_wanted(Owner::controller_of(&pod.metadata))
-                || self.leads_to_wanted(Owner::workload_of(self.cluster.settings(), &pod));
             if is_wanted {
-                gangs.entry(group).or_default().push(pod);
+                let gang = gangs.entry(group).or_default();
+                gang.pods.push(pod);
+                gang.summary.add(&pod.facts);
             }
-        });
-        match listed.await {
-            Ok(_) => Ok(gangs),
-            // A group can be shown without its pods, and the cluster snapshot already has a note about them.
-            Err(error) if error.is_forbidden() && self.wanted.is_kind(POD_GROUP) => Ok(gangs),
-            Err(error) => Err(error).context("cannot list the namespace's pods"),
         }
+        for (id, observed) in &self.cluster.groups {
+            let is_left_over = observed.pods().counts == MemberCounts::default();
+            if wanted_groups.contains(id) && (is_left_over || self.wanted.is_kind(POD_GROUP)) {
+                gangs.entry(Some(id)).or_default();
+            }
+        }
+        gangs
     }
 
-    fn group_of(&self, pod: &Pod) -> Option<GroupId> {
-        let membership = membership(
-            self.cluster.settings(),
-            &pod.metadata,
-            &pod.spec.scheduler_name,
-        )
-        .ok()?;
-        Some(GroupId::of_pod(&pod.metadata, &membership))
+    /// Returns whether a workload belongs to the wanted object and still wants pods, so that its failures matter.
+    pub fn has_to_create_pods(&self, namespace: &Text, workload: &Reference) -> bool {
+        self.leads_to_wanted(Some(workload.into()))
+            && self.cluster.may_want_pods(namespace, workload)
+    }
+
+    fn is_wanted_group(&self, id: &GroupId) -> bool {
+        let owner = || Owner::controller_of(&self.cluster.stored_group(id)?.metadata);
+        self.wanted.is(POD_GROUP, &id.name) || self.leads_to_wanted(owner())
+    }
+
+    fn is_owned_by_wanted(&self, pod: &FoundPod) -> bool {
+        let by_rule_that_is_off = pod
+            .under_rule_that_is_off
+            .as_ref()
+            .map(|(workload, _)| workload.clone());
+        let owners = [
+            pod.controller.clone(),
+            pod.workload.clone(),
+            by_rule_that_is_off,
+        ];
+        owners.into_iter().any(|owner| self.leads_to_wanted(owner))
     }
 
     fn leads_to_wanted(&self, first: Option<Owner>) -> bool {
-        self.owners
+        self.directory
             .chain(first)
             .any(|object| self.wanted.is(&object.kind, &object.name))
     }

@@ -1,7 +1,7 @@
 //! Writes an explanation for a person to read.
 
 use super::report::{Explanation, GangReport};
-use crate::describe::{amounts, some_of};
+use crate::describe::{age, amounts, roles, some_of};
 use crate::output::{Page, Style};
 use podgroup_plan::MemberCounts;
 use podgroup_plan::record::GroupSpec;
@@ -22,13 +22,17 @@ pub(super) fn write(explanation: &Explanation, page: &mut Page) {
         );
         write_group(gang, page);
         write_spec(gang, page);
+        write_placement(gang, page);
+        for notice in &gang.notices {
+            page.field("Notice", notice);
+        }
         for note in &gang.warnings {
             if note.message != gang.verdict.fix {
                 page.field("Notice", &note.message);
             }
         }
         if explanation.gangs.len() > 1 {
-            page.field("State", &gang.verdict.message);
+            page.field("Cause", &gang.verdict.message);
         }
         page.line("");
     }
@@ -69,6 +73,30 @@ fn write_group(gang: &GangReport, page: &mut Page) {
             "{live} live ({scheduled} scheduled), {terminating} terminating, {finished} finished"
         ),
     );
+}
+
+fn write_placement(gang: &GangReport, page: &mut Page) {
+    if gang.group_name.is_none() {
+        return;
+    }
+    if let Some(class) = &gang.priority_class {
+        page.field("Priority", class);
+    }
+    if let Some(roles) = roles(&gang.roles) {
+        page.field("Roles", format!("{roles} (scheduled/minimum)"));
+    }
+    if !gang.topology.is_empty() {
+        page.field("Topology", some_of(&gang.topology));
+    }
+    page.field(
+        "State",
+        format!("{} for {}", gang.state, age(gang.seconds_in_state)),
+    );
+    if let Some(message) = &gang.scheduler_message
+        && !gang.verdict.message.contains(message)
+    {
+        page.field("Scheduler", message);
+    }
 }
 
 fn write_spec(gang: &GangReport, page: &mut Page) {

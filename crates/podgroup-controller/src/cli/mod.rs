@@ -4,6 +4,7 @@
 
 mod common;
 mod controller;
+mod list;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -49,6 +50,9 @@ pub fn for_plugin() -> clap::Command {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// List the gangs: which of them wait, since when, and which hold accelerators
+    #[command(visible_alias = "ls")]
+    List(list::ListFlags),
     /// Say why a pod, workload or PodGroup is waiting, and what to do
     Explain {
         /// Such as pod/web-0, deploy/web, job/train or pg/NAME
@@ -59,7 +63,7 @@ pub enum Command {
         #[arg(short, long, value_enum, default_value = "text")]
         output: TextOrJson,
     },
-    /// Find stranded pods, groups that hold quota without pods, and gangs that cannot form
+    /// Find stranded pods, wasted quota, and gangs that are broken or can never start
     Audit {
         /// Audit the whole cluster, not only the current namespace
         #[arg(short = 'A', long)]

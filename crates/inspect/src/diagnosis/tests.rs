@@ -1,32 +1,26 @@
-use super::case::Case;
-use super::evidence::{Evidence, QueueLookup, QuotaHolder};
-use super::verdict::{Verdict, VerdictReason};
+use super::evidence::ResourceQuota;
+use super::{Case, Evidence, Verdict, VerdictReason};
 use crate::fixture::*;
+use crate::pod_summary::PodSummary;
 use crate::stored_group::{GroupId, StoredGroup};
-use podgroup_formats::{Format, Volcano};
-use podgroup_plan::keys;
-use podgroup_watchers::membership;
-use podgroup_wire::{Object, Pod};
+use podgroup_formats::json::read_resources;
+use podgroup_formats::{Format, Kai, Volcano};
+use podgroup_plan::{Resources, keys};
+use podgroup_wire::Object;
 use serde_json::{Value, json};
 
 /// Judges the gang of the objects' pods, or their group if they have no pod.
 fn verdict(objects: &[Value], evidence: &Evidence) -> Verdict {
     let cluster = cluster_with(objects);
-    let pods = objects.iter().filter(|object| object["kind"] == "Pod");
-    let pods: Vec<Pod> = pods
-        .map(|pod| Object::from(pod).decode().unwrap())
-        .collect();
-    let id = match pods.first() {
-        Some(pod) => {
-            let membership =
-                membership(cluster.settings(), &pod.metadata, &pod.spec.scheduler_name);
-            membership
-                .ok()
-                .map(|membership| GroupId::of_pod(&pod.metadata, &membership))
-        }
-        None => cluster.groups.keys().next().cloned(),
-    };
-    Verdict::of(&Case::new(&cluster, id, pods), evidence)
+    let mut asked = PodSummary::default();
+    let mut id = cluster.groups.keys().next().cloned();
+    for pod in objects.iter().filter(|object| object["kind"] == "Pod") {
+        let object = Object::from(pod);
+        let facts = cluster_with(&[]).add_pod(&object.decode().unwrap(), &object);
+        asked.add(&facts);
+        id = facts.group.ok();
+    }
+    Verdict::of(&Case::new(&cluster, id.as_ref(), &asked), evidence)
 }
 
 fn gang_of_one(pod_patch: Value) -> Vec<Value> {
@@ -34,13 +28,14 @@ fn gang_of_one(pod_patch: Value) -> Vec<Value> {
 }
 
 fn with_queue(queue: Option<Value>) -> Evidence {
-    let lookup = queue.map_or(QueueLookup::Missing, |queue| {
-        QueueLookup::Found(Volcano.queue_status(&queue))
-    });
-    Evidence {
-        queues: [((&Volcano as &dyn Format, "default".into()), lookup)].into(),
-        ..Evidence::default()
+    let id = (&Volcano as &dyn Format, "default".into());
+    let mut evidence = Evidence::default();
+    if let Some(queue) = queue {
+        evidence.add_queue(id, Volcano.queue_status(&queue));
+    } else {
+        evidence.missing_queues.insert(id);
     }
+    evidence
 }
 
 #[test]
@@ -131,6 +126,17 @@ fn the_verdict_is_the_first_obstacle() {
             SchedulerReason,
             false,
         ),
+        (
+            "one of two pods scheduled",
+            vec![
+                replica_set(2, 2),
+                group(2),
+                with(pod("a"), on_node()),
+                pod("b"),
+            ],
+            PartlyPlaced,
+            false,
+        ),
         ("nothing", gang_of_one(json!({})), Grouped, true),
     ];
     for (case, objects, reason, ok) in cases {
@@ -158,22 +164,26 @@ fn a_queue_matters_only_to_pending_pods() {
 
 #[test]
 fn a_full_queue_names_its_largest_holder_first() {
-    let holder = |name: &str, size| {
-        let object = with(
-            group(size),
-            json!({"metadata": {"name": name, "uid": name}}),
+    let add_holder = |evidence: &mut Evidence, name: &str, size| {
+        let group = StoredGroup::new(
+            &Volcano,
+            with(group(size), json!({"status": {"phase": "Inqueue"}})),
+        )
+        .unwrap();
+        evidence.add_holding(
+            &GroupId::new(&Volcano, "team", name),
+            &group,
+            Resources::new(),
+            group.owner(),
         );
-        QuotaHolder::new(StoredGroup::new(&Volcano, object).unwrap())
     };
     for (limit, expected) in [
         ("4", VerdictReason::WaitingForQuota),
         ("5", VerdictReason::Grouped),
     ] {
         let mut evidence = with_queue(Some(json!({"spec": {"capability": {"cpu": limit}}})));
-        evidence.holders.insert(
-            (&Volcano, "default".into()),
-            vec![holder("small", 1), holder("large", 3)],
-        );
+        add_holder(&mut evidence, "small", 1);
+        add_holder(&mut evidence, "large", 3);
         let verdict = verdict(&gang_of_one(json!({})), &evidence);
         assert_eq!(verdict.reason, expected);
         assert!(
@@ -206,4 +216,56 @@ fn the_newest_refusal_of_this_group_is_shown() {
         (verdict.reason, verdict.fix),
         (VerdictReason::GroupRefused, format!("{name}: new"))
     );
+}
+
+#[test]
+fn a_queue_above_the_gangs_own_can_be_full_and_can_run_no_pods_itself() {
+    let queue = |parent: Option<&str>, millicores: i64| {
+        Kai.queue_status(
+            &json!({"spec": {"parentQueue": parent, "resources": {"cpu": {"limit": millicores}}}}),
+        )
+    };
+    let id = |name: &str| (&Volcano as &dyn Format, name.into());
+    let mut evidence = Evidence::default();
+    evidence.add_queue(id("default"), queue(Some("department"), -1));
+    evidence.add_queue(id("department"), queue(None, 500));
+    let message = verdict(&gang_of_one(json!({})), &evidence).message;
+    assert!(
+        message.ends_with("the queue department, which allows cpu 500m"),
+        "{message}"
+    );
+
+    evidence.add_queue(id("child"), queue(Some("default"), -1));
+    assert_eq!(
+        verdict(&gang_of_one(json!({})), &evidence).reason,
+        VerdictReason::QueueNotLeaf
+    );
+}
+
+#[test]
+fn a_resource_quota_is_named_only_if_it_is_full_and_the_fix_names_the_size() {
+    for (hard, is_named) in [("1500m", true), ("2", false)] {
+        let quota = ResourceQuota {
+            name: "small".into(),
+            hard: read_resources(&json!({"requests.cpu": hard})),
+            used: read_resources(&json!({"requests.cpu": "1"})),
+        };
+        let evidence = Evidence {
+            resource_quotas: vec![quota],
+            ..Evidence::default()
+        };
+        let verdict = verdict(&[replica_set(2, 2), group(2), pod("a")], &evidence);
+        assert_eq!(
+            verdict.message.contains("ResourceQuota small"),
+            is_named,
+            "{}",
+            verdict.message
+        );
+        assert_eq!(
+            verdict.fix.contains("group-min-member"),
+            is_named,
+            "{}",
+            verdict.fix
+        );
+    }
 }

@@ -1,0 +1,389 @@
+//! Says why a gang waits: the first obstacle on the way from a pod to a node. Nothing here does I/O.
+
+use super::quota::{check_for_full_queue, full_resource_quota, reservation_beyond_limit};
+use super::{Case, Evidence, QueueFault, fit};
+use crate::describe::{self, amounts, some_of};
+use crate::stored_group::GroupId;
+use podgroup_plan::{Blocker, EventReason, GangState, MemberCounts, Step, keys};
+use podgroup_watchers::NotServed;
+use serde::Serialize;
+
+#[derive(Clone, Serialize)]
+pub struct Verdict {
+    pub reason: VerdictReason,
+    pub ok: bool,
+    pub message: String,
+    pub fix: String,
+    /// The message in a few words, for `list`. It is empty for a gang that runs.
+    #[serde(skip)]
+    pub summary: String,
+}
+
+/// Scripts read these names, so they must not change. `docs/commands.md` explains each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum VerdictReason {
+    NotServed,
+    OptedOut,
+    SchedulingGate,
+    QueueMissing,
+    QueueClosed,
+    QueueNotLeaf,
+    Unknown,
+    GroupPaused,
+    GroupRefused,
+    GroupMissing,
+    GangCannotForm,
+    GroupWithoutPods,
+    PodsRefused,
+    NoPods,
+    Finished,
+    Placed,
+    WaitingForMembers,
+    WaitingForQuota,
+    SchedulerReason,
+    DoesNotFit,
+    PartlyPlaced,
+    Grouped,
+}
+
+impl VerdictReason {
+    fn problem(self, message: impl Into<String>, fix: impl Into<String>) -> Verdict {
+        let message = message.into();
+        Verdict {
+            reason: self,
+            ok: false,
+            summary: message.clone(),
+            message,
+            fix: fix.into(),
+        }
+    }
+
+    fn no_problem(self, message: &str) -> Verdict {
+        Verdict {
+            reason: self,
+            ok: true,
+            message: message.into(),
+            fix: String::new(),
+            summary: String::new(),
+        }
+    }
+}
+
+impl Verdict {
+    /// Judges a workload that has neither pods nor a group.
+    pub fn without_pods(evidence: &Evidence) -> Self {
+        refused_pods(evidence).unwrap_or_else(|| {
+            VerdictReason::NoPods.no_problem("it has no pods, and so needs no group")
+        })
+    }
+
+    pub fn of(case: &Case<'_>, evidence: &Evidence) -> Self {
+        let Some(id) = case.id else {
+            return not_served(case).unwrap_or_else(|| Self::without_pods(evidence));
+        };
+        let verdict = scheduling_gate(case)
+            .or_else(|| unusable_queue(case, evidence))
+            .or_else(|| unreadable_cluster(case, id))
+            .or_else(|| paused_group(case, id))
+            .or_else(|| stranded_pod(case, id, evidence))
+            .or_else(|| gang_that_cannot_form(case))
+            .or_else(|| no_pending_pod(case, evidence))
+            .or_else(|| missing_members(case, evidence))
+            .or_else(|| full_queue(case, evidence))
+            .or_else(|| too_few_nodes(case, evidence))
+            .or_else(|| scheduler_reason(case))
+            .unwrap_or_else(|| {
+                VerdictReason::Grouped
+                    .no_problem(
+                        "its group is in order, and the scheduler has given no reason to wait",
+                    )
+                    .summed_up_as("the scheduler has given no reason")
+            });
+        if case.state() == GangState::Partial {
+            verdict.of_partial_gang(case)
+        } else {
+            verdict
+        }
+    }
+
+    fn summed_up_as(self, summary: impl Into<String>) -> Self {
+        Self {
+            summary: summary.into(),
+            ..self
+        }
+    }
+
+    /// Puts first what matters most, which is that resources are held in vain.
+    fn of_partial_gang(self, case: &Case<'_>) -> Self {
+        let shortfall = case.progress.describe_shortfall();
+        let waste = format!("only {shortfall}, and they hold {}", amounts(&case.held()));
+        if self.ok {
+            let fix = "delete the scheduled pods if this lasts, so that the gang waits as a whole";
+            return VerdictReason::PartlyPlaced
+                .problem(waste, fix)
+                .summed_up_as(shortfall);
+        }
+        Self {
+            message: format!("{waste}; {}", self.message),
+            ..self
+        }
+    }
+}
+
+fn not_served(case: &Case<'_>) -> Option<Verdict> {
+    let (reason, scheduler) = case.asked.not_served.as_ref()?;
+    let verdict = match reason {
+        NotServed::Scheduler => VerdictReason::NotServed.problem(
+            format!("not served: its scheduler is {scheduler}"),
+            "set spec.schedulerName to a served one, or add this one to schedulerNames",
+        ),
+        NotServed::Namespace => VerdictReason::NotServed.problem(
+            "not served: its namespace is out of the controller's scope",
+            "add it to --namespace, or take it out of excludeNamespaces",
+        ),
+        NotServed::OptedOut => VerdictReason::OptedOut.problem(
+            format!("opted out by the annotation {}", keys::SKIP),
+            "remove the annotation, or put the pod in a group of your own",
+        ),
+        NotServed::OwnGang(key) => VerdictReason::OptedOut.problem(
+            format!("not served: it declares its own gang with the annotation {key}"),
+            "ask the scheduler's events why that gang waits, or remove the annotation",
+        ),
+    };
+    // Pods that run without our help are no problem.
+    Some(Verdict {
+        ok: !case.asked.has_pending_pod(),
+        ..verdict
+    })
+}
+
+fn scheduling_gate(case: &Case<'_>) -> Option<Verdict> {
+    let gate = case.asked.gate.as_ref()?;
+    Some(VerdictReason::SchedulingGate.problem(
+        format!("held by the scheduling gate {gate}"),
+        "ask the controller that set the gate why it has not removed it",
+    ))
+}
+
+fn unusable_queue(case: &Case<'_>, evidence: &Evidence) -> Option<Verdict> {
+    let fault = evidence
+        .queue_fault(case)
+        .filter(|_| case.asked.has_pending_pod())?;
+    let reason = match fault {
+        QueueFault::Missing => VerdictReason::QueueMissing,
+        QueueFault::Closed(_) => VerdictReason::QueueClosed,
+        QueueFault::NotLeaf => VerdictReason::QueueNotLeaf,
+    };
+    let (cause, fix) = fault.describe(case.queue()?);
+    Some(reason.problem(cause, fix))
+}
+
+fn unreadable_cluster(case: &Case<'_>, id: &GroupId) -> Option<Verdict> {
+    if case.cluster.has_all_pods && case.cluster.listed_formats.contains(&id.format) {
+        return None;
+    }
+    Some(VerdictReason::Unknown.problem(
+        "unknown, since pods or groups cannot be listed",
+        "see the notes above",
+    ))
+}
+
+fn paused_group(case: &Case<'_>, id: &GroupId) -> Option<Verdict> {
+    if !case.stored.as_ref()?.is_paused() {
+        return None;
+    }
+    let fix = format!(
+        "kubectl annotate -n {} podgroup {} {}-",
+        id.namespace,
+        id.name,
+        keys::PAUSED
+    );
+    Some(VerdictReason::GroupPaused.problem(
+        "the group is paused, so it is neither corrected nor deleted",
+        fix,
+    ))
+}
+
+fn stranded_pod(case: &Case<'_>, id: &GroupId, evidence: &Evidence) -> Option<Verdict> {
+    if !case.has_stranded_pod() {
+        return None;
+    }
+    if let Some(refusal) = evidence
+        .refusals
+        .iter()
+        .rfind(|message| message.contains(&*id.name))
+    {
+        return Some(
+            VerdictReason::GroupRefused
+                .problem("the API server refused the controller's write", refusal),
+        );
+    }
+    let fix = match &case.plan {
+        None => "create that PodGroup; or remove its name from the pod template, to get one automatically".into(),
+        Some(plan) => match plan.step {
+            // The two excepted blockers only mean that this command may not read all that the controller may.
+            Step::Blocked(blocker) if !matches!(blocker, Blocker::CacheNotSynced | Blocker::NamespaceNotCached) => {
+                format!("the controller would {}", describe::next_step(plan))
+            }
+            _ => "start podgroup-controller, or check its log; it repairs this at once".into(),
+        },
+    };
+    let message = if case.stored.is_some() {
+        "a pod does not name its group yet"
+    } else {
+        "the group is missing"
+    };
+    Some(VerdictReason::GroupMissing.problem(message, fix))
+}
+
+fn gang_that_cannot_form(case: &Case<'_>) -> Option<Verdict> {
+    let note = case.note(EventReason::GangCannotForm)?;
+    Some(VerdictReason::GangCannotForm.problem("the gang cannot form", &note.message))
+}
+
+fn refused_pods(evidence: &Evidence) -> Option<Verdict> {
+    let (workload, message) = evidence.failed_creates.last()?;
+    Some(VerdictReason::PodsRefused.problem(
+        format!(
+            "{}/{} cannot create its pods: {message}",
+            workload.kind, workload.name
+        ),
+        "correct what the message names; the workload tries again by itself",
+    ))
+}
+
+fn no_pending_pod(case: &Case<'_>, evidence: &Evidence) -> Option<Verdict> {
+    let counts = case.asked.counts;
+    if counts == MemberCounts::default() {
+        let fix = match &case.plan {
+            Some(plan) => format!("podgroup-controller would {}", describe::next_step(plan)),
+            None => "delete it, if its writer does not".into(),
+        };
+        let left_over = VerdictReason::GroupWithoutPods
+            .problem("the group has no pods, and may hold quota", fix);
+        // An operator creates its pods only once its group is admitted.
+        let awaits_admission = case.plan.is_none();
+        refused_pods(evidence)
+            .or_else(|| full_queue(case, evidence).filter(|_| awaits_admission))
+            .or(Some(left_over))
+    } else if case.state() == GangState::Partial {
+        // The other checks say why its other pods have no node.
+        None
+    } else if counts.live == 0 {
+        let finished = VerdictReason::Finished
+            .no_problem("no pod is waiting: they have finished or are terminating");
+        Some(finished.summed_up_as("its pods have ended"))
+    } else if !case.asked.has_pending_pod() {
+        Some(VerdictReason::Placed.no_problem("no pod is waiting: they have nodes"))
+    } else {
+        None
+    }
+}
+
+fn missing_members(case: &Case<'_>, evidence: &Evidence) -> Option<Verdict> {
+    let (pods, size) = case.too_few_members()?;
+    let summary = format!("waiting for members: {pods} of {size} exist");
+    let (message, fix) = if case
+        .desired()
+        .is_some_and(|desired| desired.spec.min_member < size)
+    {
+        (
+            summary.clone(),
+            "the stored size is too large; podgroup-controller would correct it".into(),
+        )
+    } else if let Some(quota) = full_resource_quota(case, evidence) {
+        (
+            format!("{summary}, because {quota}"),
+            format!("raise that quota{}", or_ask_for_less(case)),
+        )
+    } else if let Some(refused) = refused_pods(evidence) {
+        (
+            format!("{summary}, because {}", refused.message),
+            refused.fix,
+        )
+    } else {
+        (
+            summary.clone(),
+            "see the workload's events for why the rest are not created".into(),
+        )
+    };
+    Some(
+        VerdictReason::WaitingForMembers
+            .problem(message, fix)
+            .summed_up_as(summary),
+    )
+}
+
+/// Returns the end of a fix. It names the field in which the user has set the gang's size.
+fn or_ask_for_less(case: &Case<'_>) -> String {
+    match &case.progress.size_field {
+        Some(field) => format!(", or lower {field}"),
+        None => ", or ask for fewer or smaller pods".into(),
+    }
+}
+
+fn full_queue(case: &Case<'_>, evidence: &Evidence) -> Option<Verdict> {
+    if !case.pods.has_pending_pod() && case.state() != GangState::Idle {
+        return None;
+    }
+    let full = check_for_full_queue(case, evidence)?;
+    let holders = full.holders(case, evidence);
+    let never_fits = reservation_beyond_limit(case, evidence);
+    let fix = match &never_fits {
+        Some(excess) => format!(
+            "the gang {excess}; raise that limit{}",
+            or_ask_for_less(case)
+        ),
+        None if holders.is_empty() => format!("raise the queue's limit{}", or_ask_for_less(case)),
+        None => format!(
+            "raise its limit, or free what is held by {}",
+            some_of(&holders)
+        ),
+    };
+    let summary = if never_fits.is_some() {
+        "larger than its queue allows"
+    } else {
+        "waiting for quota"
+    };
+    Some(
+        VerdictReason::WaitingForQuota
+            .problem(format!("waiting for quota in {}", full.cause), fix)
+            .summed_up_as(summary),
+    )
+}
+
+fn too_few_nodes(case: &Case<'_>, evidence: &Evidence) -> Option<Verdict> {
+    let shortage = fit::estimate(case, evidence)?;
+    // Scripts know a gang that the scheduler has turned down by this reason.
+    let reason = if case.scheduler_message().is_some() {
+        VerdictReason::SchedulerReason
+    } else {
+        VerdictReason::DoesNotFit
+    };
+    let unusable = shortage
+        .unusable_nodes
+        .map(|nodes| format!("; ruled out are {nodes}"))
+        .unwrap_or_default();
+    Some(reason.problem(
+        format!("by an estimate, the gang {}{unusable}", shortage.need),
+        format!(
+            "free or add nodes that these pods may use{}",
+            or_ask_for_less(case)
+        ),
+    ))
+}
+
+fn scheduler_reason(case: &Case<'_>) -> Option<Verdict> {
+    let message = case
+        .scheduler_message()
+        .filter(|_| case.pods.has_pending_pod())?;
+    // The schedulers put the cause at the end of a long message.
+    let cause = ["Insufficient ", "didn't have enough resources"]
+        .iter()
+        .find_map(|words| message.find(words));
+    let verdict = VerdictReason::SchedulerReason.problem(
+        format!("the scheduler says: {message}"),
+        "do what that message asks; it may be about affinity between pods, ports or volumes, which explain does not check",
+    );
+    Some(verdict.summed_up_as(message[cause.unwrap_or(0)..].trim_end_matches('.')))
+}

@@ -1,0 +1,112 @@
+//! Sums up a number of pods, so that the commands need not keep each of them.
+
+use crate::describe::add_resources;
+use crate::pod_facts::{PodFacts, Shape};
+use podgroup_formats::Instance;
+use podgroup_plan::record::Phase;
+use podgroup_plan::{MemberCounts, Resources, Text};
+use podgroup_watchers::NotServed;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+/// The numbers of pods, by what they ask for.
+pub type Shapes = BTreeMap<Rc<Shape>, u32>;
+
+/// All times are in Unix seconds.
+#[derive(Default)]
+pub struct PodSummary {
+    pub counts: MemberCounts,
+    pub pending: Shapes,
+    pub scheduled: Shapes,
+    pub instances: BTreeMap<Instance, InstancePods>,
+    /// A live pod does not name its group yet.
+    pub has_unmarked_pod: bool,
+    /// Why a pod is not served, and its scheduler. A pending pod is preferred.
+    pub not_served: Option<(NotServed, String)>,
+    /// A scheduling gate of a pending pod.
+    pub gate: Option<String>,
+    pub scheduler_message: Option<String>,
+    /// When each of the scheduled pods got its node.
+    pub scheduling_times: Vec<i64>,
+    pub oldest_pending: Option<i64>,
+    pub newest_live: Option<i64>,
+    pub last_end: Option<i64>,
+}
+
+/// The pods of one instance of a part.
+#[derive(Default)]
+pub struct InstancePods {
+    pub counts: MemberCounts,
+    pub pending: Shapes,
+    pub nodes: BTreeSet<Text>,
+}
+
+impl PodSummary {
+    pub fn add(&mut self, pod: &PodFacts) {
+        let is_live = pod.phase == Phase::Live;
+        let is_pending = is_live && !pod.is_scheduled;
+        self.counts.add(pod.phase, pod.is_scheduled, 1);
+        if let Err(reason) = pod.group
+            && (is_pending || self.not_served.is_none())
+        {
+            self.not_served = Some((reason, pod.scheduler.clone()));
+        }
+        for instance in &pod.instances {
+            let pods = self.instances.entry(instance.clone()).or_default();
+            pods.counts.add(pod.phase, pod.is_scheduled, 1);
+            if is_pending {
+                *pods.pending.entry(pod.shape.clone()).or_default() += 1;
+            } else if is_live {
+                pods.nodes.extend(pod.node.clone());
+            }
+        }
+        if !is_live {
+            self.last_end = self.last_end.max(Some(pod.times.last_change));
+            return;
+        }
+        self.has_unmarked_pod |= !pod.is_marked;
+        self.newest_live = self.newest_live.max(Some(pod.times.created));
+        if is_pending {
+            self.add_pending(pod);
+        } else {
+            *self.scheduled.entry(pod.shape.clone()).or_default() += 1;
+            self.scheduling_times.push(pod.times.scheduled);
+        }
+    }
+
+    fn add_pending(&mut self, pod: &PodFacts) {
+        *self.pending.entry(pod.shape.clone()).or_default() += 1;
+        let created = pod.times.created;
+        self.oldest_pending = Some(
+            self.oldest_pending
+                .map_or(created, |oldest| oldest.min(created)),
+        );
+        if self.gate.is_none() {
+            self.gate.clone_from(&pod.gate);
+        }
+        // Volcano gives the cause only on the pod that it failed to fit, and that message is the longest.
+        let length = |message: &Option<String>| message.as_ref().map(String::len);
+        if length(&pod.scheduler_message) > length(&self.scheduler_message) {
+            self.scheduler_message.clone_from(&pod.scheduler_message);
+        }
+    }
+
+    pub fn has_pending_pod(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
+    pub fn live_shapes(&self) -> impl Iterator<Item = &Shape> {
+        self.pending
+            .keys()
+            .chain(self.scheduled.keys())
+            .map(|shape| &**shape)
+    }
+}
+
+pub fn total_requests(shapes: &Shapes) -> Resources {
+    let mut total = Resources::new();
+    for (shape, pods) in shapes {
+        add_resources(&mut total, &shape.requests, *pods);
+    }
+    total
+}
