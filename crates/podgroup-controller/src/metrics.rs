@@ -232,6 +232,13 @@ mod tests {
             .webhook_requests
             .get_or_create(&[("result", "marked")])
             .inc();
+        let gang = podgroup_engine::GangSummary {
+            queue: None,
+            state: podgroup_plan::GangState::Idle,
+            waiting_since: None,
+            wasted_accelerators: Default::default(),
+        };
+        metrics.gangs.update([gang].into_iter(), 0);
         let text = metrics.render();
         let samples = text.lines().filter(|line| {
             !line.starts_with('#') && !line.contains("_sum") && !line.contains("_count")

@@ -171,7 +171,8 @@ impl AuditedGroup<'_> {
         let members = self.case.pods.counts;
         let waits_for_more_pods =
             members.live > 0 && members.scheduled == 0 && members.live + members.finished < size;
-        if self.is_ours() || !waits_for_more_pods {
+        // A scheduler that is not served may pay no heed to the size.
+        if self.is_ours() || self.observed.is_used_by_other_scheduler() || !waits_for_more_pods {
             return None;
         }
         Some(self.finding(

@@ -150,10 +150,20 @@ impl Directory {
         let facts = cluster.add_pod_of_any_scheduler(&pod, object);
         let metadata = &pod.metadata;
         let controller = Owner::controller_of(metadata);
-        self.owners
-            .insert(Owner::new("Pod", &metadata.name), controller.clone());
-
         let gang = Gang::of(cluster.settings(), metadata);
+        let workload = gang.workload.as_ref().map(Owner::from);
+        let under_rule_that_is_off = self
+            .under_rule_that_is_off(metadata)
+            .filter(|_| gang.rule.is_none());
+        let by_labels = match &under_rule_that_is_off {
+            Some((workload, _)) => Some(workload.clone()),
+            None => workload.clone().filter(|_| gang.rule.is_some()),
+        };
+        self.owners.insert(
+            Owner::new("Pod", &metadata.name),
+            controller.clone().or(by_labels),
+        );
+
         let membership = membership(cluster.settings(), metadata, &pod.spec.scheduler_name).ok();
         let grouped_by = membership.map(|membership| {
             if membership.our_group() == Some(gang.group) {
@@ -165,10 +175,8 @@ impl Directory {
         self.pods.push(FoundPod {
             facts,
             controller,
-            workload: gang.workload.as_ref().map(Owner::from),
-            under_rule_that_is_off: self
-                .under_rule_that_is_off(metadata)
-                .filter(|_| gang.rule.is_none()),
+            workload,
+            under_rule_that_is_off,
             grouped_by,
         });
     }
