@@ -84,25 +84,27 @@ fn topology_keys(annotations: Option<&Annotations>) -> TextMap {
 impl Rule {
     /// If an expression fails, the result is [`DesiredPods::Unreadable`].
     pub fn evaluate(&self, object: &Value) -> Evaluation {
-        self.try_evaluate(&Input::new(object))
-            .map(|evaluation| Evaluation {
+        match Input::new(object).and_then(|input| self.try_evaluate(&input)) {
+            Ok(evaluation) => Evaluation {
                 size_field: self.size_field(object),
                 ..evaluation
-            })
-            .unwrap_or_else(|cause| {
-                // The cause may quote the object, which is a user's text.
-                let cause: String = cause
-                    .chars()
-                    .take(MAX_ERROR_CHARACTERS)
-                    .flat_map(char::escape_debug)
-                    .collect();
-                let desired_pods =
-                    DesiredPods::Unreadable(format!("rule {}, {cause}", self.name.0).into());
-                Evaluation {
-                    desired_pods,
-                    ..Evaluation::default()
-                }
-            })
+            },
+            Err(cause) => self.failure(&cause),
+        }
+    }
+
+    /// Returns the result for an object that the rule cannot read.
+    pub fn failure(&self, cause: &str) -> Evaluation {
+        // The cause may quote the object, which is a user's text.
+        let cause: String = cause
+            .chars()
+            .take(MAX_ERROR_CHARACTERS)
+            .flat_map(char::escape_debug)
+            .collect();
+        Evaluation {
+            desired_pods: DesiredPods::Unreadable(format!("rule {}, {cause}", self.name.0).into()),
+            ..Evaluation::default()
+        }
     }
 
     fn size_field(&self, object: &Value) -> Option<Text> {

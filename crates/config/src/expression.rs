@@ -1,6 +1,9 @@
 //! CEL expressions over one object. Their length and nesting are limited when the settings are loaded.
+//!
+//! `budget.rs` limits the work that they do.
 
 use crate::paths::{Path, children, paths_in};
+use crate::{budget, functions};
 use cel::common::ast::Expr;
 use cel::objects::Key;
 use cel::{Context, Env, IdedExpr, Value};
@@ -11,9 +14,9 @@ use std::sync::{Arc, LazyLock};
 const MAX_BYTES: usize = 4096;
 const MAX_DEPTH: u16 = 48;
 const MAX_NESTED_LOOPS: u16 = 4;
-/// The names that an expression may use: the object, and CEL's own types and libraries.
-const NAMES: [&str; 11] = [
-    "object", "math", "lists", "optional", "int", "uint", "double", "string", "bool", "list", "map",
+/// Apart from the object, an expression may name these: CEL's own types and libraries.
+pub(crate) const LIBRARIES: [&str; 10] = [
+    "math", "lists", "optional", "int", "uint", "double", "string", "bool", "list", "map",
 ];
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
@@ -21,6 +24,8 @@ static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     // Adding an extension fails only if it was added before. The built-in rules' tests would notice a missing one.
     let _ = env.add_extension(cel::extensions::lists);
     let _ = env.add_extension(cel::extensions::math);
+    let _ = functions::add_functions(&mut env);
+    let _ = budget::add_functions(&mut env);
     Arc::new(env)
 });
 
@@ -51,7 +56,7 @@ impl FromStr for Expression {
             return Err(format!("the expression is longer than {MAX_BYTES} bytes"));
         }
         let parse = || {
-            let tree = ENV
+            let mut tree = ENV
                 .parser()
                 .max_recursion_depth(MAX_DEPTH)
                 .parse(source)
@@ -62,10 +67,13 @@ impl FromStr for Expression {
                         .map(|error| format!("{} (at character {})", error.msg, error.pos.1));
                     format!("this is not valid CEL: {}", first.unwrap_or_default())
                 })?;
-            check(&tree, &mut NAMES.to_vec(), 0, 0).map(|()| tree)
+            check(&tree, &mut [&["object"], &LIBRARIES[..]].concat(), 0, 0)?;
+            let paths = paths_in(&tree);
+            budget::meter(&mut tree);
+            Ok::<_, String>((tree, paths))
         };
         // The parser recurses more deeply than a normal stack allows, so it gets a thread with a large one.
-        let tree = std::thread::scope(|scope| {
+        let (tree, paths) = std::thread::scope(|scope| {
             let parser = std::thread::Builder::new()
                 .stack_size(64 << 20)
                 .spawn_scoped(scope, parse);
@@ -76,7 +84,7 @@ impl FromStr for Expression {
         })?;
         Ok(Self {
             source: source.into(),
-            paths: paths_in(&tree),
+            paths,
             tree: Arc::new(tree),
         })
     }
@@ -121,16 +129,26 @@ fn check<'a>(
         .try_for_each(|child| check(child, bound, depth + 1, loops))
 }
 
-/// An object in the form that expressions read. It is converted once for all of a rule's expressions.
-pub(crate) struct Input(Value);
+/// An object in the form that expressions read. All of a rule's expressions share it, and one budget.
+pub(crate) struct Input(Context<'static, 'static>);
 
 impl Input {
-    pub fn new(object: &Json) -> Self {
-        Self(to_cel(object))
+    pub fn new(object: &Json) -> Result<Self, String> {
+        budget::reset();
+        let mut context = Context::with_env(ENV.clone());
+        context.add_variable_from_value("object", to_cel(object));
+        context
+            .add_function("jvmMebibytes", crate::jvm::mebibytes)
+            .map_err(|error| error.to_string())?;
+        Ok(Self(context))
     }
 }
 
 impl Expression {
+    pub(crate) fn paths(&self) -> &[Path] {
+        &self.paths
+    }
+
     pub(crate) fn reads_only_metadata(&self) -> bool {
         let is_in_metadata = |path: &Path| path.first().is_some_and(|key| key == "metadata");
         self.paths.iter().all(is_in_metadata)
@@ -147,18 +165,15 @@ impl Expression {
 
     pub(crate) fn evaluate(&self, object: &Input) -> Result<Json, String> {
         let run = || {
-            let mut context = Context::with_env(ENV.clone());
-            context.add_variable_from_value("object", object.0.clone());
-            context
-                .add_function("jvmMebibytes", crate::jvm::mebibytes)
-                .map_err(|error| error.to_string())?;
-            context
+            object
+                .0
                 .resolve(&self.tree)
                 .map(|value| to_json(&value))
                 .map_err(|error| error.to_string())
         };
         // One workload's data must not be able to stop the controller through a fault in the interpreter.
         let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run));
+        budget::check()?;
         result.unwrap_or_else(|_| Err("the CEL interpreter failed".into()))
     }
 }

@@ -5,10 +5,13 @@
 //! - A key that the file lacks keeps the value of its flag, or its default.
 //! - A rule that fails on an object gives an error, never a guessed size.
 
+mod budget;
 mod builtin;
 mod evaluate;
+mod excerpt;
 mod expression;
 mod file;
+mod functions;
 mod jvm;
 mod kind;
 mod load;
@@ -20,6 +23,7 @@ pub mod yaml;
 
 pub use builtin::RulesThatAreOff;
 pub use evaluate::{Evaluation, RoleTemplate};
+pub use excerpt::Excerpt;
 pub use file::ConfigFile;
 pub use kind::{Schema, WorkloadKind};
 pub use load::{CONFIG_MAP_KEY, SettingsSource, read_file};

@@ -71,7 +71,7 @@ pub struct PodSelector {
 }
 
 impl Rule {
-    fn expressions(&self) -> impl Iterator<Item = &Expression> {
+    pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expression> {
         let all = [
             &self.roles,
             &self.size,

@@ -1,7 +1,8 @@
 //! Reads YAML and JSON files as people really save them. Size and depth are limited, and an error names its line.
 
 use serde::de::DeserializeOwned;
-use serde_saphyr::{Error, Options};
+use serde_json::Value;
+use serde_saphyr::{DuplicateKeyPolicy, Error, NonFiniteFloatPolicy, Options, Spanned};
 use std::fmt;
 
 pub const MAX_DEPTH: usize = 64;
@@ -171,18 +172,42 @@ pub fn document<T: DeserializeOwned>(
     result.map_err(|error| InvalidFile::from_parser(&error, &text, &path))
 }
 
-/// Returns each document that is not empty, with the number of the line that it starts on.
-pub fn documents(
-    bytes: &[u8],
-    max_mib: usize,
-) -> Result<Vec<(u64, serde_json::Value)>, InvalidFile> {
-    let (text, options) = prepare(bytes, max_mib)?;
-    let all: Vec<serde_saphyr::Spanned<serde_json::Value>> =
-        serde_saphyr::from_multiple_with_options(&text, options)
-            .map_err(|error| InvalidFile::from_parser(&error, &text, ""))?;
-    Ok(all
-        .into_iter()
-        .filter(|each| !each.value.is_null())
+/// Reads manifests as leniently as kubectl does. Returns each document that is not empty, with the line that it starts on.
+pub fn documents(bytes: &[u8], max_mib: usize) -> Result<Vec<(u64, Value)>, InvalidFile> {
+    let (text, mut options) = prepare(bytes, max_mib)?;
+    options.duplicate_keys = DuplicateKeyPolicy::LastWins;
+    // A short commit hash, such as 1e45678, would otherwise be a number that is too large.
+    options.non_finite_float_policy = NonFiniteFloatPolicy::AsString;
+    // Files that were joined keep their byte-order marks.
+    let text = text.replace("\n\u{feff}", "\n");
+    let all: Vec<Spanned<Value>> = match serde_saphyr::from_multiple_with_options(&text, options) {
+        Ok(all) => all,
+        Err(error) => {
+            return json_objects(&text).ok_or_else(|| InvalidFile::from_parser(&error, &text, ""));
+        }
+    };
+    let documents = all.into_iter().filter(|each| !each.value.is_null());
+    Ok(documents
         .map(|each| (each.referenced.line(), each.value))
         .collect())
+}
+
+/// Reads JSON objects in a row, as jq prints them. That is the one form of JSON that is not also YAML.
+fn json_objects(text: &str) -> Option<Vec<(u64, Value)>> {
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<serde_json::Map<_, _>>();
+    let mut objects = Vec::new();
+    let mut line = 1;
+    let mut offset = 0;
+    let count_lines = |text: &str| text.matches('\n').count() as u64;
+    while let Some(object) = stream.next() {
+        let with_leading_space = &text[offset..stream.byte_offset()];
+        offset = stream.byte_offset();
+        line += count_lines(with_leading_space);
+        objects.push((
+            line - count_lines(with_leading_space.trim_start()),
+            object.ok()?.into(),
+        ));
+    }
+    // One object that the YAML parser has refused is past one of its limits.
+    (objects.len() > 1).then_some(objects)
 }

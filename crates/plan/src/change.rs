@@ -2,7 +2,7 @@
 
 use crate::record::{FieldPath, FieldValue, Fields, GroupSpec};
 use crate::{FormatInfo, Quantity, Text, keys};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// New values by key. As in a JSON merge patch, `None` removes the key.
 type Edits<K, V> = BTreeMap<K, Option<V>>;
@@ -24,12 +24,15 @@ impl Change {
     /// Returns `None` if the two differ in nothing but our bookkeeping annotations.
     /// Those are never worth a write of their own, so a correct group from another controller stays untouched.
     pub fn between(format: &FormatInfo, stored: &GroupSpec, desired: &GroupSpec) -> Option<Self> {
-        let owns_label = |key: &Text| stored.metadata.lists(keys::COPIED_LABELS, key);
+        let copied_labels: BTreeSet<_> = stored.metadata.items_of(keys::COPIED_LABELS).collect();
+        let copied_annotations: BTreeSet<_> =
+            stored.metadata.items_of(keys::COPIED_ANNOTATIONS).collect();
+        let owns_label = |key: &Text| copied_labels.contains(&**key);
         let owns_annotation = |key: &Text| {
             matches!(
                 &**key,
                 keys::COPIED_LABELS | keys::COPIED_ANNOTATIONS | keys::OWNED_FIELDS
-            ) || stored.metadata.lists(keys::COPIED_ANNOTATIONS, key)
+            ) || copied_annotations.contains(&**key)
         };
         let holds_structure = |path: &FieldPath| format.structure_fields.contains(path);
         let owns_field =

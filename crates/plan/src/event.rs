@@ -27,6 +27,7 @@ pub enum EventReason {
     PodEvicted,
     QueueIgnored,
     RoleLeftOut,
+    TooManyResources,
     TopologyIgnored,
     WorkloadMissing,
     WorkloadUnreadable,

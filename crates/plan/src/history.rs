@@ -83,8 +83,20 @@ impl History<'_> {
             .is_some_and(|(last, _)| last.write == *write && last.stored.as_deref() == Some(stored))
     }
 
+    /// Returns the last write, if another writer has undone it and so made this one necessary.
     fn recent(&self, write: &Write) -> Option<(&WriteRecord, Duration)> {
         self.last_write
-            .filter(|(last, age)| last.write == *write && *age < FORGET_AFTER)
+            .filter(|(last, age)| *age < FORGET_AFTER && last.is_restored_by(write))
+    }
+}
+
+impl WriteRecord {
+    /// Returns whether `write` only brings back what this one had stored, whichever fields the other writer has changed.
+    fn is_restored_by(&self, write: &Write) -> bool {
+        match (write, &self.stored) {
+            (Write::Repair, _) => true,
+            (Write::Update(change), Some(stored)) if change.reverse(stored) == *change => true,
+            _ => self.write == *write,
+        }
     }
 }

@@ -47,9 +47,24 @@ pub enum Container {
 pub struct Usage {
     pub pods: u32,
     pub total: Requirements,
+    /// The pods ask for more than [`Usage::MAX_RESOURCES`], so `total` has only those that are always counted.
+    pub has_too_many_resources: bool,
 }
 
 impl Usage {
+    /// The most kinds of resource that are counted for one pod, or for all of a workload's templates.
+    pub const MAX_RESOURCES: usize = 64;
+
+    pub fn is_always_counted(resource: &str) -> bool {
+        is_standard(resource)
+    }
+
+    pub fn drop_extended_resources(&mut self) {
+        self.has_too_many_resources = true;
+        self.total.requests.retain(|name, _| is_standard(name));
+        self.total.limits.retain(|name, _| is_standard(name));
+    }
+
     /// Returns one pod's usage. `containers` must start with the init containers and sidecars, in the pod's order.
     pub fn of_pod(
         containers: impl Iterator<Item = Container>,
@@ -62,8 +77,16 @@ impl Usage {
             match container {
                 Container::Regular(needs) | Container::Sidecar(needs) => total.add(&needs),
                 // An init container runs beside the sidecars that started before it.
+                // Only its own resources can peak here, because the total of any other only grows.
                 Container::Init(mut needs) => {
-                    needs.add(&total);
+                    for (own, sidecars) in [
+                        (&mut needs.requests, &total.requests),
+                        (&mut needs.limits, &total.limits),
+                    ] {
+                        for (name, amount) in own {
+                            *amount = *amount + sidecars.get(name).copied().unwrap_or_default();
+                        }
+                    }
                     init_peak.raise_to(&needs);
                 }
             }
@@ -88,12 +111,17 @@ impl Usage {
             requests: overhead,
             limits,
         });
-        Self { pods: 1, total }
+        Self {
+            pods: 1,
+            total,
+            has_too_many_resources: false,
+        }
     }
 
     /// Adds `times` copies of `other`.
     pub fn add(&mut self, other: &Self, times: u32) {
         if times > 0 {
+            self.has_too_many_resources |= other.has_too_many_resources;
             self.pods = self.pods.saturating_add(other.pods.saturating_mul(times));
             self.total
                 .combine(&other.total, |ours, theirs| ours + theirs * times);
@@ -102,6 +130,7 @@ impl Usage {
 
     /// Raises the number of pods and each amount to the other's, where that is larger.
     pub fn raise_to(&mut self, other: &Self) {
+        self.has_too_many_resources |= other.has_too_many_resources;
         self.pods = self.pods.max(other.pods);
         self.total.raise_to(&other.total);
     }

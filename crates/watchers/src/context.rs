@@ -1,6 +1,7 @@
 //! What a watcher needs in order to build a record: the settings, and the values that records share.
 
 use crate::interner::Interner;
+use crate::rule_results::RuleResults;
 use podgroup_config::Settings;
 use podgroup_plan::TextMap;
 use podgroup_plan::record::{GroupSpec, Metadata, PodClass, PodRequests, Reference, WorkloadInfo};
@@ -18,6 +19,7 @@ pub struct Context {
     pub(crate) workload_infos: Interner<WorkloadInfo>,
     pub(crate) owners: Interner<Reference>,
     pub(crate) group_specs: Interner<GroupSpec>,
+    pub(crate) rule_results: RuleResults,
 }
 
 impl Context {
@@ -35,12 +37,14 @@ impl Context {
             workload_infos: Interner::default(),
             owners: Interner::default(),
             group_specs: Interner::default(),
+            rule_results: RuleResults::default(),
         }
     }
 
     /// Frees the shared values that no record uses any more.
     pub fn prune_interned(&mut self) {
         // A value that holds others goes first, so that those can be freed in the same pass.
+        self.rule_results.prune();
         self.pod_classes.prune();
         self.pod_requests.prune();
         self.workload_infos.prune();

@@ -2,6 +2,7 @@
 
 use podgroup_plan::Quantity;
 use serde_json::{Map, Value};
+use std::collections::BTreeSet;
 
 /// Copies each limit into a missing request. A pod-level limit is copied only if no container requests that resource.
 ///
@@ -13,7 +14,7 @@ pub fn default_requests(mut pod: Value) -> Result<Value, String> {
     else {
         return Err("its pod has no spec.containers".into());
     };
-    let mut requested_by_containers = Vec::new();
+    let mut requested_by_containers = BTreeSet::new();
     for list in ["containers", "initContainers"] {
         for container in spec
             .get_mut(list)
@@ -49,7 +50,11 @@ fn copy_limits_to_requests(
     };
     let mut requests = amounts("requests");
     let limits = amounts("limits");
-    for (name, amount) in requests.iter().chain(&limits) {
+    for (name, amount) in requests
+        .iter()
+        .chain(&limits)
+        .filter(|(_, amount)| !amount.is_null())
+    {
         let text = amount
             .as_str()
             .map_or_else(|| amount.to_string(), |text| text.trim().into());

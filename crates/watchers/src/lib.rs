@@ -29,6 +29,7 @@ mod pod_usage;
 mod podgroup;
 mod replica_set;
 mod rule;
+mod rule_results;
 mod source;
 mod stated_resources;
 mod stateful_set;

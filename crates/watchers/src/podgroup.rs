@@ -6,6 +6,7 @@ use podgroup_formats::{Admission, Format, json};
 use podgroup_plan::record::{GroupSpec, PodGroup, Writer};
 use podgroup_plan::{GroupName, Text, keys};
 use podgroup_wire::{Collection, DecodeError, Object, ObjectMeta};
+use std::collections::BTreeSet;
 
 /// Identifies a PodGroup of ours, whether or not it exists. It is the key of the index and of the work queue.
 ///
@@ -107,6 +108,11 @@ impl Watcher for PodGroupWatcher {
         };
         let copied_lists =
             [keys::COPIED_LABELS, keys::COPIED_ANNOTATIONS].map(|list| metadata.annotation(list));
+        let copied: BTreeSet<_> = copied_lists
+            .into_iter()
+            .flatten()
+            .flat_map(|list| list.split(','))
+            .collect();
         let may_be_ours = |key: &str| {
             key.starts_with(keys::OWN_PREFIX)
                 || info.gang_annotations.iter().any(|(name, _)| *name == key)
@@ -114,10 +120,7 @@ impl Watcher for PodGroupWatcher {
                     .workload_key_prefixes
                     .iter()
                     .any(|prefix| key.starts_with(prefix))
-                || copied_lists
-                    .iter()
-                    .flatten()
-                    .any(|list| list.split(',').any(|copied| copied == key))
+                || copied.contains(key)
         };
         let spec = json::read_spec(self.format, &spec, context.metadata(&metadata, may_be_ours));
         let owner = metadata.controller().or(metadata.owner_references.first());

@@ -1,40 +1,107 @@
 //! Adds to a workload's record what its rule says. For a custom resource, that is all that is known of it.
 
 use crate::{Context, default_requests, stated_resources, usage_of};
-use podgroup_config::{RoleTemplate, Rule};
-use podgroup_plan::record::{DesiredPods, PodRequests, WorkloadInfo};
+use podgroup_config::{Excerpt, RoleTemplate, Rule};
+use podgroup_plan::record::{DesiredPods, PodRequests, Role, RuleInput, WorkloadInfo};
 use podgroup_plan::{Requirements, Usage, keys};
-use podgroup_wire::Pod;
+use podgroup_wire::{DecodeError, Object, Pod};
 use serde::Deserialize;
 use serde_json::Value;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use uuid::Uuid;
 
-/// `info` has what Kubernetes' own kinds say without a rule.
-pub(crate) fn apply_rule(rule: &Rule, object: &Value, info: &mut WorkloadInfo, context: &Context) {
-    let namespace = object["metadata"]["namespace"].as_str().unwrap_or_default();
-    let read_template = |template| read_template(template, namespace, context);
-    let evaluation = rule.evaluate(object);
-    if evaluation.desired_pods != DesiredPods::Unknown {
-        info.desired_pods = evaluation.desired_pods;
+/// `info` has what Kubernetes' own kinds say without a rule. The workload's record has to keep the returned value.
+pub(crate) fn apply_rule(
+    rule: &Rule,
+    object: &Object,
+    namespace: &str,
+    info: &mut WorkloadInfo,
+    context: &mut Context,
+) -> Result<Arc<RuleInput>, DecodeError> {
+    let excerpt = rule.excerpt(object.json()?);
+    let scope = Uuid::new_v5(
+        &Uuid::NAMESPACE_OID,
+        format!("{}/{namespace}", rule.name.0).as_bytes(),
+    );
+    let input = RuleInput(Uuid::new_v5(&scope, excerpt.as_bytes()).into_bytes());
+    let (input, result) = context.rule_results.get(&input).unwrap_or_else(|| {
+        let input = Arc::new(input);
+        let result = evaluate(rule, &excerpt, namespace, context);
+        let result = context.workload_infos.intern(result);
+        context.rule_results.insert(input.clone(), result.clone());
+        (input, result)
+    });
+    let native = std::mem::replace(info, WorkloadInfo::clone(&result));
+    if info.desired_pods == DesiredPods::Unknown {
+        info.desired_pods = native.desired_pods;
     }
-    if let DesiredPods::Roles(set) = &mut info.desired_pods {
+    info.wants_no_pods |= native.wants_no_pods;
+    info.scheduler = native.scheduler;
+    info.newest_revision = native.newest_revision;
+    Ok(input)
+}
+
+fn evaluate(rule: &Rule, excerpt: &Excerpt, namespace: &str, context: &Context) -> WorkloadInfo {
+    let evaluation = match excerpt.decode() {
+        Ok(object) if rule.filters_by_template() && !has_matching_template(rule, &object) => {
+            return WorkloadInfo::default();
+        }
+        Ok(object) => rule.evaluate(&object),
+        Err(cause) => rule.failure(&cause),
+    };
+    let read_template = |template| read_template(template, namespace, context);
+    let mut desired_pods = evaluation.desired_pods;
+    if let DesiredPods::Roles(set) = &mut desired_pods {
         for (role, template) in set.roles.iter_mut().zip(evaluation.templates) {
             role.template = read_template(template);
         }
+        limit_resources(&mut set.roles);
     }
-    info.wants_no_pods |= evaluation.wants_no_pods;
-    info.has_several_gangs = !rule.pods.gang_labels.0.is_empty() || rule.pods.group_per_pod;
-    info.size = evaluation.size;
-    info.size_field = evaluation.size_field;
-    info.recreates_pods = rule.pods.are_recreated;
-    info.min_resources_in_spec = stated_resources::from_rule(&evaluation.min_resources);
-    info.queue = evaluation.queue;
-    info.priority_class = evaluation.priority_class;
-    info.topology = evaluation.topology;
     let helper = RoleTemplate {
         pod: evaluation.helper,
         requests: Value::Null,
     };
-    info.helper = read_template(helper).map(Box::new);
+    WorkloadInfo {
+        desired_pods,
+        wants_no_pods: evaluation.wants_no_pods,
+        has_several_gangs: !rule.pods.gang_labels.0.is_empty() || rule.pods.group_per_pod,
+        size: evaluation.size,
+        size_field: evaluation.size_field,
+        recreates_pods: rule.pods.are_recreated,
+        min_resources_in_spec: stated_resources::from_rule(&evaluation.min_resources),
+        queue: evaluation.queue,
+        priority_class: evaluation.priority_class,
+        topology: evaluation.topology,
+        helper: read_template(helper).map(Box::new),
+        ..WorkloadInfo::default()
+    }
+}
+
+fn has_matching_template(rule: &Rule, object: &Value) -> bool {
+    let spec = object
+        .pointer("/spec/jobTemplate/spec")
+        .unwrap_or(&object["spec"]);
+    let labels = &spec["template"]["metadata"]["labels"];
+    rule.pods
+        .match_labels
+        .iter()
+        .all(|(key, value)| labels[&**key] == **value)
+}
+
+/// A reservation adds up every role's resources for each stage, so their number is limited for all roles together.
+fn limit_resources(roles: &mut [Role]) {
+    let totals = roles
+        .iter()
+        .filter_map(|role| Some(&role.template.as_ref()?.usage.total));
+    let names: BTreeSet<_> = totals
+        .flat_map(|total| total.requests.keys().chain(total.limits.keys()))
+        .collect();
+    if names.len() > Usage::MAX_RESOURCES {
+        for template in roles.iter_mut().filter_map(|role| role.template.as_mut()) {
+            template.usage.drop_extended_resources();
+        }
+    }
 }
 
 /// Returns what the role's pods will ask for.
@@ -57,6 +124,7 @@ fn read_template(
                 requests,
                 ..Requirements::default()
             },
+            has_too_many_resources: false,
         },
         Err(_) => usage_of(&pod).ok()?,
     };

@@ -6,11 +6,10 @@ use crate::{
     Context, Observation, Watcher, daemon_set, deployment, job, replica_set, stated_resources,
     stateful_set,
 };
-use podgroup_config::{Rule, Schema, WorkloadKind};
-use podgroup_plan::record::{DesiredPods, Workload, WorkloadInfo};
+use podgroup_config::{Schema, WorkloadKind};
+use podgroup_plan::record::{DesiredPods, RuleInput, Workload, WorkloadInfo};
 use podgroup_plan::{Text, keys, quoted};
 use podgroup_wire::{Collection, DecodeError, Encoding, Object, ObjectMeta};
-use serde_json::Value;
 use std::sync::Arc;
 
 /// Identifies a workload among those of its kind.
@@ -36,7 +35,7 @@ impl Watcher for WorkloadWatcher {
             && self
                 .kind
                 .rule()
-                .is_none_or(|rule| rule.reads_only_metadata() && !filters_by_template(rule));
+                .is_none_or(|rule| rule.reads_only_metadata() && !rule.filters_by_template());
         let encoding = if needs_only_metadata {
             Encoding::MetadataAsJson
         } else {
@@ -50,17 +49,15 @@ impl Watcher for WorkloadWatcher {
         object: &Object,
         context: &mut Context,
     ) -> Result<Observation<WorkloadKey, Workload>, DecodeError> {
-        let (metadata, mut info) = match self.read_info(object, context) {
+        let (metadata, mut info, rule_input) = match self.read_info(object, context) {
             Ok(decoded) => decoded,
             Err(DecodeError(cause)) => {
                 let desired_pods = DesiredPods::Unreadable(quoted(&cause).into());
-                (
-                    object.metadata()?,
-                    WorkloadInfo {
-                        desired_pods,
-                        ..WorkloadInfo::default()
-                    },
-                )
+                let info = WorkloadInfo {
+                    desired_pods,
+                    ..WorkloadInfo::default()
+                };
+                (object.metadata()?, info, None)
             }
         };
         info.metadata = context.metadata(&metadata, |key| {
@@ -85,6 +82,7 @@ impl Watcher for WorkloadWatcher {
             is_deleting: metadata.is_deleting(),
             owner: watched_owner.map(|owner| context.owners.intern(owner)),
             is_rolled,
+            rule_input,
             info: context.workload_infos.intern(info),
         };
         let key = WorkloadKey {
@@ -103,8 +101,8 @@ impl WorkloadWatcher {
     fn read_info(
         &self,
         object: &Object,
-        context: &Context,
-    ) -> Result<(ObjectMeta, WorkloadInfo), DecodeError> {
+        context: &mut Context,
+    ) -> Result<(ObjectMeta, WorkloadInfo, Option<Arc<RuleInput>>), DecodeError> {
         let (metadata, mut info) = match self.kind.schema {
             Schema::ReplicaSet => replica_set::read(object)?,
             Schema::Deployment => deployment::read(object)?,
@@ -113,28 +111,8 @@ impl WorkloadWatcher {
             Schema::Job => job::read(object)?,
             Schema::CronJob | Schema::Custom => (object.metadata()?, WorkloadInfo::default()),
         };
-        if let Some(rule) = self.kind.rule() {
-            let object = object.json()?;
-            if !filters_by_template(rule) || has_matching_template(rule, &object) {
-                apply_rule(rule, &object, &mut info, context);
-            }
-        }
-        Ok((metadata, info))
+        let apply = |rule| apply_rule(rule, object, &metadata.namespace, &mut info, context);
+        let rule_input = self.kind.rule().map(apply).transpose()?;
+        Ok((metadata, info, rule_input))
     }
-}
-
-/// A rule that groups no pods never sees one, so its `matchLabels` apply to the workload's pod template.
-fn filters_by_template(rule: &Rule) -> bool {
-    !rule.groups_pods() && !rule.pods.match_labels.is_empty()
-}
-
-fn has_matching_template(rule: &Rule, object: &Value) -> bool {
-    let spec = object
-        .pointer("/spec/jobTemplate/spec")
-        .unwrap_or(&object["spec"]);
-    let labels = &spec["template"]["metadata"]["labels"];
-    rule.pods
-        .match_labels
-        .iter()
-        .all(|(key, value)| labels[&**key] == **value)
 }

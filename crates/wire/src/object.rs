@@ -64,7 +64,7 @@ impl Object {
         }
     }
 
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T, DecodeError> {
+    pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, DecodeError> {
         match self {
             Self::Json(bytes) => Ok(serde_json::from_slice(bytes)?),
             Self::Protobuf(_) => Err(DecodeError(

@@ -92,12 +92,14 @@ pub struct Quantity {
     pub text: Bytes,
 }
 
-/// In JSON, a quantity may be a string or a number.
+/// In JSON, a quantity may be a string or a number. The API server takes null for 0.
 pub(crate) fn amounts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Amount>, D::Error> {
     json::map_entries(deserializer, |name, value: serde_json::Value| {
-        let text = value
-            .as_str()
-            .map_or_else(|| value.to_string(), |text| text.trim().into());
+        let text = match value {
+            serde_json::Value::Null => "0".to_owned(),
+            serde_json::Value::String(text) => text.trim().into(),
+            other => other.to_string(),
+        };
         Amount {
             name,
             quantity: Quantity { text: text.into() },
@@ -117,6 +119,11 @@ pub struct PodStatus {
     pub container_statuses: Vec<ContainerStatus>,
     #[prost(message, repeated, tag = "10")]
     pub init_container_statuses: Vec<ContainerStatus>,
+    #[prost(message, repeated, tag = "19")]
+    #[serde(deserialize_with = "amounts")]
+    pub allocated_resources: Vec<Amount>,
+    #[prost(message, optional, tag = "20")]
+    pub resources: Option<ResourceRequirements>,
 }
 
 #[derive(Message, Deserialize)]

@@ -5,28 +5,34 @@
     nameLabel: jobset.sigs.k8s.io/jobset-name
     roleLabel: jobset.sigs.k8s.io/replicatedjob-name
     replicaLabel: jobset.sigs.k8s.io/job-index
-  # The first `map` gathers the facts about each replicated job, and the second makes a role of them.
+  # The outer `map` only gives a name to what all replicated jobs share.
+  # Inside it, the first `map` gathers the facts about each replicated job, and the second makes a role of them.
   # Under exclusive topology a Job has only its first pod until that is scheduled, so its other pods are only reserved for.
   roles: |
-    object.spec.replicatedJobs.map(job, {
-      'job': job,
+    [{
+      'succeededJobs': mapOf(object.?status.?replicatedJobsStatus.orValue([]).map(each, [each.name, each.?succeeded.orValue(0)])),
+      'isExclusive': object.metadata.?annotations[?'alpha.jobset.sigs.k8s.io/exclusive-topology'].hasValue()
+        && !object.metadata.?annotations[?'alpha.jobset.sigs.k8s.io/node-selector'].hasValue()
+    }].map(shared, object.spec.replicatedJobs.map(job, {
+      'name': job.name,
+      'template': job.template.?spec.?template.orValue(null),
+      'annotations': job.template.?metadata.?annotations.orValue(null),
       'jobs': job.?replicas.orValue(1),
       'podsPerJob': math.least(
         job.template.?spec.?parallelism.orValue(1), job.template.?spec.?completions.orValue(2147483647)),
       'kaiMinimum': job.template.?spec.?template.?spec.?schedulerName.orValue('') == 'kai-scheduler'
         ? job.template.?metadata.?annotations[?'kai.scheduler/batch-min-member'].orValue('') : '',
-      'isExclusive': [object.metadata.?annotations.orValue({}), job.template.?metadata.?annotations.orValue({})].exists(set,
-        'alpha.jobset.sigs.k8s.io/exclusive-topology' in set && !('alpha.jobset.sigs.k8s.io/node-selector' in set)),
-      'succeededJobs': object.?status.?replicatedJobsStatus.orValue([])
-        .filter(each, each.name == job.name)[?0].?succeeded.orValue(0),
+      'isExclusive': shared.isExclusive || (job.template.?metadata.?annotations[?'alpha.jobset.sigs.k8s.io/exclusive-topology'].hasValue()
+        && !job.template.?metadata.?annotations[?'alpha.jobset.sigs.k8s.io/node-selector'].hasValue()),
+      'succeededJobs': shared.succeededJobs[?job.name].orValue(0),
       'dependsOn': job.?dependsOn.orValue([])
     }).map(it, {
-      'name': it.job.name,
-      'template': it.job.template.?spec.?template.orValue(null),
+      'name': it.name,
+      'template': it.template,
       'count': it.jobs * (it.isExclusive ? math.least(it.podsPerJob, 1) : it.podsPerJob),
       'replicaSize': it.isExclusive ? 1 : it.podsPerJob,
       'divisible': true,
-      'replicaTopology': it.job.template.?metadata.?annotations.orValue(null),
+      'replicaTopology': it.annotations,
       'finished': it.succeededJobs * (it.isExclusive ? 1 : it.podsPerJob),
       'min': it.kaiMinimum == '' ? null : it.jobs * int(it.kaiMinimum),
       'reserve': it.isExclusive ? it.jobs * it.podsPerJob : null,
@@ -34,7 +40,7 @@
       'starts': size(it.dependsOn) > 0
         ? (it.dependsOn.all(other, other.status == 'Complete') ? 'afterOthersFinish' : 'onceOthersRun')
         : (object.spec.?startupPolicy.?startupPolicyOrder.orValue('') == 'InOrder' ? 'onceOthersRun' : 'now')
-    })
+    }))[0]
   idle: |
     object.spec.?suspend.orValue(false) || object.?status.?conditions.orValue([]).exists(condition,
       condition.type in ['Completed', 'Failed'] && condition.status == 'True')

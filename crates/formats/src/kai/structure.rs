@@ -194,17 +194,27 @@ pub fn leaf_of(place: Place<'_>, current: Option<&Text>, fields: &Fields) -> Opt
     } else {
         candidates.push(NO_ROLE.into());
     }
-    let mut leaves = read_subgroups(fields);
-    leaves.retain(|_, subgroup| subgroup.minimum.is_some());
-    if let Some((leaf, _)) = candidates
-        .iter()
-        .find_map(|name| leaves.get_key_value(&**name))
-    {
+    if let Some(leaf) = candidates.iter().find_map(|name| find_leaf(fields, name)) {
         return Some(leaf.clone());
     }
     // A label of ours would hide the pod from a flat group. Any other label is the user's, and stays.
     let is_ours = |label: &&Text| candidates.iter().any(|name| **name == ***label);
     current.filter(|label| !is_ours(label)).cloned()
+}
+
+/// This runs for each replica, so it must not read them all. We write the sub-groups in the order of their names.
+fn find_leaf<'a>(fields: &'a Fields, name: &str) -> Option<&'a Text> {
+    let Some(FieldValue::List(items)) = fields.get(&SUBGROUPS_FIELD) else {
+        return None;
+    };
+    let name_of = |item: &'a FieldValue| match item.get("name") {
+        Some(FieldValue::Text(name)) => Some(name),
+        _ => None,
+    };
+    let position =
+        items.binary_search_by(|item| name_of(item).map(|name| &**name).cmp(&Some(name)));
+    let item = &items[position.ok()?];
+    item.get("minMember").and(name_of(item))
 }
 
 /// Lowers each leaf's minimum to the live pods that name it.

@@ -4,7 +4,7 @@ use super::gang::Gang;
 use super::role_usage::Horizon;
 use super::size::Size;
 use crate::record::{PodClass, PodRequests};
-use crate::{EventNote, EventReason, Resources, SizeReason, Usage};
+use crate::{EventNote, EventReason, Resources, SizeReason, Usage, keys};
 use std::cmp::Reverse;
 
 pub(super) struct Reservation<'a> {
@@ -60,6 +60,14 @@ impl<'a> Gang<'a> {
             return Resources::new();
         }
         let stated = self.stated_resources(notes);
+        if usage.has_too_many_resources && stated.is_none() {
+            notes.push(EventReason::TooManyResources.note(format!(
+                "the pods ask for more than {} kinds of resource, so only their CPU, memory and storage are reserved; \
+                 ask for fewer, or state the reservation in {}",
+                Usage::MAX_RESOURCES,
+                keys::MIN_RESOURCES
+            )));
+        }
         // Following each pod that finishes would cost a write, so that waits until another pod has to start.
         if let Some(stored) = self.snapshot.stored
             && stated.is_none()

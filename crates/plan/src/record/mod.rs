@@ -10,7 +10,7 @@ mod workload;
 pub use pod::{GroupedBy, Mark, Phase, PodClass, PodRequests};
 pub use podgroup::{FieldPath, FieldValue, Fields, GroupSpec, PodGroup, Writer};
 pub use role::{Role, RoleLabels, RoleSet, Start};
-pub use workload::{DesiredPods, JobProgress, Workload, WorkloadInfo};
+pub use workload::{DesiredPods, JobProgress, RuleInput, Workload, WorkloadInfo};
 
 use crate::{Resources, Text, TextMap, Uid};
 
@@ -51,9 +51,14 @@ impl Metadata {
         (!value.is_empty()).then_some(value)
     }
 
-    /// Returns whether the annotation `list_key`, whose value is separated by commas, has this item.
+    /// Returns the items of the annotation `list_key`, whose value is separated by commas.
+    pub fn items_of(&self, list_key: &str) -> impl Iterator<Item = &str> + use<'_> {
+        self.annotation(list_key)
+            .into_iter()
+            .flat_map(|list| list.split(','))
+    }
+
     pub fn lists(&self, list_key: &str, item: &str) -> bool {
-        let list = self.annotation(list_key);
-        list.is_some_and(|list| list.split(',').any(|listed| listed == item))
+        self.items_of(list_key).any(|listed| listed == item)
     }
 }

@@ -13,7 +13,12 @@ pub struct Workload {
     /// The workload is a ReplicaSet whose owner rolls it, as a Deployment does.
     pub is_rolled: bool,
     pub info: Arc<WorkloadInfo>,
+    pub rule_input: Option<Arc<RuleInput>>,
 }
+
+/// A digest of all that a workload's rule has read. No plan uses it. It lets the watcher reuse the rule's result.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct RuleInput(pub [u8; 16]);
 
 impl Workload {
     /// Returns the Deployment that rolls this ReplicaSet, or the object that acts as one.

@@ -32,6 +32,7 @@ pub fn owner() -> Reference {
 
 pub fn requests(cpu: &str, annotations: &[(&str, &str)]) -> Arc<PodRequests> {
     let usage = Usage {
+        has_too_many_resources: false,
         pods: 1,
         total: Requirements {
             requests: resources(&[("cpu", cpu)]),
@@ -252,6 +253,7 @@ impl Given {
 
     pub fn plan(&self) -> Plan {
         let workload = |info: WorkloadInfo| Workload {
+            rule_input: None,
             uid: OWNER.into(),
             is_deleting: self.deleting,
             owner: None,
