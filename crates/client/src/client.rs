@@ -1,6 +1,7 @@
 //! Sends single requests.
 
-use crate::{Connection, RequestObserver};
+use crate::transport::Transport;
+use crate::{Connection, Protocol, RequestObserver};
 use bytes::Bytes;
 use http::{Method, header};
 use http_body_util::BodyExt;
@@ -9,14 +10,20 @@ use podgroup_wire::{ApiError, Encoding, Object};
 use serde_json::Value;
 use std::sync::Arc;
 use std::time::Duration;
+use tokio::sync::Semaphore;
 
 /// An admission webhook may take this long, so a shorter deadline could fail a write that is merely slow.
 const REQUEST_DEADLINE: Duration = Duration::from_secs(30);
+/// The other requests wait at most this long for the first one to open the connection that they will share.
+const WAIT_FOR_SHARED_CONNECTION: Duration = Duration::from_secs(2);
 
 /// A client that leaves objects undecoded, so that the caller decodes only the fields that it needs.
 #[derive(Clone)]
 pub struct Client {
     kube: kube::Client,
+    transport: Arc<Transport>,
+    /// With HTTP/2 the first request holds this and then closes it. Otherwise each of the others would connect too.
+    first_request: Option<Arc<Semaphore>>,
 }
 
 impl Client {
@@ -29,8 +36,20 @@ impl Client {
         connection: &Connection,
         observer: RequestObserver,
     ) -> anyhow::Result<Self> {
+        let transport = Arc::new(Transport::new(connection.config().await?, observer)?);
         Ok(Self {
-            kube: connection.kube_client(observer).await?,
+            kube: transport.kube_client(Protocol::Http1)?,
+            transport,
+            first_request: None,
+        })
+    }
+
+    /// Returns a client for the same server that shares no connection with this one, and runs on the caller's runtime.
+    pub fn with_own_connections(&self, protocol: Protocol) -> anyhow::Result<Self> {
+        Ok(Self {
+            kube: self.transport.kube_client(protocol)?,
+            transport: self.transport.clone(),
+            first_request: (protocol == Protocol::PreferHttp2).then(|| Arc::new(Semaphore::new(1))),
         })
     }
 
@@ -95,7 +114,6 @@ impl Client {
             None => head.body(Body::empty()),
         };
         let response = self
-            .kube
             .send(request.map_err(no_response)?)
             .await
             .map_err(no_response)?;
@@ -109,6 +127,17 @@ impl Client {
         });
         let bytes = body.collect_bytes().await.unwrap_or_default();
         Err(ApiError::from_response(head.status, &bytes, retry_after))
+    }
+
+    async fn send(&self, request: http::Request<Body>) -> kube::Result<http::Response<Body>> {
+        let Some(first_request) = &self.first_request else {
+            return self.kube.send(request).await;
+        };
+        let _permit =
+            tokio::time::timeout(WAIT_FOR_SHARED_CONNECTION, first_request.acquire()).await;
+        let response = self.kube.send(request).await;
+        first_request.close();
+        response
     }
 }
 

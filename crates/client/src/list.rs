@@ -4,7 +4,9 @@ use crate::Client;
 use crate::client::{next_chunk, within};
 use crate::retry::LONGEST_SILENCE;
 use http::Method;
-use podgroup_wire::{ApiError, Collection, ListFrames, Object, ResourceVersion};
+use podgroup_wire::{
+    ApiError, Collection, Encoding, ListFrames, ListMeta, Object, ResourceVersion,
+};
 use std::time::Duration;
 
 /// The page size limits the API server's memory. Ours does not depend on it, because we read one object at a time.
@@ -31,26 +33,53 @@ impl Client {
         let mut next_page = String::new();
         loop {
             let url = collection.url_with(&[("limit", PAGE_SIZE), ("continue", &next_page)]);
-            let mut body = within(
-                patience,
-                self.open(Method::GET, &url, collection.encoding.accept_list(), None),
-            )
-            .await?;
-            let mut frames = ListFrames::default();
-            while let Some(chunk) = within(patience, next_chunk(&mut body)).await? {
-                frames.push(&chunk);
-                while let Some(object) = frames.next_item()? {
-                    on_item(object);
-                }
-            }
-            let metadata = frames.finish()?;
+            let metadata = self
+                .read_page(&url, collection.encoding, patience, &mut on_item)
+                .await?;
             if metadata.r#continue.is_empty() {
-                let version = metadata.resource_version.parse();
-                return version.map_err(|_| {
-                    ApiError::InvalidResponse("the list's resourceVersion is not a number".into())
-                });
+                return version_of(&metadata);
             }
             next_page = metadata.r#continue;
         }
     }
+
+    /// Returns the resource version that a list would have now, by reading one object.
+    pub(crate) async fn current_version(
+        &self,
+        collection: &Collection,
+        patience: Duration,
+    ) -> Result<ResourceVersion, ApiError> {
+        let collection = collection.cheapest_to_sample();
+        let url = collection.url_with(&[("limit", "1")]);
+        version_of(
+            &self
+                .read_page(&url, collection.encoding, patience, drop)
+                .await?,
+        )
+    }
+
+    async fn read_page(
+        &self,
+        url: &str,
+        encoding: Encoding,
+        patience: Duration,
+        mut on_item: impl FnMut(Object),
+    ) -> Result<ListMeta, ApiError> {
+        let response = self.open(Method::GET, url, encoding.accept_list(), None);
+        let mut body = within(patience, response).await?;
+        let mut frames = ListFrames::default();
+        while let Some(chunk) = within(patience, next_chunk(&mut body)).await? {
+            frames.push(&chunk);
+            while let Some(object) = frames.next_item()? {
+                on_item(object);
+            }
+        }
+        Ok(frames.finish()?)
+    }
+}
+
+fn version_of(list: &ListMeta) -> Result<ResourceVersion, ApiError> {
+    let version = list.resource_version.parse();
+    version
+        .map_err(|_| ApiError::InvalidResponse("the list's resourceVersion is not a number".into()))
 }

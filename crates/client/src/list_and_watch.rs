@@ -2,6 +2,7 @@
 
 use crate::Client;
 use crate::client::{next_chunk, timed_out, within};
+use crate::restore::RestoreCheck;
 use crate::retry::{FIRST_SILENCE, HEALTHY_AFTER, Retries};
 use http::{Method, StatusCode};
 use kube::client::Body;
@@ -40,6 +41,7 @@ impl Client {
             handler,
             resume_from: None,
             retries: Retries::default(),
+            restore_check: RestoreCheck::default(),
         };
         loop {
             let result = match reflector.resume_from {
@@ -51,8 +53,7 @@ impl Client {
             {
                 reflector.handler.on_health(WatchHealth::Failing(error));
             }
-            let has_just_listed = matches!(result, Ok(Ended::List));
-            if !has_just_listed {
+            if !matches!(result, Ok(Continue::AtOnce)) {
                 reflector.retries.wait(result.as_ref().err()).await;
             }
         }
@@ -75,9 +76,9 @@ impl Client {
     }
 }
 
-enum Ended {
-    List,
-    Watch,
+enum Continue {
+    AtOnce,
+    AfterBackoff,
 }
 
 struct Reflector<'a, H> {
@@ -87,10 +88,11 @@ struct Reflector<'a, H> {
     /// The handler has seen everything up to this version. `None` means that a list is needed.
     resume_from: Option<ResourceVersion>,
     retries: Retries,
+    restore_check: RestoreCheck,
 }
 
 impl<H: EventHandler> Reflector<'_, H> {
-    async fn list(&mut self) -> Result<Ended, ApiError> {
+    async fn list(&mut self) -> Result<Continue, ApiError> {
         self.deliver(&WatchEvent::ListStarted);
         let client = self.client;
         let listed =
@@ -101,7 +103,8 @@ impl<H: EventHandler> Reflector<'_, H> {
             Ok(version) => {
                 self.deliver(&WatchEvent::ListEnded(version));
                 self.resume_from = Some(version);
-                Ok(Ended::List)
+                self.restore_check = RestoreCheck::default();
+                Ok(Continue::AtOnce)
             }
             Err(error) => {
                 self.retries.count_failure();
@@ -115,7 +118,7 @@ impl<H: EventHandler> Reflector<'_, H> {
         }
     }
 
-    async fn watch(&mut self, version: ResourceVersion) -> Result<Ended, ApiError> {
+    async fn watch(&mut self, version: ResourceVersion) -> Result<Continue, ApiError> {
         let seconds = fastrand::u64(WATCH_SECONDS);
         let body = match self
             .client
@@ -125,19 +128,33 @@ impl<H: EventHandler> Reflector<'_, H> {
             Ok(body) => body,
             Err(error) => {
                 self.retries.count_failure();
+                self.restore_check.record_failure_to_watch(&error);
                 if is_version_unusable(&error) {
                     self.resume_from = None;
                 }
                 return Err(error);
             }
         };
+        let opened = Instant::now();
+        if self
+            .restore_check
+            .needs_list(self.client, self.collection, version)
+            .await
+        {
+            self.resume_from = None;
+            return Ok(Continue::AtOnce);
+        }
         self.handler.on_health(WatchHealth::Watching);
 
-        let opened = Instant::now();
         let deadline = Duration::from_secs(seconds) + WATCH_GRACE;
         let mut latest_version = version;
         let result =
             tokio::time::timeout(deadline, self.read_events(body, &mut latest_version)).await;
+        let ran_its_time = matches!(result, Ok(Ok(())))
+            && opened.elapsed() + WATCH_GRACE >= Duration::from_secs(seconds);
+        if !ran_its_time || latest_version == version {
+            self.restore_check.record_doubtful_watch();
+        }
         if opened.elapsed() >= HEALTHY_AFTER || latest_version != version {
             self.retries.reset();
         } else {
@@ -146,7 +163,7 @@ impl<H: EventHandler> Reflector<'_, H> {
         match result.unwrap_or_else(|_| Err(WatchError::Resumable(timed_out(deadline)))) {
             Ok(()) => {
                 self.resume_from = Some(latest_version);
-                Ok(Ended::Watch)
+                Ok(Continue::AfterBackoff)
             }
             Err(WatchError::Resumable(error)) => {
                 self.resume_from = Some(latest_version);

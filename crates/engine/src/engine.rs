@@ -1,13 +1,14 @@
 //! The engine's state, and the way from a watch event through the index into the work queue.
 
 use crate::key_state::KeyState;
+use crate::pod_lists::PodLists;
+use crate::refusals::Refusals;
 use crate::workers::Workers;
 use crate::{Lane, Report};
 use podgroup_config::Settings;
 use podgroup_index::{Caches, Index, SourceId};
-use podgroup_plan::record::Reference;
-use podgroup_plan::{EventNote, EventReason, Plan, Policy, Snapshot, Text};
-use podgroup_queue::{Backoff, Outcome, Queue, QueueKey};
+use podgroup_plan::{EventReason, Plan, Policy, Snapshot, Text};
+use podgroup_queue::{Backoff, Outcome, Queue, QueueKey, Throttle};
 use podgroup_watchers::GroupKey;
 use podgroup_wire::{DecodeError, Object, ResourceVersion, WatchEvent};
 use std::collections::BTreeMap;
@@ -23,6 +24,8 @@ const RETRY: Backoff = Backoff {
 pub struct Options {
     /// The largest number of requests in flight.
     pub workers: usize,
+    /// This limits the rate of requests. A group is planned only when its first request could be sent at once.
+    pub throttle: Throttle,
     /// Each write is reported instead of sent.
     pub dry_run: bool,
     /// This is [`podgroup_plan::plan`], except in tests that show that the simulation catches a wrong plan.
@@ -33,6 +36,7 @@ impl Options {
     pub fn new(workers: usize) -> Self {
         Self {
             workers,
+            throttle: Throttle::UNLIMITED,
             dry_run: false,
             planner: podgroup_plan::plan,
         }
@@ -54,6 +58,7 @@ impl QueueKey for QueuedGroup {
 /// A run whose requests are in flight.
 #[derive(Clone)]
 pub(crate) struct Run {
+    pub started: Instant,
     pub pending_requests: usize,
     /// The worst outcome of the requests that have ended.
     pub outcome: Outcome,
@@ -65,12 +70,13 @@ pub struct Engine {
     pub(crate) options: Options,
     pub(crate) queue: Queue<QueuedGroup>,
     pub(crate) workers: Workers,
+    pub(crate) throttle: Throttle,
     /// Only the leader plans. A standby keeps its index up to date, and queues nothing.
     pub(crate) is_leader: bool,
     pub(crate) runs: BTreeMap<GroupKey, Run>,
     pub(crate) key_states: BTreeMap<GroupKey, KeyState>,
-    /// When each namespace's pod list was sent, while it is in flight.
-    pub(crate) pod_lists: BTreeMap<Text, Instant>,
+    pub(crate) pod_lists: PodLists,
+    pub(crate) refusals: Refusals,
     /// The API server has asked us to send nothing before this time.
     pub(crate) paused_until: Option<Instant>,
     pub(crate) reports: Vec<Report>,
@@ -83,10 +89,12 @@ impl Engine {
             options,
             queue: Queue::new(RETRY),
             workers: Workers::new(options.workers),
+            throttle: options.throttle,
             is_leader: false,
             runs: BTreeMap::new(),
             key_states: BTreeMap::new(),
-            pod_lists: BTreeMap::new(),
+            pod_lists: PodLists::default(),
+            refusals: Refusals::default(),
             paused_until: None,
             reports: Vec::new(),
         }
@@ -101,8 +109,12 @@ impl Engine {
         self.index.subgroup_for_new_pod(scheduler, pod)
     }
 
-    pub fn prune_interned(&mut self) {
+    /// Frees what is no longer needed. The caller calls this now and then.
+    pub fn prune(&mut self, now: Instant) {
         self.index.prune_interned();
+        self.workers.prune(now);
+        self.pod_lists.prune(now);
+        self.refusals.prune(now);
     }
 
     /// Passes a watch event to [`Index::observe`], and queues the groups that it makes dirty.
@@ -113,7 +125,7 @@ impl Engine {
         now: Instant,
     ) -> Result<Option<ResourceVersion>, DecodeError> {
         // Groups may have waited for this cache, which is now either filled or known to stay empty.
-        let state = || self.index.sources().find(|state| state.id == source);
+        let state = || self.index.source(source);
         let ends_wait = match event {
             WatchEvent::ListEnded(_) => {
                 state().is_some_and(|state| !state.is_synced || state.is_unavailable)
@@ -125,15 +137,15 @@ impl Engine {
         };
         let result = self.index.observe(source, event);
         self.enqueue_dirty(now);
-        if ends_wait {
-            self.resync(now);
+        if ends_wait && let Some(state) = self.index.source(source) {
+            self.resync(state.source.namespace.clone(), now);
         }
         result
     }
 
     pub fn reconfigure(&mut self, settings: Arc<Settings>, now: Instant) -> Caches {
         let caches = self.index.reconfigure(settings);
-        self.resync(now);
+        self.resync(None, now);
         caches
     }
 
@@ -142,7 +154,7 @@ impl Engine {
         if self.is_leader != is_leader {
             self.is_leader = is_leader;
             self.key_states.clear();
-            self.resync(now);
+            self.resync(None, now);
         }
     }
 
@@ -159,6 +171,7 @@ impl Engine {
         } else {
             self.queue.next_timer()?
         };
+        let due = due.max(self.throttle.next_token(now));
         Some(self.paused_until.map_or(due, |until| due.max(until)))
     }
 
@@ -192,13 +205,15 @@ impl Engine {
         }
     }
 
-    /// Queues every group. Those with waiting pods go first.
-    fn resync(&mut self, now: Instant) {
+    /// Queues every group of one namespace, or of all. Those with waiting pods go first.
+    fn resync(&mut self, namespace: Option<Text>, now: Instant) {
         if !self.is_leader {
             return;
         }
+        let is_selected =
+            |key: &GroupKey| namespace.as_ref().is_none_or(|only| *only == key.namespace);
         for (key, entry) in self.index.entries() {
-            if self.index.is_synced_for(key) {
+            if is_selected(key) && self.index.is_synced_for(key) {
                 let lane = if entry.waiting_pods() > 0 {
                     Lane::Live
                 } else {
@@ -208,41 +223,16 @@ impl Engine {
             }
         }
         // A group may have left the index when the settings changed. Reconciling it once frees its state.
-        for key in self.key_states.keys().chain(self.index.awaited_groups()) {
+        let others = self.key_states.keys().chain(self.index.awaited_groups());
+        for key in others.filter(|key| is_selected(key)) {
             self.queue.add(QueuedGroup(key.clone()), Lane::Resync, now);
         }
     }
 
-    /// Reports an event on the group's workload, which is where its user looks. Without one, it goes on the group.
-    pub(crate) fn report_event(&mut self, key: &GroupKey, note: EventNote) {
-        let regarding = match self.index.workload_of(key) {
-            Some(workload) => {
-                let cached_uid = || {
-                    self.index
-                        .cached_workload(&key.namespace, workload)
-                        .map(|cached| cached.uid.clone())
-                };
-                Reference {
-                    uid: workload.uid.clone().or_else(cached_uid),
-                    ..workload.clone()
-                }
-            }
-            None => Reference {
-                api_version: key.format.info().api_version.into(),
-                kind: podgroup_formats::KIND.into(),
-                name: key.name.to_string().into(),
-                uid: self.index.group(key).map(|(group, _)| group.uid.clone()),
-            },
-        };
-        self.reports.push(Report::Event {
-            namespace: key.namespace.clone(),
-            regarding,
-            note,
-        });
-    }
-
     pub(crate) fn end_run(&mut self, key: GroupKey, outcome: Outcome, now: Instant) {
         self.reports.push(Report::Reconciled(outcome.into()));
-        self.queue.finish(QueuedGroup(key), outcome, now);
+        let turn = self.key_states.get(&key).and_then(|state| state.retry_turn);
+        self.queue
+            .finish_with_late_retry(QueuedGroup(key), outcome, turn.unwrap_or(now), now);
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::eviction::EvictionState;
 use crate::gangs::Wait;
+use crate::large_group::PlanPause;
 use crate::missing_group::MissingGroup;
 use crate::{Action, ActionKind};
 use http::StatusCode;
@@ -26,6 +27,11 @@ pub(crate) struct KeyState {
     pub notes: Vec<EventNote>,
     /// The last failure has been reported too, and is not reported again while it repeats.
     pub last_failure: Option<(ActionKind, Option<StatusCode>)>,
+    /// Some of what counts as reported found no room in the queue of events.
+    pub has_deferred_events: bool,
+    /// A write has been refused, and is retried at this time unless the group changes first.
+    pub retry_turn: Option<Instant>,
+    pub plan_pause: Option<Box<PlanPause>>,
     pub dry_run: DryRunState,
     pub wait: Option<Box<Wait>>,
     pub eviction: Option<Box<EvictionState>>,

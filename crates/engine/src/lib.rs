@@ -9,6 +9,7 @@
 //!
 //! Guarantees:
 //! - A group has one run at a time, and every request rests on the plan of its own run.
+//!   Only the marks of a large group may rest on an earlier plan, which is at most a second old.
 //! - Every patch and delete has preconditions, so it fails if the object has changed since we saw it.
 //! - After a write whose result is unknown, the group is read before anything else is done about it.
 //! - Nothing here reads a clock. The caller passes the time.
@@ -16,12 +17,16 @@
 mod dry_run;
 pub mod election;
 mod engine;
+mod events;
 mod eviction;
 mod gangs;
 mod key_state;
+mod large_group;
 mod missing_group;
 mod old_crd;
+mod pod_lists;
 mod reconcile;
+mod refusals;
 mod report;
 mod request;
 mod response;
@@ -31,6 +36,6 @@ mod writer;
 pub use engine::{Engine, Options};
 pub use eviction::ListedMembers;
 pub use gangs::GangSummary;
-pub use podgroup_queue::Lane;
+pub use podgroup_queue::{Lane, Throttle};
 pub use report::{ReconcileResult, Report};
 pub use request::{Action, ActionKind, Request, Response};

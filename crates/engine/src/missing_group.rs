@@ -23,11 +23,11 @@ impl Engine {
     pub(crate) fn warn_if_group_is_missing(
         &mut self,
         key: &GroupKey,
-        earlier: Option<Box<MissingGroup>>,
+        earlier: KeyState,
         now: Instant,
     ) -> Option<Instant> {
         let group = self.index.missing_group(key)?;
-        let mut missing = earlier.unwrap_or(Box::new(MissingGroup {
+        let mut missing = earlier.missing_group.unwrap_or(Box::new(MissingGroup {
             since: now,
             warned: Vec::new(),
         }));
@@ -38,16 +38,7 @@ impl Engine {
                 continue;
             }
             missing.warned.push(workload.clone());
-            let uid = self
-                .index
-                .cached_workload(&key.namespace, workload)
-                .map(|cached| cached.uid.clone());
-            self.reports.push(Report::Event {
-                namespace: key.namespace.clone(),
-                regarding: Reference {
-                    uid: workload.uid.clone().or(uid),
-                    ..workload.clone()
-                },
+            self.reports.push(Report::Event { group: key.clone(), regarding: self.with_uid(&key.namespace, workload),
                 note: EventReason::GroupMissing.note(format!(
                     "pods name the PodGroup {}, which does not exist in their namespace, so they stay Pending; \
                      create it there, or remove {} from the pod template to get a group automatically",
@@ -58,6 +49,7 @@ impl Engine {
         }
         let state = KeyState {
             missing_group: Some(missing),
+            has_deferred_events: earlier.has_deferred_events,
             ..KeyState::default()
         };
         self.key_states.insert(key.clone(), state);

@@ -2,21 +2,21 @@
 
 use crate::engine::{QueuedGroup, Run};
 use crate::key_state::{KeyState, PodScanState};
+use crate::large_group::PlanPause;
 use crate::{Action, Engine, Lane, Report, Request, eviction, writer};
-use podgroup_plan::{Blocker, Plan, Step, Text};
+use podgroup_plan::{Blocker, Eviction, Plan, Step, Text};
 use podgroup_queue::Outcome;
 use podgroup_watchers::GroupKey;
 use std::time::{Duration, Instant};
 
-/// One call plans at most this many groups, so that a resync never holds up the watches or the Lease.
+/// One call plans at most this many groups, so that a resync never holds up the watches.
 const GROUPS_PER_CALL: usize = 256;
 /// A run marks or evicts at most this many pods, so that a large gang does not keep all the workers.
 const PODS_PER_RUN: usize = 16;
 
-// No event makes a group dirty when one of these three waits is over, so they are polled.
+// No event makes a group dirty when one of these waits is over, so they are polled.
 const RECHECK_NAMESPACE: Duration = Duration::from_millis(100);
 const RECHECK_NAME: Duration = Duration::from_secs(5);
-const RECHECK_OTHER_SCHEDULER: Duration = Duration::from_secs(300);
 
 /// How a run goes on after its plan.
 enum Next {
@@ -31,7 +31,8 @@ impl Engine {
     pub fn next_requests(&mut self, now: Instant) -> Vec<Request> {
         let mut requests = Vec::new();
         for _ in 0..GROUPS_PER_CALL {
-            if !self.may_start_run() || self.paused_until.is_some_and(|until| now < until) {
+            let is_paused = self.paused_until.is_some_and(|until| now < until);
+            if !self.may_start_run() || is_paused || self.throttle.available(now) == 0 {
                 break;
             }
             let has_room = |namespace: &Text| self.workers.free_for(namespace) > 0;
@@ -42,9 +43,11 @@ impl Engine {
             match self.reconcile(&key, now) {
                 Next::Send(actions) => {
                     self.workers.start(&key.namespace, actions.len());
+                    self.throttle.take(actions.len(), now);
                     self.runs.insert(
                         key.clone(),
                         Run {
+                            started: now,
                             pending_requests: actions.len(),
                             outcome: Outcome::Again,
                         },
@@ -66,9 +69,21 @@ impl Engine {
         if !self.index.is_synced_for(key) {
             return Next::Done;
         }
+        let room = self
+            .workers
+            .free_for(&key.namespace)
+            .min(self.throttle.available(now))
+            .min(PODS_PER_RUN);
+        state.plan_pause.take_if(|pause| pause.until <= now);
+        if let Some(pause) = &mut state.plan_pause {
+            let until = pause.until;
+            let marks = pause.take_marks(room);
+            return self.end_reconcile(key, state, marks, Some(until));
+        }
+
         self.index.track_dependencies(key, now);
         let Some(plan) = self.plan(key, &state, now) else {
-            let recheck = self.warn_if_group_is_missing(key, state.missing_group, now);
+            let recheck = self.warn_if_group_is_missing(key, state, now);
             return recheck.map_or(Next::Done, Next::RequeueAt);
         };
         self.follow_state(key, &plan, &mut state, now);
@@ -78,34 +93,53 @@ impl Engine {
         }
 
         let group_action = self.group_action(key, &plan, &mut state, now);
-        let mut actions =
-            if self.options.dry_run && group_action.as_ref().is_none_or(Action::is_write) {
-                self.report_dry_run(key, group_action, &plan, &mut state.dry_run);
-                Vec::new()
-            } else {
-                self.with_marks(key, group_action, &plan, &state)
-            };
-
-        if actions.is_empty() {
-            let limit = self.workers.free_for(&key.namespace).min(PODS_PER_RUN);
-            actions = self.eviction_actions(&plan, &mut state, limit, now);
+        let mut actions = Vec::new();
+        if self.options.dry_run && group_action.as_ref().is_none_or(Action::is_write) {
+            self.report_dry_run(key, group_action, &plan, &mut state.dry_run);
+        } else {
+            actions.extend(group_action);
         }
-
-        state.is_creating = matches!(actions.first(), Some(Action::CreateGroup { .. }));
-        state.last_marked = match actions.last() {
-            Some(Action::MarkPod { uid, .. }) => Some(uid.clone()),
-            _ => None,
-        };
+        // A create or a read is followed by another plan at once, because the pods wait for it.
+        if actions.is_empty() || plan.may_mark_pods {
+            actions.extend(self.marks(
+                key,
+                &plan,
+                &mut state,
+                room.saturating_sub(actions.len()),
+                now,
+            ));
+        }
+        if actions.is_empty() {
+            actions = self.eviction_actions(&plan, &mut state, room, now);
+        }
         if actions.is_empty() {
             state.last_failure = None;
+            state.retry_turn = None;
+            state.last_marked = None;
+        }
+        let requeue_time = self.requeue_time(key, &plan, now);
+        self.end_reconcile(key, state, actions, requeue_time)
+    }
+
+    fn end_reconcile(
+        &mut self,
+        key: &GroupKey,
+        mut state: KeyState,
+        actions: Vec<Action>,
+        requeue_time: Option<Instant>,
+    ) -> Next {
+        state.is_creating = matches!(actions.first(), Some(Action::CreateGroup { .. }));
+        if let Some(Action::MarkPod { uid, .. }) = actions.last() {
+            state.last_marked = Some(uid.clone());
         }
         if state != KeyState::default() {
             self.key_states.insert(key.clone(), state);
         }
-        if !actions.is_empty() {
-            return Next::Send(actions);
+        if actions.is_empty() {
+            requeue_time.map_or(Next::Done, Next::RequeueAt)
+        } else {
+            Next::Send(actions)
         }
-        requeue_delay(&plan).map_or(Next::Done, |delay| Next::RequeueAt(now + delay))
     }
 
     fn plan(&self, key: &GroupKey, state: &KeyState, now: Instant) -> Option<Plan> {
@@ -130,19 +164,6 @@ impl Engine {
         }
     }
 
-    fn report_new_notes(&mut self, key: &GroupKey, plan: &Plan, state: &mut KeyState) {
-        // A plan that first has to read something has not got as far as all its notes.
-        if matches!(plan.step, Step::GetWorkload(_) | Step::GetGroup) {
-            return;
-        }
-        for note in &plan.notes {
-            if !state.notes.contains(note) {
-                self.report_event(key, note.clone());
-            }
-        }
-        state.notes.clone_from(&plan.notes);
-    }
-
     /// Returns the request that carries out the plan's step, if the step needs one.
     fn group_action(
         &mut self,
@@ -155,50 +176,47 @@ impl Engine {
             state.pod_scan = PodScanState::NotNeeded;
             return writer::action_for_step(&self.index, key, plan);
         }
-        if state.pod_scan == PodScanState::NotNeeded {
-            state.pod_scan = PodScanState::Wanted { since: now };
-        }
-        // One list serves all the namespace's groups. When the one in flight ends, it queues this group again.
-        if self.pod_lists.contains_key(&key.namespace) {
-            return None;
-        }
-        self.pod_lists.insert(key.namespace.clone(), now);
-        Some(Action::ListPods)
+        self.pod_lists.request(&key.namespace, state, now)
     }
 
-    /// Adds as many marks to the group's own request as there are free workers for.
-    fn with_marks(
+    /// Returns up to `limit` marks. For a large group it starts the pause until the next plan, with more marks for it.
+    fn marks(
         &self,
         key: &GroupKey,
-        group_action: Option<Action>,
         plan: &Plan,
-        state: &KeyState,
+        state: &mut KeyState,
+        limit: usize,
+        now: Instant,
     ) -> Vec<Action> {
-        let mut actions = Vec::from_iter(group_action);
-        if plan.may_mark_pods {
-            let free_workers = self
-                .workers
-                .free_for(&key.namespace)
-                .saturating_sub(actions.len());
-            let pods =
-                self.index
-                    .pods_to_mark(key, &plan.subgroup_edits, state.last_marked.as_ref());
-            actions.extend(
-                pods.take(free_workers.min(PODS_PER_RUN))
-                    .map(|pod| writer::mark_pod(key, &pod, plan)),
-            );
+        let may_mark = plan.may_mark_pods && !self.options.dry_run;
+        let pods = may_mark.then(|| {
+            self.index
+                .pods_to_mark(key, &plan.subgroup_edits, state.last_marked.as_ref())
+        });
+        let mut marks = pods
+            .into_iter()
+            .flatten()
+            .map(|pod| writer::mark_pod(key, &pod, plan));
+        let first_marks = marks.by_ref().take(limit).collect();
+        let different_pods = self.index.entry(key).map_or(0, |entry| entry.members.len());
+        // An eviction has to follow its list of pods without a pause.
+        if plan.eviction != Eviction::Due {
+            state.plan_pause = PlanPause::after_plan(different_pods, marks, now).map(Box::new);
         }
-        actions
+        first_marks
     }
-}
 
-/// Returns how long to wait before planning again, for a step that waits for something other than a watch event.
-fn requeue_delay(plan: &Plan) -> Option<Duration> {
-    match plan.step {
-        Step::Blocked(Blocker::Contested(delay)) => Some(delay),
-        Step::Blocked(Blocker::NamespaceNotCached) => Some(RECHECK_NAMESPACE),
-        Step::Blocked(Blocker::NameTaken) => Some(RECHECK_NAME),
-        Step::Blocked(Blocker::UsedByOtherScheduler) => Some(RECHECK_OTHER_SCHEDULER),
-        _ => plan.expires_in.or(eviction::recheck_delay(plan)),
+    /// Returns when to plan again, for a step that waits for something other than a watch event.
+    fn requeue_time(&mut self, key: &GroupKey, plan: &Plan, now: Instant) -> Option<Instant> {
+        match plan.step {
+            Step::ListPods => self.pod_lists.next_list(&key.namespace),
+            Step::Blocked(Blocker::UsedByOtherScheduler) => {
+                Some(self.pod_lists.next_recheck(&key.namespace, now))
+            }
+            Step::Blocked(Blocker::Contested(delay)) => Some(now + delay),
+            Step::Blocked(Blocker::NamespaceNotCached) => Some(now + RECHECK_NAMESPACE),
+            Step::Blocked(Blocker::NameTaken) => Some(now + RECHECK_NAME),
+            _ => Some(now + plan.expires_in.or(eviction::recheck_delay(plan))?),
+        }
     }
 }

@@ -1,9 +1,10 @@
 //! What the engine tells the outside world. The binary turns these into log lines, metrics and events.
 
 use crate::Request;
+use podgroup_plan::EventNote;
 use podgroup_plan::record::Reference;
-use podgroup_plan::{EventNote, Text};
 use podgroup_queue::Outcome;
+use podgroup_watchers::GroupKey;
 use podgroup_wire::ApiError;
 use std::time::Duration;
 
@@ -32,7 +33,7 @@ pub enum Report {
         was_refused: bool,
     },
     Event {
-        namespace: Text,
+        group: GroupKey,
         regarding: Reference,
         note: EventNote,
     },

@@ -1,16 +1,12 @@
 //! Takes in the result of each request: updates the index from a response, and decides how a failure is retried.
 
-use crate::engine::QueuedGroup;
-use crate::key_state::{LastWrite, PodScanState};
-use crate::{Action, ActionKind, Engine, Lane, Report, Request, Response};
+use crate::key_state::LastWrite;
+use crate::{Action, ActionKind, Engine, Report, Request, Response};
 use podgroup_index::GetResult;
-use podgroup_plan::record::GroupSpec;
-use podgroup_plan::{CreateReason, EventReason, GroupName, PodScan, Text, Write};
+use podgroup_plan::{CreateReason, EventReason, Write};
 use podgroup_queue::Outcome;
 use podgroup_watchers::GroupKey;
 use podgroup_wire::{ApiError, DecodeError, Object};
-use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// After a 429 without a `Retry-After` header, requests pause for this long.
@@ -22,6 +18,11 @@ impl Engine {
     pub fn complete(&mut self, request: Request, result: Result<Response, ApiError>, now: Instant) {
         let key = request.key.clone();
         self.workers.finish_one(&key.namespace);
+        if request.action.is_write()
+            && let Some(run) = self.runs.get(&key)
+        {
+            self.workers.record_write(&key.namespace, run.started, now);
+        }
         if let Some(state) = self.key_states.get_mut(&key) {
             state.is_creating = false;
         }
@@ -30,6 +31,7 @@ impl Engine {
         let outcome = match self.apply_result(&request, result, now) {
             Ok(()) => {
                 if request.action.is_write() {
+                    self.release_refused_groups(&key, now);
                     self.reports.push(Report::Wrote(request));
                 }
                 Outcome::Again
@@ -80,7 +82,7 @@ impl Engine {
                     ..
                 },
                 Err(error),
-            ) if error.is_not_found() => {
+            ) if error.says_is_missing(&reference.name) => {
                 self.index.assume_workload(
                     key,
                     reference,
@@ -89,7 +91,9 @@ impl Engine {
                     },
                 )?;
             }
-            (Action::GetGroup { cached_uid }, Err(error)) if error.is_not_found() => {
+            (Action::GetGroup { cached_uid }, Err(error))
+                if error.says_is_missing(&key.name.to_string()) =>
+            {
                 if let Some(uid) = cached_uid {
                     self.index.assume_group_deleted(key, uid);
                 }
@@ -127,19 +131,12 @@ impl Engine {
                 self.reports
                     .extend(awaited_since.map(|created| Report::PodGrouped { created }));
                 if *reason == CreateReason::Repair {
-                    self.record_write(key, Write::Repair, None, now);
+                    self.record_write(key, Write::Repair, object, now)?;
                 }
             }
             Action::UpdateGroup { change, .. } => {
                 self.index.assume_group(key, object)?;
-                // The cached group shows the result of this update only if nobody has changed it since.
-                let version = object.metadata()?.version();
-                let result = self
-                    .index
-                    .group(key)
-                    .filter(|(_, cached_version)| *cached_version == version);
-                let stored = result.map(|(group, _)| group.spec.clone());
-                self.record_write(key, Write::Update(*change.clone()), stored, now);
+                self.record_write(key, Write::Update(*change.clone()), object, now)?;
             }
             Action::DeleteGroup { uid, .. } => self.index.assume_group_deleted(key, uid),
             Action::MarkPod {
@@ -163,12 +160,20 @@ impl Engine {
         &mut self,
         key: &GroupKey,
         write: Write,
-        stored: Option<Arc<GroupSpec>>,
+        result: &Object,
         now: Instant,
-    ) {
+    ) -> Result<(), DecodeError> {
+        // The cached group shows the result of this write only if nobody has changed it since.
+        let version = result.metadata()?.version();
+        let cached = self
+            .index
+            .group(key)
+            .filter(|(_, cached_version)| *cached_version == version);
+        let stored = cached.map(|(group, _)| group.spec.clone());
         let state = self.key_states.entry(key.clone()).or_default();
         let record = state.history(now).record(write, stored);
         state.last_write = Some(Box::new(LastWrite { record, time: now }));
+        Ok(())
     }
 
     fn handle_failure(&mut self, request: Request, error: ApiError, now: Instant) -> Outcome {
@@ -180,11 +185,16 @@ impl Engine {
             self.paused_until = self.paused_until.max(Some(now + pause));
         }
         let action = &request.action;
+        if action.is_write() && (error.is_refusal() || error.is_from_admission_webhook()) {
+            let requested_wait = error.retry_after().unwrap_or_default().min(LONGEST_PAUSE);
+            self.book_retry(&request.key, now + requested_wait, now);
+        }
         let state = self.key_states.entry(request.key.clone()).or_default();
         // A write may have taken effect without a response, and a 404 or 409 shows that the cache is behind.
         let cache_is_still_right = error.is_refusal() || error.is_too_many_requests();
         if action.writes_group() && !cache_is_still_right {
             state.needs_reread = true;
+            state.plan_pause = None;
         }
 
         let lost_a_race = error.is_not_found() || error.is_conflict();
@@ -220,38 +230,5 @@ impl Engine {
             self.report_event(&request.key, note);
         }
         self.reports.push(Report::Failed(request, error));
-    }
-
-    /// Queues every group of the namespace that waits for a pod list. `referenced` is `None` if the list failed.
-    /// A group that began to wait after this list was sent gets no answer, and will ask for another list.
-    fn end_pod_list(
-        &mut self,
-        namespace: &Text,
-        referenced: Option<&BTreeSet<GroupName>>,
-        now: Instant,
-    ) {
-        let Some(sent) = self.pod_lists.remove(namespace) else {
-            return;
-        };
-        for (key, state) in self
-            .key_states
-            .iter_mut()
-            .filter(|(key, _)| key.namespace == *namespace)
-        {
-            let PodScanState::Wanted { since } = state.pod_scan else {
-                continue;
-            };
-            if let Some(referenced) = referenced
-                && since <= sent
-            {
-                let scan = if referenced.contains(&key.name) {
-                    PodScan::Referenced
-                } else {
-                    PodScan::Unreferenced
-                };
-                state.pod_scan = PodScanState::Done(scan);
-            }
-            self.queue.add(QueuedGroup(key.clone()), Lane::Resync, now);
-        }
     }
 }

@@ -13,6 +13,7 @@ use podgroup_watchers::{
 use podgroup_wire::{DecodeError, ResourceVersion, WatchEvent};
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::ops::Range;
 use std::sync::Arc;
 
 #[derive(Clone)]
@@ -23,6 +24,8 @@ pub struct Index {
     pub(crate) namespaces: BTreeMap<SourceId, Cache<NamespaceWatcher>>,
     pub(crate) context: Context,
     pub(crate) entries: Entries,
+    /// Each `--namespace` has consecutive source IDs. This is empty if all namespaces are served.
+    sources_by_namespace: BTreeMap<Text, Range<SourceId>>,
     next_source_id: u32,
 }
 
@@ -58,6 +61,7 @@ impl Index {
             namespaces: BTreeMap::new(),
             context: Context::new(settings),
             entries: Entries::default(),
+            sources_by_namespace: BTreeMap::new(),
             next_source_id: first_source_id,
         };
         for source in sources {
@@ -69,6 +73,13 @@ impl Index {
     fn add_cache(&mut self, source: Source) {
         let id = SourceId(self.next_source_id);
         self.next_source_id += 1;
+        if let Some(namespace) = &source.namespace {
+            let ids = self
+                .sources_by_namespace
+                .entry(namespace.clone())
+                .or_insert(id..id);
+            ids.end = SourceId(self.next_source_id);
+        }
         let resource = source.resource.clone();
         let state = SourceState {
             id,
@@ -108,11 +119,36 @@ impl Index {
 
     /// Returns every watch that the index needs: those of pods, then groups, then workloads, then namespaces.
     pub fn sources(&self) -> impl Iterator<Item = &SourceState> {
-        let pods = self.pods.values().map(|cache| &cache.state);
-        let groups = self.groups.values().map(|cache| &cache.state);
-        let workloads = self.workloads.values().map(|cache| &cache.state);
-        let namespaces = self.namespaces.values().map(|cache| &cache.state);
+        self.sources_in(SourceId(0)..SourceId(self.next_source_id))
+    }
+
+    pub fn source(&self, id: SourceId) -> Option<&SourceState> {
+        self.sources_in(id..SourceId(id.0 + 1)).next()
+    }
+
+    fn sources_in(&self, ids: Range<SourceId>) -> impl Iterator<Item = &SourceState> {
+        let pods = self.pods.range(ids.clone()).map(|(_, cache)| &cache.state);
+        let groups = self
+            .groups
+            .range(ids.clone())
+            .map(|(_, cache)| &cache.state);
+        let workloads = self
+            .workloads
+            .range(ids.clone())
+            .map(|(_, cache)| &cache.state);
+        let namespaces = self.namespaces.range(ids).map(|(_, cache)| &cache.state);
         pods.chain(groups).chain(workloads).chain(namespaces)
+    }
+
+    /// Returns the IDs of the watches that cover a namespace.
+    pub(crate) fn sources_of(&self, namespace: &str) -> Range<SourceId> {
+        match self.sources_by_namespace.get(namespace) {
+            Some(ids) => ids.clone(),
+            None if self.sources_by_namespace.is_empty() => {
+                SourceId(0)..SourceId(self.next_source_id)
+            }
+            None => SourceId(0)..SourceId(0),
+        }
     }
 
     /// Takes in an event of one watch, and returns the resource version of its object if it has one.
@@ -154,14 +190,13 @@ impl Index {
 
     /// Returns whether the caches have synced that are needed before this group may be planned.
     pub fn is_synced_for(&self, key: &GroupKey) -> bool {
-        let is_awaited = |state: &SourceState| {
-            !state.is_synced
-                && state.source.is_needed_by_every_plan()
-                && state.source.covers(&key.namespace)
-        };
+        let is_awaited =
+            |state: &SourceState| !state.is_synced && state.source.is_needed_by_every_plan();
         self.group_cache(key)
             .is_some_and(|cache| cache.state.is_synced)
-            && !self.sources().any(is_awaited)
+            && !self
+                .sources_in(self.sources_of(&key.namespace))
+                .any(is_awaited)
     }
 
     /// Returns whether the controller can do useful work, which needs the groups of at least one format.
@@ -210,7 +245,8 @@ impl Index {
 
     /// Returns whether the cache has this pod as a live member of the group that has a node.
     pub fn has_scheduled_member(&self, key: &GroupKey, uid: &Uid) -> bool {
-        let mut pods = self.pods.values().filter_map(|cache| cache.store.get(uid));
+        let caches = self.pods.range(self.sources_of(&key.namespace));
+        let mut pods = caches.filter_map(|(_, cache)| cache.store.get(uid));
         pods.any(|pod| pod.class.is_scheduled && pod.class.group() == Some(key.name))
     }
 
@@ -258,9 +294,10 @@ impl Index {
     }
 
     pub(crate) fn group_cache(&self, key: &GroupKey) -> Option<&Cache<PodGroupWatcher>> {
-        self.groups.values().find(|cache| {
-            cache.watcher.format == key.format && cache.state.source.covers(&key.namespace)
-        })
+        let caches = self.groups.range(self.sources_of(&key.namespace));
+        caches
+            .map(|(_, cache)| cache)
+            .find(|cache| cache.watcher.format == key.format)
     }
 
     /// Returns the cache that would have the referenced workload, or `None` if its kind is not watched.
@@ -270,11 +307,10 @@ impl Index {
         reference: &Reference,
     ) -> Option<&Cache<WorkloadWatcher>> {
         let wanted = self.settings().kind_of(reference)?;
-        self.workloads.values().find(|cache| {
+        let caches = self.workloads.range(self.sources_of(namespace));
+        caches.map(|(_, cache)| cache).find(|cache| {
             let kind = &cache.watcher.kind;
-            kind.kind == wanted.kind
-                && kind.api_version == wanted.api_version
-                && cache.state.source.covers(namespace)
+            kind.kind == wanted.kind && kind.api_version == wanted.api_version
         })
     }
 }

@@ -12,6 +12,9 @@ use podgroup_wire::Object;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+/// The webhook plans a whole group for one pod, so it leaves a group with more different pods than this to a patch.
+const MAX_PODS_FOR_WEBHOOK: usize = 256;
+
 impl Index {
     /// Makes later changes to the group's workload, owners and Jobs dirty the group, and starts its idle timer.
     /// The controller calls this before each plan.
@@ -85,6 +88,9 @@ impl Index {
         }
         let mut entry = Entry::default();
         if let Some(known) = self.entry(&key) {
+            if known.members.len() > MAX_PODS_FOR_WEBHOOK {
+                return None;
+            }
             entry.members.clone_from(&known.members);
             entry.pods_in_other_groups = known.pods_in_other_groups;
         }
@@ -210,10 +216,10 @@ impl Index {
     }
 
     fn namespace_queue(&self, key: &GroupKey) -> NamespaceQueue<'_> {
-        let Some(cache) = self
+        let Some((_, cache)) = self
             .namespaces
-            .values()
-            .find(|cache| cache.state.source.covers(&key.namespace))
+            .range(self.sources_of(&key.namespace))
+            .next()
         else {
             return NamespaceQueue::None;
         };

@@ -7,6 +7,9 @@
 //! - Within a lane, tenants take turns, and a tenant's keys go first in, first out.
 
 mod lane;
+mod throttle;
+
+pub use throttle::Throttle;
 
 use lane::FairLane;
 use std::collections::{BTreeMap, BTreeSet};
@@ -70,10 +73,8 @@ enum State {
     },
     /// `added` is set when the key is added during its run, and so has to run again.
     Running { lane: Lane, added: Option<Lane> },
-    /// The key has a timer, and an add makes it ready before that.
-    Waiting { until: Instant },
-    /// The key has a timer, which an add does not shorten.
-    BackingOff,
+    /// The key has a timer, which an add moves forward to `earliest`.
+    Waiting { until: Instant, earliest: Instant },
 }
 
 #[derive(Clone, Debug)]
@@ -118,11 +119,15 @@ impl<K: QueueKey> Queue<K> {
                 self.lanes[current as usize].remove(&key, ticket);
                 self.make_ready(key, lane, since);
             }
-            Some(&mut State::Waiting { until }) => {
+            Some(&mut State::Waiting { until, earliest }) => {
                 self.timers.remove(&(until, key.clone()));
-                self.make_ready(key, lane, now);
+                if earliest <= now {
+                    self.make_ready(key, lane, now);
+                } else {
+                    self.wait(key, earliest, earliest);
+                }
             }
-            Some(State::Ready { .. } | State::BackingOff) => {}
+            Some(State::Ready { .. }) => {}
         }
     }
 
@@ -158,6 +163,17 @@ impl<K: QueueKey> Queue<K> {
 
     /// Ends the run of a key that [`Queue::pop`] returned.
     pub fn finish(&mut self, key: K, outcome: Outcome, now: Instant) {
+        self.finish_with_late_retry(key, outcome, now, now);
+    }
+
+    /// Ends a run as [`Queue::finish`] does, but a retry also waits for `turn`, unless the key is added.
+    pub fn finish_with_late_retry(
+        &mut self,
+        key: K,
+        outcome: Outcome,
+        turn: Instant,
+        now: Instant,
+    ) {
         let Some(slot) = self.slots.get_mut(&key) else {
             return;
         };
@@ -171,13 +187,14 @@ impl<K: QueueKey> Queue<K> {
         }
         let retry_at = now + self.backoff.delay(slot.failures);
         match (outcome, added) {
-            (Outcome::Failed, _) => self.back_off(key, retry_at),
+            (Outcome::Failed, None) => self.wait(key, retry_at.max(turn), retry_at),
+            (Outcome::Failed, Some(_)) => self.wait(key, retry_at, retry_at),
             (Outcome::Again, _) => {
                 self.make_ready(key, added.map_or(lane, |added| added.max(lane)), now)
             }
             (_, Some(lane)) => self.make_ready(key, lane, now),
-            (Outcome::Stale, None) => self.wait(key, retry_at),
-            (Outcome::DoneUntil(until), None) => self.wait(key, until),
+            (Outcome::Stale, None) => self.wait(key, retry_at.max(turn), now),
+            (Outcome::DoneUntil(until), None) => self.wait(key, until, now),
             (Outcome::Done, None) => {
                 self.slots.remove(&key);
             }
@@ -225,14 +242,9 @@ impl<K: QueueKey> Queue<K> {
         );
     }
 
-    fn wait(&mut self, key: K, until: Instant) {
+    fn wait(&mut self, key: K, until: Instant, earliest: Instant) {
         self.timers.insert((until, key.clone()));
-        self.set(key, State::Waiting { until });
-    }
-
-    fn back_off(&mut self, key: K, until: Instant) {
-        self.timers.insert((until, key.clone()));
-        self.set(key, State::BackingOff);
+        self.set(key, State::Waiting { until, earliest });
     }
 
     fn set(&mut self, key: K, state: State) {

@@ -82,6 +82,20 @@ fn an_add_ends_a_stale_wait_but_not_the_backoff_after_a_failure() {
 }
 
 #[test]
+fn an_add_brings_a_late_retry_forward_to_the_end_of_its_backoff() {
+    let mut queue = Queue::new(BACKOFF);
+    queue.add(Item(0, 0), Lane::Live, at(0));
+    pop(&mut queue, 0);
+    queue.finish_with_late_retry(Item(0, 0), Outcome::Failed, at(5000), at(0));
+    assert_eq!(queue.next_timer(), Some(at(5000)));
+    queue.add(Item(0, 0), Lane::Live, at(1));
+    assert_eq!(
+        [pop(&mut queue, 9), pop(&mut queue, 10)],
+        [None, Some(Item(0, 0))]
+    );
+}
+
+#[test]
 fn live_keys_overtake_a_resync_without_starving_it() {
     let mut queue = Queue::new(BACKOFF);
     (0..200).for_each(|n| queue.add(Item(0, n), Lane::Resync, at(0)));

@@ -62,8 +62,12 @@ impl Cluster {
     }
 
     fn find(&self, resource: &str, namespace: &str, name: &str) -> Result<Rc<Revision>, ApiError> {
-        self.get(resource, namespace, name)
-            .ok_or_else(|| ApiError::with_status(StatusCode::NOT_FOUND, "not found"))
+        self.get(resource, namespace, name).ok_or_else(|| {
+            ApiError::with_status(
+                StatusCode::NOT_FOUND,
+                format!("{resource} \"{name}\" not found"),
+            )
+        })
     }
 
     fn patch(&mut self, object: &Rc<Revision>, patch: &Value) -> Result<Rc<Revision>, ApiError> {

@@ -89,6 +89,15 @@ impl Collection {
         self
     }
 
+    /// Returns the collection whose first object the API server finds soonest, with the same permissions.
+    /// A selector could make it read all objects, but RBAC may depend on one that has a name.
+    pub fn cheapest_to_sample(&self) -> Self {
+        let mut all = self.clone().encoded_as(Encoding::MetadataAsJson);
+        all.field_selectors
+            .retain(|selector| selector.starts_with("metadata.name="));
+        all
+    }
+
     pub fn object_url(&self, name: &str) -> String {
         format!("{}/{}", self.path, escape_segment(name))
     }

@@ -120,6 +120,12 @@ impl ApiError {
         self.status() == Some(StatusCode::NOT_FOUND)
     }
 
+    /// Returns whether the API server itself says that the object of this name does not exist.
+    /// A gateway in front of it answers 404 too, and so does a server that lacks the CRD, but neither names the object.
+    pub fn says_is_missing(&self, name: &str) -> bool {
+        self.is_not_found() && self.message().ends_with(&format!("\"{name}\" not found"))
+    }
+
     pub fn is_conflict(&self) -> bool {
         self.status() == Some(StatusCode::CONFLICT)
     }
@@ -135,10 +141,16 @@ impl ApiError {
     /// Returns whether the API server itself has too many requests.
     /// An admission webhook and a disruption budget answer 429 too, and the server says so in the message.
     pub fn is_overload(&self) -> bool {
-        let message = self.message();
         self.is_too_many_requests()
-            && !message.contains("admission webhook")
-            && !message.contains("disruption budget")
+            && !self.is_from_admission_webhook()
+            && !self.message().contains("disruption budget")
+    }
+
+    /// Returns whether an admission webhook denied the request, or could not be called.
+    pub fn is_from_admission_webhook(&self) -> bool {
+        ["admission webhook", "failed calling webhook"]
+            .iter()
+            .any(|words| self.message().contains(words))
     }
 
     /// Returns whether the API server understood the request and refused it, so that it certainly had no effect.

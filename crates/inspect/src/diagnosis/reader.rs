@@ -61,11 +61,7 @@ impl<'a> EvidenceReader<'a> {
         {
             Ok(object) => Ok(Some(object.json()?)),
             // A 404 names the object if only that is missing, and not if the whole CRD is.
-            Err(error)
-                if error.is_not_found() && error.message().contains(&format!("\"{name}\"")) =>
-            {
-                Ok(None)
-            }
+            Err(error) if error.says_is_missing(name) => Ok(None),
             Err(error) => Err(error),
         }
     }

@@ -3,7 +3,6 @@
 use super::reports;
 use super::send::send;
 use super::shared::Shared;
-use super::throttle::Throttle;
 use podgroup_engine::{Request, Response};
 use podgroup_wire::ApiError;
 use std::sync::Arc;
@@ -13,11 +12,11 @@ use tokio::task::JoinSet;
 
 /// A stopping leader waits this long for the responses to its writes.
 const DRAIN_DEADLINE: Duration = Duration::from_secs(2);
-const PRUNE_PERIOD: Duration = Duration::from_secs(30);
+/// This is also the longest time between two heartbeats.
+const PRUNE_PERIOD: Duration = Duration::from_secs(25);
 
 pub struct Dispatcher {
     shared: Arc<Shared>,
-    throttle: Throttle,
     in_flight: JoinSet<()>,
     is_stopping: watch::Sender<bool>,
 }
@@ -29,10 +28,9 @@ pub enum Drained {
 }
 
 impl Dispatcher {
-    pub fn new(shared: Arc<Shared>, qps: f64, burst: u32) -> Self {
+    pub fn new(shared: Arc<Shared>) -> Self {
         Self {
             shared,
-            throttle: Throttle::new(qps, burst, Instant::now()),
             in_flight: JoinSet::new(),
             is_stopping: watch::Sender::new(false),
         }
@@ -44,8 +42,9 @@ impl Dispatcher {
         let mut next_prune = Instant::now() + PRUNE_PERIOD;
         loop {
             let now = Instant::now();
+            self.shared.fitness.record_heartbeat(now);
             if now >= next_prune {
-                self.shared.engine.lock().prune_interned();
+                self.shared.engine.lock().prune(now);
                 next_prune = now + PRUNE_PERIOD;
             }
             let is_leader = leadership.borrow_and_update().is_held(now);
@@ -53,7 +52,7 @@ impl Dispatcher {
                 .start_requests(is_leader, now)
                 .map_or(next_prune, |wake| wake.min(next_prune));
             if next_wake <= now {
-                // More groups are ready, but the watches and the Lease get a turn first.
+                // More groups are ready, but the watches get a turn first.
                 tokio::task::yield_now().await;
                 continue;
             }
@@ -72,17 +71,16 @@ impl Dispatcher {
         engine.set_leader(is_leader, now);
         for request in engine.next_requests(now) {
             let shared = self.shared.clone();
-            let not_before = self.throttle.take_token(now);
             let is_stopping = self.is_stopping.subscribe();
             self.in_flight.spawn(async move {
-                let result = send_while_leading(&shared, &request, not_before, is_stopping).await;
+                let result = send_while_leading(&shared, &request, is_stopping).await;
                 shared
                     .engine
                     .lock()
                     .complete(request, result, Instant::now());
             });
         }
-        reports::publish(&self.shared, engine.take_reports());
+        reports::publish(&self.shared, &mut engine);
         engine.next_wake(now)
     }
 
@@ -91,7 +89,7 @@ impl Dispatcher {
         self.is_stopping.send_replace(true);
         let all_ended = async { while self.in_flight.join_next().await.is_some() {} };
         let result = tokio::time::timeout(DRAIN_DEADLINE, all_ended).await;
-        reports::publish(&self.shared, self.shared.engine.lock().take_reports());
+        reports::publish(&self.shared, &mut self.shared.engine.lock());
         if result.is_ok() {
             Drained::AllAnswered
         } else {
@@ -100,19 +98,13 @@ impl Dispatcher {
     }
 }
 
-/// Sends a request once the throttle allows it. The request is given up as soon as leadership is lost.
+/// Sends a request, and gives it up as soon as leadership is lost.
 async fn send_while_leading(
     shared: &Shared,
     request: &Request,
-    not_before: Instant,
     mut is_stopping: watch::Receiver<bool>,
 ) -> Result<Response, ApiError> {
-    let throttled_send = async {
-        if not_before > Instant::now() {
-            // The wait ends early if the controller is stopping, which the check below then finds.
-            let _ = tokio::time::timeout_at(not_before.into(), is_stopping.wait_for(|stop| *stop))
-                .await;
-        }
+    let send_unless_stopping = async {
         if *is_stopping.borrow() || !shared.is_leader() {
             return Err(ApiError::Cancelled);
         }
@@ -125,6 +117,6 @@ async fn send_while_leading(
     tokio::select! {
         biased;
         () = shared.leadership_lost() => Err(ApiError::Cancelled),
-        result = throttled_send => result,
+        result = send_unless_stopping => result,
     }
 }

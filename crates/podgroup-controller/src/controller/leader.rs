@@ -1,4 +1,6 @@
-//! Does the I/O of the leader election. Its requests bypass the throttle and the limit on requests in flight.
+//! Does the I/O of the leader election.
+//!
+//! It has a thread and connections of its own, and its requests bypass the throttle and the limit on requests in flight.
 
 use super::shared::{Leadership, Shared};
 use crate::cli::ElectionFlags;
@@ -6,16 +8,61 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::Api;
 use kube::api::PostParams;
-use podgroup_client::{ObjectEvent, RetryLog, suggested_fix, watch_object, with_deadline};
+use podgroup_client::{
+    Client, ObjectEvent, Protocol, RetryLog, suggested_fix, watch_object, with_deadline,
+};
 use podgroup_engine::election::{Election, LeaseRecord, Timing};
 use podgroup_wire::ApiError;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
+use tokio::task::JoinHandle;
 
 const RELEASE_DEADLINE: Duration = Duration::from_secs(1);
 
-pub struct Candidate {
+/// The running election.
+pub struct Campaign {
+    release: oneshot::Sender<()>,
+    task: JoinHandle<()>,
+}
+
+impl Campaign {
+    pub fn start(
+        shared: Arc<Shared>,
+        flags: &ElectionFlags,
+        timing: Timing,
+    ) -> anyhow::Result<Self> {
+        let runtime = super::thread::start_runtime("lease")?;
+        let _on_its_thread = runtime.enter();
+        let client = shared.client.with_own_connections(Protocol::Http1)?;
+        let mut candidate = Candidate::new(shared, &client, flags, timing);
+        let (release, wants_release) = oneshot::channel();
+        let task = runtime.spawn(async move {
+            let wants_release = tokio::select! {
+                result = wants_release => result.is_ok(),
+                () = candidate.campaign() => false,
+            };
+            if wants_release {
+                candidate.release().await;
+            }
+        });
+        Ok(Self { release, task })
+    }
+
+    /// Returns only if the election's task has panicked.
+    pub async fn failed(&mut self) {
+        let _ = (&mut self.task).await;
+    }
+
+    /// Ends the election and frees the Lease. If the campaign is dropped instead, the Lease is left to expire.
+    pub async fn release(self) {
+        if self.release.send(()).is_ok() {
+            let _ = self.task.await;
+        }
+    }
+}
+
+struct Candidate {
     shared: Arc<Shared>,
     election: Election,
     timing: Timing,
@@ -30,17 +77,17 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    pub fn new(shared: Arc<Shared>, flags: &ElectionFlags, timing: Timing) -> Self {
+    fn new(shared: Arc<Shared>, client: &Client, flags: &ElectionFlags, timing: Timing) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "podgroup-controller".into());
         let identity = format!("{host}_{:016x}", fastrand::u64(..));
         let name = flags.leader_elect_resource_name.0.to_string();
         let namespace = match &flags.leader_elect_resource_namespace {
             Some(namespace) => &namespace.0,
-            None => shared.client.default_namespace(),
+            None => client.default_namespace(),
         };
         Self {
             election: Election::new(identity.clone(), timing),
-            leases: Api::namespaced(shared.client.kube(), namespace),
+            leases: Api::namespaced(client.kube(), namespace),
             log: RetryLog::new(format!("the Lease {namespace}/{name}")),
             stored: Lease::default(),
             is_stored_current: false,
@@ -52,7 +99,7 @@ impl Candidate {
     }
 
     /// Takes the Lease whenever it is free, and keeps renewing it. It never returns.
-    pub async fn campaign(&mut self) {
+    async fn campaign(&mut self) {
         // A replica that cannot do any work yet must not take the Lease from one that can.
         let _ = self
             .shared
@@ -75,6 +122,7 @@ impl Candidate {
     async fn keep_trying(&mut self, mut changes: watch::Receiver<LeaseRecord>) {
         let mut was_leader = false;
         loop {
+            self.stand_by_while_unfit().await;
             let started = Instant::now();
             self.attempt().await;
             let is_leader = self.shared.is_leader();
@@ -93,6 +141,29 @@ impl Candidate {
                 self.is_stored_current = false;
             }
         }
+    }
+
+    /// Lets the Lease expire, so that a replica that can do the work takes over.
+    async fn stand_by_while_unfit(&mut self) {
+        let patience = self.timing.lease_duration * 2;
+        let reason_not_to_lead = || {
+            self.shared
+                .fitness
+                .reason_not_to_lead(patience, Instant::now())
+        };
+        let Some(cause) = reason_not_to_lead() else {
+            return;
+        };
+        tracing::warn!(
+            identity = self.identity,
+            cause,
+            "leaving the Lease to another replica"
+        );
+        self.shared.leadership.send_replace(Leadership::Standby);
+        while reason_not_to_lead().is_some() {
+            tokio::time::sleep(self.timing.retry_period).await;
+        }
+        self.is_stored_current = false;
     }
 
     /// Returns when the watch shows a version of the Lease that we have neither read nor written.
@@ -144,7 +215,7 @@ impl Candidate {
     }
 
     /// Frees the Lease so that a standby can take over at once. It gives up if the API server is slow.
-    pub async fn release(&mut self) {
+    async fn release(&mut self) {
         self.shared.leadership.send_replace(Leadership::Standby);
         if !*self.shared.has_synced.borrow() {
             return;

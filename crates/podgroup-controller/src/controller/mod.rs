@@ -5,19 +5,20 @@
 //! | `settings.rs` | Follows the ConfigMap or the file |
 //! | `watches.rs` | Runs the watches, and passes their events to the engine |
 //! | `dispatch.rs`, `send.rs` | Take the engine's requests, and send them |
-//! | `leader.rs` | Takes and renews the Lease |
-//! | `reports.rs`, `events.rs` | Turn the engine's reports into log lines, metrics and events |
+//! | `leader.rs` | Takes and renews the Lease, while `fitness.rs` says that this replica can work |
+//! | `reports.rs`, `events/` | Turn the engine's reports into log lines, metrics and events |
 //! | `probes.rs` | Serves `/healthz`, `/readyz` and `/metrics` |
 
 mod dispatch;
 mod events;
+mod fitness;
 mod leader;
 mod probes;
 mod reports;
 mod send;
 mod settings;
 mod shared;
-mod throttle;
+mod thread;
 mod watches;
 
 use crate::cli::{CommonFlags, ControllerFlags};
@@ -25,9 +26,9 @@ use crate::logging;
 use crate::metrics::Metrics;
 use dispatch::{Dispatcher, Drained};
 use events::EventRecorder;
-use leader::Candidate;
+use leader::Campaign;
 use podgroup_client::Client;
-use podgroup_engine::{Engine, Options};
+use podgroup_engine::{Engine, Options, Throttle};
 use podgroup_webhook::{CertificateStore, Handler};
 use podgroup_wire::Object;
 use shared::{Leadership, Shared};
@@ -56,10 +57,11 @@ pub async fn run(common: CommonFlags, flags: ControllerFlags) -> anyhow::Result<
     let client = connect(&common, &metrics).await?;
     let options = Options {
         dry_run,
+        throttle: Throttle::new(flags.kube_api_qps, flags.kube_api_burst),
         ..Options::new(flags.worker_threads_for_podgroup.into())
     };
     let engine = Engine::new(Arc::new(common.settings()), options);
-    let events = EventRecorder::start(&client, &metrics, dry_run, &mut tasks);
+    let events = EventRecorder::new(dry_run);
     let leadership = if uses_lease {
         Leadership::Standby
     } else {
@@ -76,21 +78,22 @@ pub async fn run(common: CommonFlags, flags: ControllerFlags) -> anyhow::Result<
         common.settings(),
         common.settings_source(),
     ));
+    tasks.spawn(events::run(shared.clone()));
     tasks.spawn(watches::run(shared.clone(), has_webhook));
 
-    let mut candidate =
-        timing.map(|timing| Candidate::new(shared.clone(), &flags.election, timing));
-    let mut dispatcher = Dispatcher::new(shared.clone(), flags.kube_api_qps, flags.kube_api_burst);
-    let campaign = async {
-        match &mut candidate {
-            Some(candidate) => candidate.campaign().await,
+    let start_campaign = |timing| Campaign::start(shared.clone(), &flags.election, timing);
+    let mut campaign = timing.map(start_campaign).transpose()?;
+    let mut dispatcher = Dispatcher::new(shared.clone());
+    let election_failed = async {
+        match &mut campaign {
+            Some(campaign) => campaign.failed().await,
             None => std::future::pending().await,
         }
     };
     tokio::select! {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
-        () = campaign => {}
+        () = election_failed => anyhow::bail!("the leader election failed, so the controller stops"),
         result = dispatcher.run() => result?,
         // A task ends only if it has failed. A controller that lacks one must not go on looking healthy.
         ended = tasks.join_next() => anyhow::bail!("an internal task ended, so the controller stops: {ended:?}"),
@@ -99,9 +102,9 @@ pub async fn run(common: CommonFlags, flags: ControllerFlags) -> anyhow::Result<
     tracing::info!("stopping");
     // An unanswered write could land after the next leader's first one. In that case the Lease is left to expire.
     if dispatcher.drain().await == Drained::AllAnswered
-        && let Some(candidate) = &mut candidate
+        && let Some(campaign) = campaign
     {
-        candidate.release().await;
+        campaign.release().await;
     }
     Ok(())
 }

@@ -2,15 +2,18 @@
 
 use super::shared::Shared;
 use crate::metrics::Metrics;
-use podgroup_engine::{Action, Report, Request};
+use podgroup_engine::{Action, Engine, Report, Request};
 use podgroup_plan::{CreateReason, printable};
 use podgroup_wire::ApiError;
 use serde_json::Value;
 use tracing::{debug, info, warn};
 
-pub fn publish(shared: &Shared, reports: Vec<Report>) {
+/// A tenant can make a write as large as an object may be.
+const MAX_DIFF_BYTES: usize = 8 << 10;
+
+pub fn publish(shared: &Shared, engine: &mut Engine) {
     let metrics = &shared.metrics;
-    for report in reports {
+    for report in engine.take_reports() {
         match report {
             Report::Dequeued { waited } => metrics.queue_wait.observe(waited.as_secs_f64()),
             Report::Reconciled(result) => {
@@ -28,10 +31,18 @@ pub fn publish(shared: &Shared, reports: Vec<Report>) {
                 metrics.evictions.get_or_create(&[("result", result)]).inc();
             }
             Report::Event {
-                namespace,
+                group,
                 regarding,
                 note,
-            } => shared.events.record(namespace, regarding, note),
+            } => {
+                if shared
+                    .events
+                    .record(group.namespace.clone(), regarding, note)
+                    .is_err()
+                {
+                    engine.defer_events(&group);
+                }
+            }
             Report::DryRun(request) => log_write(&request, diff(&request), "dry run, would write"),
             Report::Wrote(request) => {
                 count_write(metrics, &request.action);
@@ -84,7 +95,9 @@ fn log_write(Request { key, action }: &Request, diff: Option<String>, message: &
         | Action::ListPods
         | Action::ListMembers => return,
     };
-    let diff = diff.map(|diff| tracing::field::display(printable(&diff)));
+    let diff = diff.map(|diff| {
+        tracing::field::display(printable(&diff[..diff.floor_char_boundary(MAX_DIFF_BYTES)]))
+    });
     let action = action.kind().as_str();
     let namespace = &*key.namespace;
     info!(action, namespace, group = %key.name, pod, why, diff, "{message}");

@@ -76,7 +76,8 @@ impl Follower {
                 self.effect_of_mistake()
             );
             self.reject(mistake, &origin);
-            self.shared.events.record(
+            // The mistake is in the log and in a metric too, so the event may be left out if its namespace is flooded.
+            let _ = self.shared.events.record(
                 name.namespace.clone(),
                 regarding,
                 EventReason::InvalidConfiguration.note(message),

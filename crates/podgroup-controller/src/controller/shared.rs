@@ -1,8 +1,9 @@
-//! The state that the controller's tasks share. They all run on one thread.
+//! The state that the controller's tasks share.
 //!
-//! Only the webhook, which has a thread of its own, ever contends for a lock.
+//! The Lease, the probes and the webhook each have a thread of their own, and none of them waits long for the engine.
 
 use super::events::EventRecorder;
+use super::fitness::Fitness;
 use crate::metrics::Metrics;
 use parking_lot::Mutex;
 use podgroup_client::Client;
@@ -17,6 +18,7 @@ pub struct Shared {
     pub metrics: Arc<Metrics>,
     pub engine: Mutex<Engine>,
     pub events: EventRecorder,
+    pub fitness: Fitness,
     /// The last valid settings, or `None` before the first.
     pub settings: watch::Sender<Option<Arc<Settings>>>,
     pub leadership: watch::Sender<Leadership>,
@@ -61,6 +63,7 @@ impl Shared {
             metrics,
             engine: Mutex::new(engine),
             events,
+            fitness: Fitness::new(Instant::now()),
             settings: watch::Sender::new(None),
             leadership: watch::Sender::new(leadership),
             has_work: Notify::new(),

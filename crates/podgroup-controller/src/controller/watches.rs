@@ -1,10 +1,10 @@
 //! Runs one watch for each source that the settings need, and passes its events to the engine.
 
 use super::shared::Shared;
-use podgroup_client::{EventHandler, RetryLog, WatchHealth, suggested_fix};
+use podgroup_client::{Client, EventHandler, Protocol, RetryLog, WatchHealth, suggested_fix};
 use podgroup_config::Settings;
 use podgroup_index::{Caches, SourceId, SourceState};
-use podgroup_watchers::Source;
+use podgroup_watchers::{Resource, Source};
 use podgroup_wire::{DecodeError, ResourceVersion, WatchEvent};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,9 +12,14 @@ use tokio::task::JoinSet;
 
 /// A replica stays ready for this long while it lists everything again for new settings.
 const RELIST_GRACE: Duration = Duration::from_secs(60);
+/// With more watches than this, they share HTTP/2 connections. Many `--namespace` flags need that many.
+const MAX_UNSHARED_WATCHES: usize = 32;
+/// An API server allows at least 100 streams on a connection.
+const WATCHES_PER_CONNECTION: usize = 64;
 
 /// Starts the watches, and replaces them whenever new settings need others. It returns only if a watch has panicked.
 pub async fn run(shared: Arc<Shared>, has_webhook: bool) {
+    let mut clients = Vec::new();
     let mut updates = shared.settings.subscribe();
     let mut watches = JoinSet::new();
     loop {
@@ -26,7 +31,7 @@ pub async fn run(shared: Arc<Shared>, has_webhook: bool) {
                 .reconfigure(settings.clone(), Instant::now());
             if caches == Caches::Emptied || watches.is_empty() {
                 // Dropping the old set stops its watches.
-                watches = start_watches(&shared, &settings);
+                watches = start_watches(&shared, &settings, &mut clients);
                 if *shared.has_synced.borrow() {
                     *shared.ready_while_relisting_until.lock() =
                         Some(Instant::now() + RELIST_GRACE);
@@ -44,11 +49,36 @@ pub async fn run(shared: Arc<Shared>, has_webhook: bool) {
     }
 }
 
-fn start_watches(shared: &Arc<Shared>, settings: &Settings) -> JoinSet<()> {
+/// `clients` are kept from one call to the next, so that new settings need no new connections.
+fn start_watches(
+    shared: &Arc<Shared>,
+    settings: &Settings,
+    clients: &mut Vec<Client>,
+) -> JoinSet<()> {
     shared.metrics.watches_failing.clear();
     let mut watches = JoinSet::new();
-    for state in shared.engine.lock().index().sources() {
-        let client = shared.client.clone();
+    let sources: Vec<_> = shared.engine.lock().index().sources().cloned().collect();
+    shared.fitness.reset_pod_watches(
+        sources
+            .iter()
+            .filter(|state| watches_pods(&state.source))
+            .count(),
+    );
+    let wanted_clients = if sources.len() > MAX_UNSHARED_WATCHES {
+        sources.len().div_ceil(WATCHES_PER_CONNECTION)
+    } else {
+        0
+    };
+    // The main client was built from the same settings, so this does not fail. If it does, that client serves.
+    clients.resize_with(wanted_clients, || {
+        let client = shared.client.with_own_connections(Protocol::PreferHttp2);
+        client.unwrap_or_else(|_| shared.client.clone())
+    });
+    for (position, state) in sources.iter().enumerate() {
+        let client = clients
+            .get(position / WATCHES_PER_CONNECTION)
+            .unwrap_or(&shared.client)
+            .clone();
         let collection = state.source.collection(settings);
         let handler = EngineHandler::new(shared, state);
         watches.spawn(async move { client.list_and_watch(&collection, handler).await });
@@ -60,6 +90,10 @@ fn start_watches(shared: &Arc<Shared>, settings: &Settings) -> JoinSet<()> {
         );
     }
     watches
+}
+
+fn watches_pods(source: &Source) -> bool {
+    matches!(source.resource, Resource::Pods(_))
 }
 
 fn warn_of_missing_webhook(settings: &Settings) {
@@ -118,6 +152,11 @@ impl EngineHandler {
     fn set_failing(&mut self, is_failing: bool) {
         let change = i64::from(is_failing) - i64::from(self.is_failing);
         self.is_failing = is_failing;
+        if change != 0 && watches_pods(&self.source) {
+            self.shared
+                .fitness
+                .record_pod_watch_change(is_failing, Instant::now());
+        }
         self.shared
             .metrics
             .watches_failing
@@ -143,7 +182,7 @@ impl EventHandler for EngineHandler {
                 .get_or_create(&self.labels())
                 .inc();
             tracing::debug!(resource = self.resource, "listed");
-            if engine.index().is_synced() && !*self.shared.has_synced.borrow() {
+            if !*self.shared.has_synced.borrow() && engine.index().is_synced() {
                 self.shared.has_synced.send_replace(true);
                 tracing::info!("caches are filled");
             }

@@ -1,0 +1,70 @@
+//! Notices that etcd may have been restored from a backup.
+//!
+//! A restore takes resource versions back. The API server accepts a watch from a version that it has not reached,
+//! and sends nothing. Once it has passed that version again, the watch goes on as if nothing had been lost.
+
+use crate::Client;
+use http::StatusCode;
+use podgroup_wire::{ApiError, Collection, ResourceVersion};
+use std::time::Duration;
+
+/// The watch's events wait for the check, so it must end soon.
+const CHECK_PATIENCE: Duration = Duration::from_secs(3);
+/// One failure may be only a stale connection.
+const FAILURES_OF_AN_OUTAGE: u32 = 2;
+
+/// The reasons to doubt that a watch can go on from its resource version.
+#[derive(Default)]
+pub(crate) struct RestoreCheck {
+    /// A watch has ended early, or has shown nothing, since the version was last known to be good.
+    has_doubt: bool,
+    /// The number of attempts since then that have not reached an API server.
+    failures_to_connect: u32,
+}
+
+impl RestoreCheck {
+    pub fn record_doubtful_watch(&mut self) {
+        self.has_doubt = true;
+    }
+
+    pub fn record_failure_to_watch(&mut self, error: &ApiError) {
+        let is_unreachable = matches!(
+            error.status(),
+            None | Some(StatusCode::BAD_GATEWAY | StatusCode::SERVICE_UNAVAILABLE)
+        );
+        self.has_doubt = true;
+        self.failures_to_connect = self
+            .failures_to_connect
+            .saturating_add(is_unreachable.into());
+    }
+
+    /// Returns whether the collection has to be listed again, now that the API server has accepted a watch.
+    pub async fn needs_list(
+        &mut self,
+        client: &Client,
+        collection: &Collection,
+        version: ResourceVersion,
+    ) -> bool {
+        // During an outage the server may have gone back, and then passed our version again. Nothing would show that.
+        if std::mem::take(&mut self.failures_to_connect) >= FAILURES_OF_AN_OUTAGE {
+            return true;
+        }
+        if !self.has_doubt {
+            return false;
+        }
+        // If this fails, the doubt stays for the next watch.
+        let Ok(current) = client.current_version(collection, CHECK_PATIENCE).await else {
+            return false;
+        };
+        self.has_doubt = false;
+        if current < version {
+            tracing::warn!(
+                path = collection.path,
+                ours = version,
+                current,
+                "the API server's resource version has gone back, as after a restore of etcd; listing again"
+            );
+        }
+        current < version
+    }
+}
