@@ -38,6 +38,11 @@ fn manifests_as_people_write_them_give_the_clean_result() {
         ),
         json!({"apiVersion": "v1", "kind": "List", "items": [as_json]}).to_string(),
         merged,
+        JOB.replace("  annotations:", "  labels: {app: a, app: a, commit: 1e45678}\n  annotations:"),
+        JOB.replace("parallelism: 4", "parallelism: 4.0"),
+        format!("apiVersion: v1\nkind: Service\nmetadata: {{name: a}}\n---\n\u{feff}{JOB}"),
+        format!("{}\n{as_json}", json!({"apiVersion": "v1", "kind": "Service"})),
+        json!({"apiVersion": "batch/v1", "kind": "JobList", "items": [{"metadata": as_json["metadata"], "spec": as_json["spec"]}]}).to_string(),
     ] {
         let ran = plan(&variant);
         assert_eq!(
@@ -46,6 +51,63 @@ fn manifests_as_people_write_them_give_the_clean_result() {
             "{variant}"
         );
     }
+}
+
+fn sizes(ran: &Ran) -> Vec<u64> {
+    groups(ran)
+        .iter()
+        .map(|group| group["spec"]["minMember"].as_u64().unwrap())
+        .collect()
+}
+
+#[test]
+fn manifests_of_one_name_are_planned_apart() {
+    for good in [
+        JOB.to_owned(),
+        JOB.replacen("  name: train", "  generateName: train-", 1),
+    ] {
+        let ran = plan(format!("{}---\n{good}", good.replace("\"4\"", "\"9\"")));
+        assert_eq!((ran.status, sizes(&ran)), (1, vec![9, 4]), "{ran:?}");
+    }
+}
+
+fn web(kind: &str, name: &str, owner: Option<(&str, &str)>, annotations: Value) -> Value {
+    let owners = Vec::from_iter(owner.map(|(kind, name)| json!({"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": true})));
+    let pod = json!({"schedulerName": "volcano", "containers": [{"name": "main", "resources": {"requests": {"cpu": 1, "memory": null}}}]});
+    let metadata = json!({"name": name, "uid": name, "ownerReferences": owners});
+    if kind == "Pod" {
+        return json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, "spec": pod});
+    }
+    let spec = json!({"replicas": 5000, "template": {"metadata": {"annotations": annotations}, "spec": pod}});
+    json!({"apiVersion": "apps/v1", "kind": kind, "metadata": metadata, "spec": spec})
+}
+
+#[test]
+fn what_kubectl_get_all_prints_gives_one_group_for_a_deployment() {
+    let items = [
+        web("Pod", "web-1-a", Some(("ReplicaSet", "web-1")), json!({})),
+        web("Deployment", "web", None, json!({})),
+        web(
+            "ReplicaSet",
+            "web-1",
+            Some(("Deployment", "web")),
+            json!({}),
+        ),
+    ];
+    let ran = plan(json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string());
+    assert_eq!((ran.status, sizes(&ran)), (0, vec![1]), "{ran:?}");
+    assert_eq!(ran.json()["workloads"][0]["workload"], "Deployment/web");
+}
+
+#[test]
+fn a_named_gang_of_any_size_is_reserved_whole() {
+    let annotations = json!({"podgroup-controller/gang": "all", "scheduling.volcano.sh/group-min-member": "5000"});
+    let ran = plan(web("ReplicaSet", "web", None, annotations).to_string());
+    assert_eq!(
+        groups(&ran)[0]["spec"]["minResources"]["pods"],
+        "5k",
+        "{ran:?}"
+    );
 }
 
 #[test]
@@ -70,6 +132,7 @@ fn warnings_exit_1_and_unreadable_files_2_with_their_line() {
             "spec.containers",
         ),
         ("apiVersion: apps/v1\nkind: Deployment\nmetadata: 7".into(), 1, "metadata.name"),
+        (JOB.replace("\"4\"", "\"4\"#all"), 2, "comment"),
         (JOB.replace("  completions", "\tcompletions"), 2, "standard input: line 9"),
         (format!("{JOB}---\nreplicas: 2\n"), 2, "standard input:20"),
         (format!("a: {}{}", "[".repeat(99), "]".repeat(99)), 2, "deeper than 64"),

@@ -176,3 +176,87 @@ fn an_overloaded_server_costs_neither_work_nor_the_lease() {
     until("all are grouped", || space.placeable_pods().len() == 30);
     assert!(install.leader() == leader && !controller.log().contains("lost the Lease"));
 }
+
+#[test]
+fn a_watch_from_a_version_that_the_server_has_not_reached_is_listed_again() {
+    let space = Space::volcano();
+    // The first list shows what the controller would hold after a restore: a pod that is gone, from a later version.
+    let ghost = with(
+        space.put_in(space.pod("ghost", json!({}))),
+        json!({"metadata": {"uid": "gone", "resourceVersion": "999999999"}}),
+    );
+    let mut from_the_future =
+        Some(json!({"metadata": {"resourceVersion": "999999999"}, "items": [ghost]}).to_string());
+    let (controller, proxy, _install) = behind_proxy(&space, json!({}), move |request| {
+        let list = from_the_future.take_if(|_| request.contains("/pods?"));
+        list.map_or(Action::Pass, Action::Answer)
+    });
+    let controller = controller.ready();
+    assert_eq!(controller.metric("pods_waiting"), 1.0);
+    let unseen = space.create(space.pod("unseen", json!({})));
+    proxy.cut_connections();
+    space.await_group(&unseen, 1);
+    controller.await_log("restore of etcd");
+    until("the pod that is gone is forgotten", || {
+        controller.metric("pods_waiting") == 0.0
+    });
+}
+
+#[test]
+fn after_an_outage_everything_is_listed_again() {
+    let space = Space::volcano();
+    let (controller, proxy, _install) = behind_proxy(&space, json!({}), |_| Action::Pass);
+    let controller = controller.ready();
+    let lists_of_pods = || controller.metric_where("lists_total", &[("resource", "pods")]);
+    proxy.set(failing("/pods?", 503));
+    proxy.cut_connections();
+    until("it has failed a few times", || {
+        controller.metric_where("api_requests_total", &[("code", "503")]) >= 3.0
+    });
+    assert_eq!(lists_of_pods(), 1.0);
+    proxy.heal();
+    until("it has listed again", || lists_of_pods() == 2.0);
+}
+
+#[test]
+fn a_gateways_404_hides_no_group() {
+    let space = Space::volcano();
+    let (_controller, proxy, _install) = behind_proxy(&space, json!({}), |_| Action::Pass);
+    let owner = space.submit(REPLICA_SET, "web", 1, json!({}));
+    space.await_group(&owner, 1);
+    proxy.set(failing("/podgroups/podgroup-", 404));
+    space.patch(&owner, replicas(0));
+    let is_read =
+        |request: &String| request.starts_with("GET") && request.ends_with(&group_of(&owner));
+    until("it has asked whether the group exists", || {
+        proxy.requests().iter().any(is_read)
+    });
+    proxy.heal();
+    space.await_release(&group_of(&owner));
+}
+
+#[test]
+fn a_rejected_token_is_read_again_at_once() {
+    let space = Space::volcano();
+    let install = Install::prepare(&space, json!({}));
+    let token_file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&token_file, "revoked").unwrap();
+    let account = install.account();
+    let kubeconfig = &podgroup_e2e::parse_yaml(&std::fs::read(&account.kubeconfig).unwrap())[0];
+    let client = podgroup_e2e::Client::new(
+        kubeconfig["clusters"][0]["cluster"].clone(),
+        json!({"tokenFile": token_file.path()}),
+    );
+    let controller = install.spawn_through(client, &[]);
+    controller.await_log("check the credentials");
+    std::fs::write(
+        &token_file,
+        kubeconfig["users"][0]["user"]["token"].as_str().unwrap(),
+    )
+    .unwrap();
+    // Without a reload, it would be rejected every 3 s for most of a minute.
+    let rejections = || controller.metric_where("api_requests_total", &[("code", "401")]);
+    let before = rejections();
+    until("it is ready", || controller.probe("/readyz") == Some(200));
+    assert!(rejections() - before < 10.0);
+}

@@ -311,3 +311,29 @@ fn explain_ends_with_the_first_obstacle() {
         .iter()
         .for_each(|queue| cluster().delete(queue, json!({})));
 }
+
+#[test]
+fn audit_lists_the_groups_that_a_change_of_format_leaves_behind() {
+    let space = Space::new(&podgroup_formats::COSCHEDULING);
+    let controller = Install::start(&space, json!({}));
+    let owner = space.submit(REPLICA_SET, "web", 1, json!({}));
+    space.await_group(&owner, 1);
+    drop(controller);
+    let audit = || ask(cluster(), &space, &["audit", "-o", "json"]);
+    assert_eq!(
+        audit().status,
+        0,
+        "its pod's scheduler may be another installation's"
+    );
+
+    space.patch(&owner, replicas(0));
+    let ran = eventually("the group is reported", || {
+        Some(audit()).filter(|ran| ran.status == 1)
+    });
+    assert_eq!(findings(&ran), ["LeftByOldFormat ReplicaSet/web"]);
+    assert!(ran.out.contains(&format!(
+        "kubectl delete podgroups.scheduling.x-k8s.io -n {} {}",
+        space.name,
+        group_of(&owner)
+    )));
+}

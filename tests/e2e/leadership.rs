@@ -2,6 +2,12 @@ use podgroup_e2e::objects::*;
 use podgroup_e2e::{Action, Install, Proxy, Space, until};
 use serde_json::json;
 
+const QUICK: [&str; 3] = [
+    "--leader-elect-lease-duration=4s",
+    "--leader-elect-renew-deadline=3s",
+    "--leader-elect-retry-period=500ms",
+];
+
 #[test]
 fn only_the_leader_writes_and_a_stopped_one_hands_over() {
     let space = Space::volcano();
@@ -33,16 +39,11 @@ fn only_the_leader_writes_and_a_stopped_one_hands_over() {
 #[test]
 fn a_cut_off_leader_stops_writing_stays_alive_and_rejoins() {
     let space = Space::volcano();
-    let quick = [
-        "--leader-elect-lease-duration=4s",
-        "--leader-elect-renew-deadline=3s",
-        "--leader-elect-retry-period=500ms",
-    ];
     let install = Install::prepare(&space, json!({}));
     let proxy = Proxy::new(&install.account());
-    let first = install.spawn_through(proxy.client(), &quick).ready();
+    let first = install.spawn_through(proxy.client(), &QUICK).ready();
     let identity = install.leader();
-    let second = install.spawn(&quick).ready();
+    let second = install.spawn(&QUICK).ready();
 
     proxy.set(|request| {
         if request.contains("/leases") {
@@ -61,4 +62,26 @@ fn a_cut_off_leader_stops_writing_stays_alive_and_rejoins() {
     drop(second);
     space.await_group(&space.create(space.pod("after", json!({}))), 1);
     assert_eq!(install.leader(), identity);
+}
+
+#[test]
+fn a_leader_that_cannot_watch_pods_leaves_the_lease_to_one_that_can() {
+    let space = Space::volcano();
+    let install = Install::prepare(&space, json!({}));
+    let proxy = Proxy::new(&install.account());
+    let blind = install.spawn_through(proxy.client(), &QUICK).ready();
+    let identity = install.leader();
+    let _standby = install.spawn(&QUICK).ready();
+
+    proxy.set(|request| {
+        if request.contains("/pods?") {
+            Action::Fail(500)
+        } else {
+            Action::Pass
+        }
+    });
+    proxy.cut_connections();
+    space.await_group(&space.create(space.pod("unseen", json!({}))), 1);
+    assert_ne!(install.leader(), identity);
+    blind.await_log("it cannot watch pods");
 }

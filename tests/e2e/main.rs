@@ -4,6 +4,7 @@
 
 mod configuration;
 mod every_format;
+mod fairness;
 mod faults;
 mod gang_states;
 mod hints;

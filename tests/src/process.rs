@@ -163,6 +163,14 @@ impl Process {
             .sum()
     }
 
+    pub fn sockets(&self) -> usize {
+        let files = std::fs::read_dir(format!("/proc/{}/fd", self.child.id())).unwrap();
+        let targets = files.filter_map(|file| file.ok()?.path().read_link().ok());
+        targets
+            .filter(|target| target.to_string_lossy().starts_with("socket:"))
+            .count()
+    }
+
     pub fn memory_mib(&self, field: &str) -> f64 {
         memory_mib(self.child.id(), field)
     }

@@ -14,6 +14,8 @@ pub enum Action {
     Delay(Duration),
     Hang,
     Fail(u16),
+    /// Answers 429 with this message, and asks for a pause of 30 s.
+    Throttle(&'static str),
     /// Answers 200 with this body.
     Answer(String),
 }
@@ -106,10 +108,12 @@ async fn forward(
     action: Action,
 ) -> Result<http::Response<Body>, kube::Error> {
     let answer = |code: u16, body: String| {
-        Ok(http::Response::builder()
-            .status(code)
-            .body(body.into_bytes().into())
-            .unwrap())
+        Ok::<_, kube::Error>(
+            http::Response::builder()
+                .status(code)
+                .body(body.into_bytes().into())
+                .unwrap(),
+        )
     };
     match action {
         Action::Pass => {}
@@ -120,6 +124,16 @@ async fn forward(
                 code,
                 json!({"kind": "Status", "code": code, "message": "injected"}).to_string(),
             );
+        }
+        Action::Throttle(message) => {
+            let mut response = answer(
+                429,
+                json!({"kind": "Status", "code": 429, "message": message}).to_string(),
+            )?;
+            response
+                .headers_mut()
+                .insert(http::header::RETRY_AFTER, 30.into());
+            return Ok(response);
         }
         Action::Answer(body) => return answer(200, body),
     }

@@ -291,3 +291,64 @@ fn a_spark_executor_asks_for_its_heap_and_its_overhead() {
         );
     }
 }
+
+/// A JobSet whose jobs each wait for the one before, with the status that its operator writes.
+fn chained_jobset(jobs: usize) -> Value {
+    let container = json!({"name": "main", "image": "trainer", "resources": {"requests": {"cpu": "1", "memory": "1Gi"}}});
+    let job = |number: usize| {
+        let before = Vec::from_iter(
+            number
+                .checked_sub(1)
+                .map(|before| json!({"name": format!("job-{before}"), "status": "Ready"})),
+        );
+        let pod = json!({"spec": {"schedulerName": "volcano", "containers": [container]}});
+        json!({"name": format!("job-{number}"), "replicas": 1, "dependsOn": before, "template": {"spec": {"template": pod}}})
+    };
+    let status = |number: usize| json!({"name": format!("job-{number}"), "ready": 0, "succeeded": 0, "failed": 0, "active": 1});
+    json!({
+        "metadata": {},
+        "spec": {"replicatedJobs": Vec::from_iter((0..jobs).map(job))},
+        "status": {"replicatedJobsStatus": Vec::from_iter((0..jobs).map(status))},
+    })
+}
+
+#[test]
+fn the_most_roles_fit_the_budget_and_more_are_refused() {
+    let DesiredPods::Roles(set) = evaluate("jobset", &chained_jobset(256)).desired_pods else {
+        panic!("256 roles must be read")
+    };
+    assert_eq!(set.roles.len(), 256);
+    let too_many = evaluate("jobset", &chained_jobset(3000)).desired_pods;
+    assert!(
+        matches!(&too_many, DesiredPods::Unreadable(cause) if cause.contains("smaller") || cause.contains("256")),
+        "{too_many:?}"
+    );
+}
+
+#[test]
+fn a_users_expression_cannot_do_unbounded_work_or_hide_that_it_tried() {
+    let all_triples = "object.spec.items.all(a, object.spec.items.all(b, object.spec.items.all(c, a + b + c >= 0)))";
+    for condition in [
+        all_triples.to_owned(),
+        format!("{all_triples} || true"),
+        "size(object.spec.items.distinct()) > 0".into(),
+    ] {
+        let rule = json!({"name": "mine", "apiVersion": "example.com/v1", "kind": "Mine", "roles": format!("({condition}) ? 1 : 2")});
+        let settings = Settings::default()
+            .with_file(json!({"workloadRules": [rule]}).to_string().as_bytes())
+            .unwrap();
+        let desired_pods = |items: usize| {
+            settings.rules[0]
+                .evaluate(&json!({"metadata": {}, "spec": {"items": Vec::from_iter(0..items)}}))
+                .desired_pods
+        };
+        assert!(
+            matches!(desired_pods(5), DesiredPods::Roles(_)),
+            "{condition}"
+        );
+        assert!(
+            matches!(desired_pods(5000), DesiredPods::Unreadable(cause) if cause.contains("too much work")),
+            "{condition}"
+        );
+    }
+}

@@ -74,6 +74,19 @@ impl Index {
         Ok(())
     }
 
+    /// Counts more members that are just like a cached one. It is for `plan -f`, which never removes a pod.
+    pub fn assume_more_pods_like(&mut self, key: &GroupKey, uid: &Uid, count: u32) {
+        let pod = self.pods.values().find_map(|cache| cache.store.get(uid));
+        if let (Some(pod), Some(entry)) = (pod, self.entries.by_key.get_mut(key)) {
+            // No cluster has more pods than this, and it keeps the sums within their type.
+            let count = count.min((i32::MAX as u32).saturating_sub(entry.counts.live));
+            *entry.members.entry(pod.class.clone()).or_default() += count;
+            entry
+                .counts
+                .add(pod.class.phase, pod.class.is_scheduled, count);
+        }
+    }
+
     /// Takes in that we marked a pod, which gave it this resource version.
     pub fn assume_marked(
         &mut self,

@@ -193,3 +193,33 @@ fn the_bookkeeping_annotations_of_a_stored_group_are_understood() {
         .collect();
     assert_eq!(removed, ["a/one", "a/two", "b/one"]);
 }
+
+#[test]
+fn a_rules_result_is_reused_until_a_field_that_it_reads_changes() {
+    let rule = b"workloadRules: [{name: mine, apiVersion: example.com/v1, kind: Other, roles: object.spec.size}]";
+    let mut index = Index::new(Settings::default().with_file(rule).unwrap().into());
+    let reference = podgroup_plan::record::Reference {
+        api_version: "example.com/v1".into(),
+        kind: "Other".into(),
+        name: "a".into(),
+        uid: None,
+    };
+    let mut input_after = |size: u32, message: &str| {
+        let object = json!({"metadata": {"name": "a", "namespace": "team", "uid": OWNER}, "spec": {"size": size}, "status": {"message": message}});
+        index
+            .observe(
+                source(&index, "others.example.com"),
+                &WatchEvent::Applied((&object).into()),
+            )
+            .unwrap();
+        index
+            .cached_workload(&"team".into(), &reference)
+            .unwrap()
+            .rule_input
+            .clone()
+            .unwrap()
+    };
+    let first = input_after(2, "starting");
+    assert!(std::sync::Arc::ptr_eq(&first, &input_after(2, "running")));
+    assert_ne!(first, input_after(3, "running"));
+}

@@ -119,6 +119,8 @@ pub struct Cluster {
     objects: BTreeMap<(&'static str, &'static str, String), Rc<Revision>>,
     /// Every version so far. The one with version `n` is at position `n - 1`.
     pub log: Vec<Rc<Revision>>,
+    /// Versions are used again after a restore, but UIDs never are.
+    restores: u64,
 }
 
 impl Cluster {
@@ -129,11 +131,23 @@ impl Cluster {
             gpus: 4,
             objects: BTreeMap::new(),
             log: Vec::new(),
+            restores: 0,
         }
     }
 
     pub fn version(&self) -> u64 {
         self.log.len() as u64
+    }
+
+    /// Goes back to an earlier state, as a restore of etcd does.
+    pub fn restore(&mut self, versions_back: usize) {
+        self.restores += 1;
+        self.log
+            .truncate(self.log.len().saturating_sub(versions_back));
+        self.objects.clear();
+        for revision in self.log.clone() {
+            self.make_current(revision);
+        }
     }
 
     /// Returns a timestamp for an object. The cluster's clock advances by a second with each version.
@@ -205,8 +219,12 @@ impl Cluster {
         {
             return None;
         }
-        value["metadata"]["uid"] =
-            format!("00000000-0000-0000-0000-{:012}", self.version() + 1).into();
+        value["metadata"]["uid"] = format!(
+            "00000000-0000-0000-{:04}-{:012}",
+            self.restores,
+            self.version() + 1
+        )
+        .into();
         value["metadata"]["namespace"] = namespace.into();
         value["metadata"]["creationTimestamp"] = self.timestamp().into();
         Some(self.store(resource, namespace, value, false))
@@ -250,12 +268,20 @@ impl Cluster {
             value,
         });
         self.log.push(revision.clone());
-        let key = (resource, namespace, revision.name().to_owned());
-        if is_deleted {
+        self.make_current(revision.clone());
+        revision
+    }
+
+    fn make_current(&mut self, revision: Rc<Revision>) {
+        let key = (
+            revision.resource,
+            revision.namespace,
+            revision.name().to_owned(),
+        );
+        if revision.is_deleted {
             self.objects.remove(&key);
         } else {
-            self.objects.insert(key, revision.clone());
+            self.objects.insert(key, revision);
         }
-        revision
     }
 }

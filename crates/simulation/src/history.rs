@@ -139,6 +139,9 @@ fn draw_history(rng: &mut Rng) -> Vec<Step> {
             189 if has_fleet => Step::ToggleFleetRule,
             190 => Step::ToggleWebhook,
             191 if rng.u8(..4) == 0 => Step::ToggleEviction,
+            192 if rng.u8(..4) == 0 => Step::Restore {
+                versions_back: rng.usize(1..30),
+            },
             _ => Step::Wait {
                 millis: pick(rng, &[30, 300, 1000, 2000, 4000, 70_000]),
             },

@@ -82,6 +82,22 @@ impl Replica {
         }
     }
 
+    /// Takes in an outage of the API server. No request in flight gets a response, and every watch lists again.
+    pub fn lose_connections(&mut self) {
+        for flight in &mut self.in_flight {
+            flight.result = Some(Err(ApiError::NoResponse("the connection broke".into())));
+        }
+        for watch in &mut self.watches {
+            watch.state = WatchState::NeedsList;
+            watch.predates_restore = true;
+        }
+    }
+
+    /// Returns whether a cache still holds what a restore has undone. The oracle cannot judge such a replica's requests.
+    pub fn predates_restore(&self) -> bool {
+        self.watches.iter().any(|watch| watch.predates_restore)
+    }
+
     pub fn watch_count(&self) -> usize {
         self.watches.len()
     }
@@ -111,6 +127,7 @@ struct Watch {
     source: SourceId,
     resource: String,
     state: WatchState,
+    predates_restore: bool,
 }
 
 #[derive(Clone)]
@@ -137,6 +154,7 @@ impl Watch {
             source: state.id,
             resource: resource.into(),
             state: WatchState::NeedsList,
+            predates_restore: false,
         }
     }
 
@@ -171,6 +189,7 @@ impl Watch {
                 });
                 let version = *version;
                 self.state = WatchState::Watching(version);
+                self.predates_restore = false;
                 Some(WatchEvent::ListEnded(version))
             }
             WatchState::Watching(version) => {

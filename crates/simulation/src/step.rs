@@ -59,6 +59,10 @@ pub enum Step {
         workload: Workload,
         choice: usize,
     },
+    /// etcd is restored from a backup that is this many versions old.
+    Restore {
+        versions_back: usize,
+    },
     ToggleFleetRule,
     ToggleWebhook,
     /// Switches `partialGangTimeout` on or off.

@@ -119,6 +119,10 @@ impl World {
             Step::RunScheduler { workload, choice } => {
                 did_something = self.run_scheduler(workload, choice)?
             }
+            Step::Restore { versions_back } => {
+                self.cluster.restore(versions_back);
+                self.replicas.iter_mut().for_each(Replica::lose_connections);
+            }
             Step::ToggleFleetRule => {
                 self.has_fleet_rule = !self.has_fleet_rule;
                 self.apply_settings();
@@ -256,7 +260,9 @@ impl World {
         replica.engine.take_reports();
         for request in &requests {
             ensure!(is_leader, "a standby sent {request:?}");
-            self.oracle().check_sent(request, &self.replicas[n].shown)?;
+            if !self.replicas[n].predates_restore() {
+                self.oracle().check_sent(request, &self.replicas[n].shown)?;
+            }
             self.writes += usize::from(request.action.is_write());
             self.replicas[n].in_flight.push(InFlight {
                 request: request.clone(),

@@ -24,21 +24,20 @@ pub enum Resource {
 }
 
 impl Source {
+    /// Returns the namespaces that have watches of their own, or only `None` if one watch covers all.
+    pub fn namespaces(settings: &Settings) -> Vec<Option<Text>> {
+        if settings.namespaces.is_empty() {
+            return vec![None];
+        }
+        let served = settings.namespaces.difference(&settings.exclude_namespaces);
+        served.cloned().map(Some).collect()
+    }
+
     /// Returns every watch that the settings need.
     pub fn all(settings: &Settings) -> Vec<Self> {
-        let namespaces: Vec<Option<Text>> = if settings.namespaces.is_empty() {
-            vec![None]
-        } else {
-            settings
-                .namespaces
-                .difference(&settings.exclude_namespaces)
-                .cloned()
-                .map(Some)
-                .collect()
-        };
         let resources = Resource::all(settings);
         let mut sources = Vec::new();
-        for namespace in namespaces {
+        for namespace in Self::namespaces(settings) {
             sources.extend(resources.iter().map(|resource| Self {
                 resource: resource.clone(),
                 namespace: namespace.clone(),

@@ -26,6 +26,7 @@ pub enum Problem {
     ShortOfPods,
     TopologyBroken,
     Paused,
+    LeftByOldFormat,
 }
 
 #[derive(Serialize)]
@@ -43,7 +44,7 @@ pub struct Finding {
     pub group: Option<Box<RawValue>>,
     /// The queue and the resources of a group that holds quota without pods.
     #[serde(skip)]
-    wasted_quota: Option<(String, Resources)>,
+    pub(super) wasted_quota: Option<(String, Resources)>,
 }
 
 pub fn find_all(cluster: &ClusterSnapshot, evidence: &Evidence) -> Vec<Finding> {

@@ -1,6 +1,7 @@
 //! `audit`: reports everything that is wrong with a cluster's groups.
 
 mod findings;
+mod old_formats;
 mod placement;
 #[cfg(test)]
 mod tests;
@@ -49,7 +50,8 @@ pub async fn audit(
     notes.extend(cluster.notes.iter().cloned());
 
     let evidence = read_evidence(EvidenceReader::new(&client, &mut notes), &cluster).await;
-    let findings = findings::find_all(&cluster, &evidence);
+    let mut findings = findings::find_all(&cluster, &evidence);
+    findings.extend(old_formats::find(&client, cluster.settings(), &mut notes).await);
     // "No problems" would be a false assurance if the pods or the groups could not be read.
     let is_complete = cluster.has_all_pods && !cluster.listed_formats.is_empty();
     anyhow::ensure!(

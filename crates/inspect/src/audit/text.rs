@@ -56,5 +56,6 @@ fn heading(problem: Problem) -> &'static str {
         Problem::ShortOfPods => "Gangs that hold quota and are short of pods",
         Problem::TopologyBroken => "Gangs that run outside their required topology",
         Problem::Paused => "Paused groups",
+        Problem::LeftByOldFormat => "Groups of a format that is no longer served",
     }
 }

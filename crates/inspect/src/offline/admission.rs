@@ -3,6 +3,7 @@
 //! Each error is a reason why the API server would refuse the object.
 
 use serde_json::{Value, json};
+use std::borrow::Cow;
 use uuid::Uuid;
 
 /// Returns the object with a namespace and a stand-in UID, and without a status.
@@ -47,6 +48,18 @@ pub fn admit(object: &Value, default_namespace: &str) -> Result<Value, String> {
         },
         "spec": spec,
     }))
+}
+
+/// Gives a manifest with `generateName` a name that no other has, as the API server would.
+pub fn with_generated_name(manifest: &Value, position: usize) -> Cow<'_, Value> {
+    let metadata = &manifest["metadata"];
+    let (None, Some(prefix)) = (metadata["name"].as_str(), metadata["generateName"].as_str())
+    else {
+        return Cow::Borrowed(manifest);
+    };
+    let mut named = manifest.clone();
+    named["metadata"]["name"] = format!("{prefix}{position:05}").into();
+    Cow::Owned(named)
 }
 
 pub fn name_of(object: &Value) -> Option<&str> {

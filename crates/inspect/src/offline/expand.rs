@@ -3,14 +3,10 @@
 use super::admission::admit;
 use super::wrappers;
 use podgroup_config::{RoleTemplate, Rule, Schema, Settings, WorkloadKind};
-use podgroup_plan::keys;
 use podgroup_plan::record::{DesiredPods, Role, Start};
 use podgroup_watchers::default_requests;
 use serde_json::{Map, Value, json};
 use std::sync::Arc;
-
-/// A named gang's plan depends on how many pods it has, so up to this many are made. Other gangs need only one.
-const MAX_NAMED_GANG_PODS: u64 = 4096;
 
 const WANTS_NO_PODS: &str = "it wants no pods now, so it gets no group until it does";
 
@@ -19,8 +15,14 @@ const WANTS_NO_PODS: &str = "it wants no pods now, so it gets no group until it 
 pub struct Expansion {
     /// The objects other than pods that the controller would watch.
     pub workloads: Vec<Value>,
-    pub pods: Vec<Value>,
+    pub pods: Vec<Pods>,
     pub note: Option<&'static str>,
+}
+
+/// Some pods that are all like this one.
+pub struct Pods {
+    pub pod: Value,
+    pub count: u32,
 }
 
 /// An error says why the API server would refuse the manifest, or why its rule fails on it.
@@ -69,7 +71,10 @@ fn expand_admitted(object: Value, settings: &Settings) -> Result<Expansion, Stri
             ..Expansion::default()
         }),
         "Pod" => Ok(Expansion {
-            pods: vec![default_requests(object)?],
+            pods: vec![Pods {
+                pod: default_requests(object)?,
+                count: 1,
+            }],
             ..Expansion::default()
         }),
         _ => expand_pod_owner(object),
@@ -138,7 +143,7 @@ fn expand_pod_owner(owner: Value) -> Result<Expansion, String> {
     .make(count)?;
     Ok(Expansion {
         workloads: vec![owner],
-        pods,
+        pods: Vec::from_iter(pods),
         note: (count == 0).then_some(WANTS_NO_PODS),
     })
 }
@@ -238,34 +243,28 @@ struct PodFactory<'a> {
 }
 
 impl PodFactory<'_> {
-    /// Makes enough pods to stand for `count` of them.
-    fn make(self, count: u64) -> Result<Vec<Value>, String> {
+    fn make(self, count: u64) -> Result<Option<Pods>, String> {
+        if count == 0 {
+            return Ok(None);
+        }
         let template_metadata = &self.template["metadata"];
         let mut labels = template_metadata["labels"]
             .as_object()
             .cloned()
             .unwrap_or_default();
         labels.extend(self.labels);
-        let is_named_gang = !template_metadata["annotations"][keys::GANG].is_null();
-        let limit = if is_named_gang {
-            MAX_NAMED_GANG_PODS
-        } else {
-            1
-        };
         let owner_name = self.owner["metadata"]["name"].as_str().unwrap_or_default();
         let owner_kind = self.owner["kind"].as_str().unwrap_or_default();
-
-        let mut pods = Vec::new();
-        for number in 0..count.min(limit) {
-            let metadata = json!({
-                "name": format!("{owner_name}-{owner_kind}-{}-{number}", self.role),
-                "labels": labels,
-                "annotations": template_metadata["annotations"],
-            });
-            let pod = json!({"kind": "Pod", "metadata": metadata, "spec": self.template["spec"]});
-            pods.push(default_requests(admit_child(self.owner, &pod)?)?);
-        }
-        Ok(pods)
+        let metadata = json!({
+            "name": format!("{owner_name}-{owner_kind}-{}-0", self.role),
+            "labels": labels,
+            "annotations": template_metadata["annotations"],
+        });
+        let pod = json!({"kind": "Pod", "metadata": metadata, "spec": self.template["spec"]});
+        Ok(Some(Pods {
+            pod: default_requests(admit_child(self.owner, &pod)?)?,
+            count: count.try_into().unwrap_or(u32::MAX),
+        }))
     }
 }
 

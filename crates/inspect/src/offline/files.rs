@@ -28,7 +28,10 @@ pub fn read(path: &Path, manifests: &mut Vec<Manifest>) -> anyhow::Result<()> {
         return Ok(());
     }
     let bytes = read_file(path, MAX_FILE_MIB).with_context(|| format!("cannot read {name}"))?;
-    for (line, document) in yaml::documents(&bytes, MAX_FILE_MIB).with_context(|| name.clone())? {
+    for (line, mut document) in
+        yaml::documents(&bytes, MAX_FILE_MIB).with_context(|| name.clone())?
+    {
+        make_whole_numbers_integers(&mut document);
         add_document(&format!("{name}:{line}"), document, manifests)?;
     }
     Ok(())
@@ -60,6 +63,22 @@ fn folder_entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+/// kubectl sends `4.0` as `4`, so the API server accepts it where it wants an integer.
+fn make_whole_numbers_integers(value: &mut Value) {
+    match value {
+        Value::Number(number) if number.is_f64() => {
+            if let Some(float) = number.as_f64()
+                && (float as i64) as f64 == float
+            {
+                *number = (float as i64).into();
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(make_whole_numbers_integers),
+        Value::Object(fields) => fields.values_mut().for_each(make_whole_numbers_integers),
+        _ => {}
+    }
+}
+
 /// Adds one manifest, or each item of a `List`.
 fn add_document(
     location: &str,
@@ -70,13 +89,23 @@ fn add_document(
         anyhow::bail!("{location}: this is not a manifest, because it lacks apiVersion or kind");
     };
     let is_list = kind.ends_with("List") && object.get("items").is_some();
+    let item_kind = kind.trim_end_matches("List").to_owned();
     if !is_list {
         manifests.push(Manifest {
             location: location.into(),
             object,
         });
     } else if let Value::Array(items) = object["items"].take() {
-        for item in items {
+        // The API server leaves these two out of the items of a `PodList` and its like.
+        for mut item in items {
+            if let Some(fields) = item.as_object_mut()
+                && !item_kind.is_empty()
+            {
+                fields.entry("kind").or_insert(item_kind.clone().into());
+                fields
+                    .entry("apiVersion")
+                    .or_insert(object["apiVersion"].clone());
+            }
             add_document(location, item, manifests)?;
         }
     }

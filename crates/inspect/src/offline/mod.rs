@@ -6,6 +6,7 @@
 mod admission;
 mod expand;
 mod files;
+mod identity;
 mod planner;
 mod text;
 mod wrappers;

@@ -1,19 +1,20 @@
 //! Plans the groups of a set of manifests with the controller's own index. Nothing here does I/O.
 
-use super::admission::name_of;
-use super::expand::expand;
+use super::admission::{name_of, with_generated_name};
+use super::expand::{Expansion, expand};
 use super::files::Manifest;
+use super::identity::Identities;
 use crate::describe;
 use podgroup_config::{Name, Settings};
 use podgroup_formats::json::new_group;
 use podgroup_index::Index;
-use podgroup_plan::record::GroupSpec;
+use podgroup_plan::record::{GroupSpec, GroupedBy};
 use podgroup_plan::{EventNote, EventReason, PodScan, quoted};
 use podgroup_watchers::{GroupKey, NotServed, Resource, membership, scheduler_to_set};
 use podgroup_wire::{Object, Pod, WatchEvent};
 use serde::Serialize;
 use serde_json::Value;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 /// The result for one manifest. It is part of the JSON output, so its fields must not be renamed.
@@ -48,25 +49,88 @@ pub fn plan_all(
     manifests: &[Manifest],
     default_namespace: &str,
 ) -> anyhow::Result<Vec<PlannedWorkload>> {
-    let mut index = Index::new(Arc::new(settings));
-    let mut workloads = Vec::new();
-    for manifest in manifests {
-        let mut workload = PlannedWorkload::new(manifest, default_namespace);
-        if let Err(cause) = workload.add_objects(&mut index, manifest, default_namespace) {
-            workload
-                .warnings
-                .push(EventReason::WorkloadUnreadable.note(cause));
+    let settings = Arc::new(settings);
+    let identities = Identities::new(manifests, default_namespace);
+    let expand_at = |(position, manifest): (usize, &Manifest)| {
+        expand(
+            &with_generated_name(&manifest.object, position),
+            default_namespace,
+            &settings,
+        )
+    };
+    let expansions: Vec<_> = manifests.iter().enumerate().map(expand_at).collect();
+    let creates_pods = |position: usize| {
+        manifests[position].object["kind"] != "Pod"
+            && expansions[position]
+                .as_ref()
+                .is_ok_and(|expansion| !expansion.pods.is_empty())
+    };
+
+    // Objects of one name cannot be in one cluster. So the second of each name goes into a second index, and so on.
+    let mut clusters = BTreeMap::<usize, Vec<usize>>::new();
+    for position in 0..manifests.len() {
+        // `kubectl get all` prints a Deployment's ReplicaSets and pods too, and the Deployment already stands for them.
+        let is_created_by_other = identities
+            .owners_above(position)
+            .any(|owner| owner != position && creates_pods(owner));
+        if !is_created_by_other {
+            clusters
+                .entry(identities.earlier_namesakes(position).len())
+                .or_default()
+                .push(position);
         }
-        workloads.push(workload);
     }
+
+    let mut planned = BTreeMap::new();
+    for positions in clusters.values() {
+        let mut index = Index::new(settings.clone());
+        // A Namespace can give a queue. If this cluster has its own manifest of it, that replaces this one below.
+        let namespaces: BTreeSet<_> = positions
+            .iter()
+            .filter_map(|position| identities.namespace_manifest(*position))
+            .collect();
+        for expansion in namespaces
+            .into_iter()
+            .flat_map(|position| &expansions[position])
+        {
+            // A mistake is reported with the Namespace's own manifest.
+            let _ = add_workloads(&mut index, expansion);
+        }
+        let mut workloads = Vec::new();
+        for &position in positions {
+            let mut workload = PlannedWorkload::new(&manifests[position], default_namespace);
+            if let Err(cause) = workload.add_objects(&mut index, &expansions[position]) {
+                workload
+                    .warnings
+                    .push(EventReason::WorkloadUnreadable.note(cause));
+            }
+            if let Some(first) = identities.earlier_namesakes(position).first()
+                && !workload.joined_groups.is_empty()
+            {
+                workload.notes.push(format!(
+                    "{} has the same name, so the two are planned apart",
+                    manifests[*first].location
+                ));
+            }
+            workloads.push(workload);
+        }
+        plan_groups(index, &mut workloads)?;
+        planned.extend(positions.iter().zip(workloads));
+    }
+    let has_something_to_say = |workload: &PlannedWorkload| {
+        !(workload.groups.is_empty() && workload.warnings.is_empty() && workload.notes.is_empty())
+    };
+    Ok(planned.into_values().filter(has_something_to_say).collect())
+}
+
+fn plan_groups(mut index: Index, workloads: &mut [PlannedWorkload]) -> anyhow::Result<()> {
     // The manifests are all that exists, so every cache is complete now.
     for source in index.sources().map(|state| state.id).collect::<Vec<_>>() {
         index.observe(source, &WatchEvent::ListEnded(0))?;
     }
-
     // A group that several manifests share is shown with the first of them.
     let mut first_workloads = BTreeMap::new();
-    for workload in &mut workloads {
+    for workload in workloads {
         for (key, grouped_by) in std::mem::take(&mut workload.joined_groups) {
             if let Some(first) = first_workloads.get(&key) {
                 workload
@@ -78,10 +142,7 @@ pub fn plan_all(
             }
         }
     }
-    workloads.retain(|workload| {
-        !(workload.groups.is_empty() && workload.warnings.is_empty() && workload.notes.is_empty())
-    });
-    Ok(workloads)
+    Ok(())
 }
 
 impl PlannedWorkload {
@@ -105,28 +166,18 @@ impl PlannedWorkload {
     fn add_objects(
         &mut self,
         index: &mut Index,
-        manifest: &Manifest,
-        default_namespace: &str,
+        expansion: &Result<Expansion, String>,
     ) -> Result<(), String> {
-        let expansion = expand(&manifest.object, default_namespace, index.settings())?;
+        let expansion = expansion.as_ref()?;
         self.notes.extend(expansion.note.map(Into::into));
-        for object in &expansion.workloads {
-            add_to_index(index, object.into(), |resource| match resource {
-                Resource::Workloads(watcher) => {
-                    object["kind"] == *watcher.kind.kind
-                        && object["apiVersion"] == *watcher.kind.api_version
-                }
-                Resource::Namespaces(_) => object["kind"] == "Namespace",
-                Resource::Pods(_) | Resource::PodGroups(_) => false,
-            })?;
-        }
-        for pod in &expansion.pods {
-            self.add_pod(index, pod.into())?;
+        add_workloads(index, expansion)?;
+        for pods in &expansion.pods {
+            self.add_pods(index, (&pods.pod).into(), pods.count)?;
         }
         Ok(())
     }
 
-    fn add_pod(&mut self, index: &mut Index, object: Object) -> Result<(), String> {
+    fn add_pods(&mut self, index: &mut Index, object: Object, count: u32) -> Result<(), String> {
         let pod: Pod = object
             .decode()
             .map_err(|cause| format!("its pod cannot be read: {cause}"))?;
@@ -138,7 +189,7 @@ impl PlannedWorkload {
         let scheduler =
             scheduler_to_set(&settings, &pod.metadata.namespace, &pod.metadata, scheduler)
                 .unwrap_or(scheduler);
-        let membership = match membership(index.settings(), &pod.metadata, scheduler) {
+        let membership = match membership(&settings, &pod.metadata, scheduler) {
             Ok(membership) => membership,
             Err(reason) => {
                 self.add_note(describe_not_served(reason, scheduler));
@@ -159,13 +210,18 @@ impl PlannedWorkload {
         };
         if self.joined_groups.iter().all(|(joined, _)| *joined != key) {
             self.joined_groups
-                .push((key, describe::grouped_by(&membership.gang)));
+                .push((key.clone(), describe::grouped_by(&membership.gang)));
         }
         add_to_index(
             index,
             object,
             |resource| matches!(resource, Resource::Pods(watcher) if *watcher.scheduler == *scheduler),
-        )
+        )?;
+        // Only a named gang's plan depends on how many pods it has. Any other takes its size from its workload.
+        if matches!(membership.gang.grouped_by, GroupedBy::GangName { .. }) {
+            index.assume_more_pods_like(&key, &pod.metadata.uid.as_str().into(), count - 1);
+        }
+        Ok(())
     }
 
     fn add_note(&mut self, note: String) {
@@ -208,15 +264,36 @@ impl PlannedWorkload {
     }
 }
 
+fn add_workloads(index: &mut Index, expansion: &Expansion) -> Result<(), String> {
+    for object in &expansion.workloads {
+        add_to_index(index, object.into(), |resource| match resource {
+            Resource::Workloads(watcher) => {
+                object["kind"] == *watcher.kind.kind
+                    && object["apiVersion"] == *watcher.kind.api_version
+            }
+            Resource::Namespaces(_) => object["kind"] == "Namespace",
+            Resource::Pods(_) | Resource::PodGroups(_) => false,
+        })?;
+    }
+    Ok(())
+}
+
 /// Adds an object to the cache of its resource. An object of a kind that is not watched is left out.
 fn add_to_index(
     index: &mut Index,
     object: Object,
     is_its_resource: impl Fn(&Resource) -> bool,
 ) -> Result<(), String> {
+    let metadata = object.metadata().map_err(|cause| cause.0)?;
+    // A Namespace is watched together with the objects in it.
+    let namespace = if metadata.namespace.is_empty() {
+        &metadata.name
+    } else {
+        &metadata.namespace
+    };
     let source = index
         .sources()
-        .find(|state| is_its_resource(&state.source.resource))
+        .find(|state| is_its_resource(&state.source.resource) && state.source.covers(namespace))
         .map(|state| state.id);
     if let Some(source) = source {
         index
