@@ -6,8 +6,9 @@ WORKDIR /source
 COPY . .
 RUN hack/build-static /podgroup-controller
 
+# The legacy builder builds every stage, so this one must not name a file that a checkout lacks.
 FROM scratch AS prebuilt
-COPY podgroup-controller /podgroup-controller
+COPY . /
 
 FROM ${BINARY} AS binary
 

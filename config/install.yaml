@@ -6,14 +6,29 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
 ---
+# GKE allows a system priority class outside kube-system only where a quota covers it. The number is no real limit.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: podgroup-controller
+  namespace: "podgroup-system"
+  labels:
+    app.kubernetes.io/instance: podgroup-controller
+    app.kubernetes.io/name: podgroup-controller
+spec:
+  hard: {pods: 1M}
+  scopeSelector:
+    matchExpressions:
+    - {scopeName: PriorityClass, operator: In, values: ["system-cluster-critical"]}
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   name: podgroup-controller
   namespace: "podgroup-system"
   labels:
+    app.kubernetes.io/instance: podgroup-controller
     app.kubernetes.io/name: podgroup-controller
-    app.kubernetes.io/instance: "podgroup-controller"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -25,11 +40,11 @@ spec:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: podgroup-controller
+  name: "podgroup-controller"
   namespace: "podgroup-system"
   labels:
+    app.kubernetes.io/instance: podgroup-controller
     app.kubernetes.io/name: podgroup-controller
-    app.kubernetes.io/instance: "podgroup-controller"
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -37,8 +52,8 @@ metadata:
   name: podgroup-controller
   namespace: "podgroup-system"
   labels:
+    app.kubernetes.io/instance: podgroup-controller
     app.kubernetes.io/name: podgroup-controller
-    app.kubernetes.io/instance: "podgroup-controller"
 data:
   config.yaml: |
     {}
@@ -48,25 +63,25 @@ kind: ClusterRole
 metadata:
   name: podgroup-controller.podgroup-system
   labels:
+    app.kubernetes.io/instance: podgroup-controller
     app.kubernetes.io/name: podgroup-controller
-    app.kubernetes.io/instance: "podgroup-controller"
 rules:
 - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
+- {apiGroups: [scheduling.volcano.sh], resources: [podgroups], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [apps], resources: [replicasets, deployments, statefulsets, daemonsets], verbs: [get, list, watch]}
 - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list, watch]}
-- {apiGroups: [scheduling.volcano.sh], resources: [podgroups], verbs: [get, list, watch, create, patch, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: podgroup-controller.podgroup-system
   labels:
+    app.kubernetes.io/instance: podgroup-controller
     app.kubernetes.io/name: podgroup-controller
-    app.kubernetes.io/instance: "podgroup-controller"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podgroup-controller.podgroup-system}
 subjects:
-- {kind: ServiceAccount, name: podgroup-controller, namespace: "podgroup-system"}
+- {kind: ServiceAccount, name: "podgroup-controller", namespace: "podgroup-system"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -74,8 +89,8 @@ metadata:
   name: podgroup-controller
   namespace: "podgroup-system"
   labels:
+    app.kubernetes.io/instance: podgroup-controller
     app.kubernetes.io/name: podgroup-controller
-    app.kubernetes.io/instance: "podgroup-controller"
 rules:
 - {apiGroups: [""], resources: [configmaps], resourceNames: [podgroup-controller], verbs: [list, watch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
@@ -88,11 +103,11 @@ metadata:
   name: podgroup-controller
   namespace: "podgroup-system"
   labels:
+    app.kubernetes.io/instance: podgroup-controller
     app.kubernetes.io/name: podgroup-controller
-    app.kubernetes.io/instance: "podgroup-controller"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podgroup-controller}
 subjects:
-- {kind: ServiceAccount, name: podgroup-controller, namespace: "podgroup-system"}
+- {kind: ServiceAccount, name: "podgroup-controller", namespace: "podgroup-system"}
 ---
 apiVersion: v1
 kind: Service
@@ -100,8 +115,8 @@ metadata:
   name: podgroup-controller
   namespace: "podgroup-system"
   labels:
+    app.kubernetes.io/instance: podgroup-controller
     app.kubernetes.io/name: podgroup-controller
-    app.kubernetes.io/instance: "podgroup-controller"
 spec:
   # An unready replica's metrics say why it is unready.
   publishNotReadyAddresses: true
@@ -117,8 +132,8 @@ metadata:
   name: podgroup-controller
   namespace: "podgroup-system"
   labels:
+    app.kubernetes.io/instance: podgroup-controller
     app.kubernetes.io/name: podgroup-controller
-    app.kubernetes.io/instance: "podgroup-controller"
 spec:
   replicas: 2
   strategy:
@@ -131,33 +146,34 @@ spec:
   template:
     metadata:
       labels:
+        app.kubernetes.io/instance: podgroup-controller
         app.kubernetes.io/name: podgroup-controller
-        app.kubernetes.io/instance: "podgroup-controller"
     spec:
-      serviceAccountName: podgroup-controller
+      serviceAccountName: "podgroup-controller"
       priorityClassName: "system-cluster-critical"
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
+      securityContext: {"runAsNonRoot":true,"seccompProfile":{"type":"RuntimeDefault"}}
       topologySpreadConstraints:
-      - topologyKey: kubernetes.io/hostname
-        maxSkew: 1
-        whenUnsatisfiable: ScheduleAnyway
-        matchLabelKeys: [pod-template-hash]
-        labelSelector:
+      - labelSelector:
           matchLabels:
+            app.kubernetes.io/instance: podgroup-controller
             app.kubernetes.io/name: podgroup-controller
-            app.kubernetes.io/instance: "podgroup-controller"
+        matchLabelKeys:
+        - pod-template-hash
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
       containers:
       - name: controller
-        image: "podgroup-controller:0.1.0"
+        image: "podgroup-controller:0.2.0"
         imagePullPolicy: IfNotPresent
         args:
         - --config-map=podgroup-system/podgroup-controller
         - --leader-elect-resource-namespace=podgroup-system
         - --leader-elect-resource-name=podgroup-controller
         - --enable-healthz
+        - --healthz-address=:11251
         - --enable-metrics
+        - --listen-address=:8081
         - --log-format=text
         ports:
         - {name: health, containerPort: 11251}
@@ -169,8 +185,5 @@ spec:
           httpGet: {path: /readyz, port: health}
           periodSeconds: 2
           timeoutSeconds: 2
-        resources: {"requests":{"cpu":"50m","memory":"48Mi"}}
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
+        resources: {"requests":{"cpu":"50m","memory":"80Mi"}}
+        securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true}

@@ -228,3 +228,207 @@ fn alerts_fire_when_they_should_and_say_what_to_do() {
         );
     }
 }
+
+fn find<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
+    objects
+        .iter()
+        .find(|object| object["kind"] == kind)
+        .unwrap()
+}
+
+#[test]
+fn a_platform_teams_values_reach_their_objects() {
+    let digest = format!("sha256:{}", "a".repeat(64));
+    let affinity = json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": []}});
+    let objects = render(
+        "home",
+        &json!({
+            "fullnameOverride": "gangs", "commonLabels": {"team": "platform", "app.kubernetes.io/name": "other"}, "podLabels": {"tier": "1"},
+            "image": {"digest": digest}, "serviceAccount": {"create": false, "name": "given"}, "affinity": affinity,
+            "topologySpreadConstraints": [{"topologyKey": "zone", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}],
+            "podSecurityContext": {"runAsUser": 7}, "containerSecurityContext": {"readOnlyRootFilesystem": false},
+            "extraEnv": [{"name": "A", "value": "b"}], "hostNetwork": true, "ports": {"metrics": 9000},
+            "webhook": {"enabled": true, "certManager": {"enabled": true}}, "networkPolicy": {"enabled": true},
+            "viewerRole": {"enabled": true, "subjects": [{"kind": "Group", "name": "on-call"}]},
+            "serviceMonitor": {"enabled": true, "interval": "15s"}, "alerts": {"enabled": true, "disabled": ["PodGroupControllerAbsent"]},
+            "dashboard": {"enabled": true, "namespace": "grafana", "annotations": {"grafana_folder": "Batch"}},
+        }),
+    );
+    for object in &objects {
+        let metadata = &object["metadata"];
+        assert!(
+            object["kind"] != "ServiceAccount"
+                && metadata["name"].as_str().unwrap().contains("gangs"),
+            "{object}"
+        );
+        assert_eq!(
+            [
+                &metadata["labels"]["team"],
+                &metadata["labels"]["app.kubernetes.io/name"]
+            ],
+            ["platform", "podgroup-controller"]
+        );
+    }
+    let image = format!("podgroup-controller:{}@{digest}", env!("CARGO_PKG_VERSION"));
+    for (kind, pointer, expected) in [
+        ("Deployment", "/spec/selector/matchLabels/team", Value::Null),
+        (
+            "Deployment",
+            "/spec/template/metadata/labels/tier",
+            json!("1"),
+        ),
+        (
+            "Deployment",
+            "/spec/template/spec/serviceAccountName",
+            json!("given"),
+        ),
+        ("Deployment", "/spec/template/spec/affinity", affinity),
+        ("Deployment", "/spec/template/spec/hostNetwork", json!(true)),
+        (
+            "Deployment",
+            "/spec/template/spec/securityContext/runAsNonRoot",
+            json!(true),
+        ),
+        (
+            "Deployment",
+            "/spec/template/spec/securityContext/runAsUser",
+            json!(7),
+        ),
+        (
+            "Deployment",
+            "/spec/template/spec/topologySpreadConstraints/0/matchLabelKeys/0",
+            json!("pod-template-hash"),
+        ),
+        (
+            "Deployment",
+            "/spec/template/spec/containers/0/image",
+            json!(image),
+        ),
+        (
+            "Deployment",
+            "/spec/template/spec/containers/0/env/0/name",
+            json!("A"),
+        ),
+        (
+            "Deployment",
+            "/spec/template/spec/containers/0/ports/1/containerPort",
+            json!(9000),
+        ),
+        (
+            "Deployment",
+            "/spec/template/spec/containers/0/securityContext/readOnlyRootFilesystem",
+            json!(false),
+        ),
+        ("RoleBinding", "/subjects/0/name", json!("given")),
+        (
+            "NetworkPolicy",
+            "/spec/ingress/0/ports/2/port",
+            json!("webhook"),
+        ),
+        ("ServiceMonitor", "/spec/endpoints/0/interval", json!("15s")),
+        (
+            "PrometheusRule",
+            "/spec/groups/0/rules/0/alert",
+            json!("PodGroupControllerNoLeader"),
+        ),
+        ("Certificate", "/spec/issuerRef/name", json!("gangs-ca")),
+    ] {
+        assert_eq!(
+            *find(&objects, kind)
+                .pointer(pointer)
+                .unwrap_or(&Value::Null),
+            expected,
+            "{pointer}"
+        );
+    }
+    let dashboard = objects
+        .iter()
+        .find(|object| object["metadata"]["namespace"] == "grafana");
+    assert_eq!(
+        dashboard.unwrap()["metadata"]["annotations"]["grafana_folder"],
+        "Batch"
+    );
+}
+
+#[test]
+fn a_mistake_in_the_values_is_named() {
+    for (values, mention) in [
+        (
+            json!({"alerts": {"enabled": true, "disabled": ["Absent"]}}),
+            "PodGroupControllerAbsent",
+        ),
+        (
+            json!({"serviceAccount": {"create": false}}),
+            "serviceAccount.name",
+        ),
+    ] {
+        assert!(
+            helm(&["template"], "home", &values)
+                .unwrap_err()
+                .contains(mention)
+        );
+    }
+}
+
+/// A null removes a default, so this is also what `helm upgrade --reuse-values` gives the templates.
+#[test]
+fn every_value_that_the_first_release_lacked_may_be_absent() {
+    let absent = json!({
+        "config": null, "extraEnv": null, "fullnameOverride": null, "commonLabels": null, "serviceAccount": null,
+        "viewerRole": null, "priorityClassQuota": null, "podLabels": null, "affinity": null, "topologySpreadConstraints": null,
+        "podSecurityContext": null, "containerSecurityContext": null, "hostNetwork": null, "ports": null, "networkPolicy": null,
+        "image": {"digest": null}, "webhook": {"enabled": true, "failurePolicy": {"setSchedulerName": null}},
+        "serviceMonitor": {"enabled": true, "interval": null}, "alerts": {"enabled": true, "disabled": null},
+        "dashboard": {"enabled": true, "namespace": null, "annotations": null},
+    });
+    let on = json!({"enabled": true});
+    assert_eq!(
+        render("home", &absent),
+        render(
+            "home",
+            &json!({"webhook": on, "serviceMonitor": on, "alerts": on, "dashboard": on})
+        )
+    );
+}
+
+#[test]
+fn any_name_gives_valid_services_and_a_webhook_that_is_called_last() {
+    let objects = render(
+        "home",
+        &json!({"fullnameOverride": "1st.gang", "webhook": {"enabled": true}}),
+    );
+    let services = objects.iter().filter(|object| object["kind"] == "Service");
+    assert_eq!(
+        services
+            .map(|service| &service["metadata"]["name"])
+            .collect::<Vec<_>>(),
+        ["pgc-1st-gang", "pgc-1st-gang-webhook"]
+    );
+    let configuration = find(&objects, "MutatingWebhookConfiguration");
+    assert_eq!(
+        configuration["webhooks"][0]["clientConfig"]["service"]["name"],
+        "pgc-1st-gang-webhook"
+    );
+    assert!(
+        configuration["metadata"]["name"].as_str()
+            > Some("yunikorn-admission-controller-mutations")
+    );
+}
+
+#[test]
+fn a_system_priority_class_gets_the_quota_that_gke_demands() {
+    for (values, kubernetes, has_quota) in [
+        (json!({}), "1.34.0", true),
+        (json!({"priorityClassName": "high"}), "1.34.0", false),
+        (json!({"priorityClassQuota": false}), "1.34.0", false),
+        (json!({"namespaces": ["a"]}), "1.34.0", false),
+        (json!({"namespaces": ["a"]}), "1.34.0-gke.100", true),
+    ] {
+        let text = helm(&["template", "--kube-version", kubernetes], "home", &values).unwrap();
+        assert_eq!(
+            text.contains("kind: ResourceQuota"),
+            has_quota,
+            "{values} on {kubernetes}"
+        );
+    }
+}

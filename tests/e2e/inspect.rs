@@ -337,3 +337,37 @@ fn audit_lists_the_groups_that_a_change_of_format_leaves_behind() {
         group_of(&owner)
     )));
 }
+
+#[test]
+fn the_viewer_role_is_enough_for_every_command() {
+    let space = Space::volcano();
+    space.create(Kind("v1", "ServiceAccount").named("on-call", json!({})));
+    let subject = json!({"kind": "ServiceAccount", "name": "on-call", "namespace": space.name});
+    let install = Install::start(
+        &space,
+        json!({"viewerRole": {"enabled": true, "subjects": [subject]}}),
+    );
+    space.await_group(&space.submit(JOB, "train", 2, gang(2)), 2);
+    let proxy = Proxy::new(&cluster().as_service_account(&space.name, "on-call"));
+    let viewer = proxy.client();
+    for command in [&["list"][..], &["audit"], &["explain", "job/train"]] {
+        let flags = [
+            "--kubeconfig",
+            viewer.kubeconfig.to_str().unwrap(),
+            "-n",
+            &space.name,
+            &install.config_flag(),
+        ];
+        let ran = run(&[command, &flags].concat(), b"");
+        assert!(
+            ran.status < 2 && !format!("{ran:?}").contains("forbidden"),
+            "{ran:?}"
+        );
+    }
+    assert!(
+        proxy
+            .requests()
+            .iter()
+            .any(|request| request.contains("/nodes"))
+    );
+}

@@ -5,22 +5,42 @@ use crate::{
     Client, Process, Space, binary, cluster, free_address, in_repository, parse_yaml, until,
 };
 use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const RELEASE: &str = "podgroup-controller";
 
+pub fn chart() -> PathBuf {
+    std::env::var_os("PODGROUP_TEST_CHART")
+        .map_or_else(|| in_repository("config/chart"), PathBuf::from)
+}
+
+/// Returns the chart's `image` value, if the cluster can run the controller's image.
+pub fn image_values() -> Option<Value> {
+    let image = std::env::var("PODGROUP_TEST_IMAGE").ok()?;
+    let (repository, tag) = image.rsplit_once(':').unwrap();
+    Some(json!({"repository": repository, "tag": tag}))
+}
+
 /// Runs Helm on the chart. Returns its output, or its error.
 pub fn helm(command: &[&str], namespace: &str, values: &Value) -> Result<String, String> {
+    helm_with_chart(&chart(), command, namespace, values)
+}
+
+pub fn helm_with_chart(
+    chart: &Path,
+    command: &[&str],
+    namespace: &str,
+    values: &Value,
+) -> Result<String, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, values.to_string()).unwrap();
     let mut helm = Command::new("helm");
     helm.args(command)
         .arg(RELEASE)
         .args(["--namespace", namespace]);
-    if command[0] != "uninstall" {
-        helm.arg(in_repository("config/chart"))
-            .arg("--values")
-            .arg(file.path());
+    if !matches!(command[0], "uninstall" | "rollback") {
+        helm.arg(chart).arg("--values").arg(file.path());
     }
     helm.env(
         "KUBECONFIG",
@@ -49,6 +69,7 @@ pub struct Install {
     /// The release's own namespace.
     pub home: Space,
     pub values: Value,
+    chart: PathBuf,
     arguments: Vec<String>,
     cluster_scoped: Vec<Value>,
     process: Option<Process>,
@@ -56,12 +77,13 @@ pub struct Install {
 }
 
 impl Install {
-    fn new(space: &Space, values: Value) -> Self {
+    fn new(chart: &Path, space: &Space, values: Value) -> Self {
         let defaults = json!({"namespaces": [space.name], "config": {"schedulerNames": [space.format.info().default_scheduler]}});
 
         Self {
             home: Space::volcano(),
             values: with(defaults, values),
+            chart: chart.into(),
             arguments: Vec::new(),
             cluster_scoped: Vec::new(),
             process: None,
@@ -72,19 +94,17 @@ impl Install {
     /// Starts a controller for `space`, and waits until it is ready.
     /// It runs in the cluster if there is an image, and otherwise as a local process.
     pub fn start(space: &Space, values: Value) -> Self {
-        let Ok(image) = std::env::var("PODGROUP_TEST_IMAGE") else {
-            let mut install = Self::prepare(space, values);
-            install.process = Some(install.spawn(&[]).ready());
-            return install;
-        };
-        let (repository, tag) = image.rsplit_once(':').unwrap();
-        let mut install = Self::new(
-            space,
-            with(
-                json!({"replicas": 1, "image": {"repository": repository, "tag": tag}}),
-                values,
-            ),
-        );
+        if let Some(image) = image_values() {
+            return Self::with_helm(&chart(), space, with(json!({"image": image}), values));
+        }
+        let mut install = Self::prepare(space, values);
+        install.process = Some(install.spawn(&[]).ready());
+        install
+    }
+
+    /// Installs the controller in the cluster, under the `restricted` Pod Security level.
+    pub fn with_helm(chart: &Path, space: &Space, values: Value) -> Self {
+        let mut install = Self::new(chart, space, with(json!({"replicas": 1}), values));
         let restricted =
             json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
         install.home.patch(
@@ -98,7 +118,8 @@ impl Install {
 
     pub fn upgrade(&mut self, values: Value) {
         self.values = with(self.values.take(), values);
-        helm(
+        helm_with_chart(
+            &self.chart,
             &["upgrade", "--install", "--wait", "--timeout=3m"],
             &self.home.name,
             &self.values,
@@ -108,9 +129,15 @@ impl Install {
 
     /// Creates the chart's objects except the Deployment. [`Install::spawn`] runs a process in its place.
     pub fn prepare(space: &Space, values: Value) -> Self {
-        let mut install = Self::new(space, values);
+        Self::prepare_from(&chart(), space, values)
+    }
+
+    pub fn prepare_from(chart: &Path, space: &Space, values: Value) -> Self {
+        let mut install = Self::new(chart, space, values);
         let webhook = free_address();
-        for mut object in render(&install.home.name, &install.values) {
+        let manifests =
+            helm_with_chart(chart, &["template"], &install.home.name, &install.values).unwrap();
+        for mut object in parse_yaml(manifests.as_bytes()) {
             match object["kind"].as_str().unwrap() {
                 "Service" | "PodDisruptionBudget" => continue,
                 "Deployment" => {
@@ -160,6 +187,10 @@ impl Install {
             .map(String::as_str)
             .chain(flags.iter().copied());
         Process::spawn(Command::new(binary()).args(arguments), client)
+    }
+
+    pub fn spawn_binary(&self, program: &Path) -> Process {
+        Process::spawn(Command::new(program).args(&self.arguments), self.account())
     }
 
     pub fn config_map(&self) -> Value {

@@ -2,6 +2,7 @@
 //!
 //! `PODGROUP_TEST_KUBECONFIG` names the cluster; `KUBECONFIG` is never read. `PODGROUP_TEST_BINARY` replaces the
 //! debug build. With `PODGROUP_TEST_IMAGE`, controllers that need no process handle are installed with Helm.
+//! `PODGROUP_TEST_CHART` replaces the chart.
 
 #![expect(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
@@ -16,7 +17,7 @@ mod proxy;
 mod space;
 
 pub use cluster::{Client, block_on, cluster, runtime};
-pub use install::{Install, helm, render};
+pub use install::{Install, chart, helm, helm_with_chart, image_values, render};
 pub use process::{Process, Ran, binary, free_address, memory_mib, run};
 pub use proxy::{Action, Proxy};
 pub use space::Space;

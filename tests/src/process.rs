@@ -142,6 +142,11 @@ impl Process {
         self.child.try_wait().unwrap().is_none()
     }
 
+    pub fn kill(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+
     /// Sends SIGTERM, and returns the exit status.
     pub fn terminate(&mut self) -> Option<i32> {
         Command::new("sh")
@@ -188,8 +193,7 @@ pub fn memory_mib(process: u32, field: &str) -> f64 {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.kill();
         if std::thread::panicking() {
             let log = self.log();
             eprintln!(

@@ -134,6 +134,15 @@ impl Space {
         json!({"metadata": {mark.metadata_field(): {mark.key(): group}}})
     }
 
+    /// Returns a pod's log, which is empty if it has none yet.
+    pub fn log_of(&self, pod: &Value) -> String {
+        let pods = kube::Api::<k8s_openapi::api::core::v1::Pod>::namespaced(
+            cluster().api.kube(),
+            &self.name,
+        );
+        crate::block_on(pods.logs(name(pod), &Default::default())).unwrap_or_default()
+    }
+
     pub fn live_pods(&self) -> Vec<Value> {
         self.list(POD).into_iter().filter(is_live).collect()
     }

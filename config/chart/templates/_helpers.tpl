@@ -1,5 +1,17 @@
+{{/*
+`helm upgrade --reuse-values` gives the templates an earlier chart's values, and none of this chart's defaults.
+So every value that the first release lacked is read in a way that allows for its absence.
+*/}}
+
 {{- define "pgc.name" -}}
-{{ ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) (contains .Chart.Name .Release.Name) | trunc 55 | trimSuffix "-" }}
+{{- $derived := ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) (contains .Chart.Name .Release.Name) -}}
+{{ regexReplaceAll "[-.]+$" (.Values.fullnameOverride | default $derived | trunc 55) "" }}
+{{- end }}
+
+{{/* A Service's name has no dot, and starts with a letter. */}}
+{{- define "pgc.serviceName" -}}
+{{- $name := include "pgc.name" . | replace "." "-" -}}
+{{ regexReplaceAll "-+$" (ternary (printf "pgc-%s" $name) $name (regexMatch "^[0-9]" $name) | trunc 55) "" }}
 {{- end }}
 
 {{/* For objects outside the release's namespace, so that two releases of one name do not collide. */}}
@@ -7,9 +19,50 @@
 {{ include "pgc.name" . }}.{{ .Release.Namespace }}
 {{- end }}
 
-{{- define "pgc.labels" -}}
+{{/* Webhooks are called in the order of these names, and ours must come after any that sets a pod's scheduler. */}}
+{{- define "pgc.webhookName" -}}
+zz-{{ include "pgc.globalName" . }}
+{{- end }}
+
+{{/* "true" when the chart makes the service account. */}}
+{{- define "pgc.createsServiceAccount" -}}
+{{- if ne (toString (.Values.serviceAccount).create) "false" }}true{{ end }}
+{{- end }}
+
+{{- define "pgc.serviceAccount" -}}
+{{- if include "pgc.createsServiceAccount" . -}}
+{{ (.Values.serviceAccount).name | default (include "pgc.name" .) }}
+{{- else -}}
+{{ required "serviceAccount.name must be given when serviceAccount.create is false" .Values.serviceAccount.name }}
+{{- end }}
+{{- end }}
+
+{{- define "pgc.image" -}}
+{{- $image := .Values.image }}
+{{- $tag := $image.tag | default .Chart.AppVersion }}
+{{- if $image.digest }}{{ $image.repository }}:{{ regexReplaceAll "(^|@)sha256:.*" $tag "" | default .Chart.AppVersion }}@{{ $image.digest }}
+{{- else if hasPrefix "sha256:" $tag }}{{ $image.repository }}@{{ $tag }}
+{{- else }}{{ $image.repository }}:{{ $tag }}
+{{- end }}
+{{- end }}
+
+{{- define "pgc.ports" -}}
+{{ merge dict (.Values.ports | default dict) (dict "health" 11251 "metrics" 8081 "webhook" 9443) | toJson }}
+{{- end }}
+
+{{- define "pgc.selectorLabels" -}}
 app.kubernetes.io/name: podgroup-controller
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* Takes a list of the root and one object's own labels. The selector's labels win over those, and those over commonLabels. */}}
+{{- define "pgc.labelsWith" -}}
+{{- $root := first . -}}
+{{ merge (include "pgc.selectorLabels" $root | fromYaml) (last . | default dict) ($root.Values.commonLabels | default dict) | toYaml }}
+{{- end }}
+
+{{- define "pgc.labels" -}}
+{{ include "pgc.labelsWith" (list . dict) }}
 {{- end }}
 
 {{- define "pgc.metadata" -}}
@@ -31,8 +84,8 @@ labels:
 {{- $_ := set $usual $facts.scheduler $format }}
 {{- end }}
 {{- $served := dict }}
-{{- range include "pgc.list" (.Values.config.schedulerNames | default "volcano") | fromJsonArray }}
-{{- $format := get ($.Values.config.podGroupFormats | default dict) . | default (get $usual .) | default "volcano" }}
+{{- range include "pgc.list" ((.Values.config).schedulerNames | default "volcano") | fromJsonArray }}
+{{- $format := get (($.Values.config).podGroupFormats | default dict) . | default (get $usual .) | default "volcano" }}
 {{- $_ := set $served $format (append (get $served $format | default list) .) }}
 {{- end }}
 {{- toJson $served }}
@@ -58,20 +111,26 @@ labels:
 {{- $grants := .Files.Get "files/grants.yaml" | fromYaml -}}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
-{{- if regexMatch "[1-9]" (toString (.Values.config.partialGangTimeout | default 0)) }}
+{{- if regexMatch "[1-9]" (toString ((.Values.config).partialGangTimeout | default 0)) }}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 {{- end }}
-- {apiGroups: [apps], resources: [replicasets, deployments, statefulsets, daemonsets], verbs: [get, list, watch]}
-- {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list, watch]}
 {{- range $format, $_ := include "pgc.formats" . | fromJson }}
 - {apiGroups: [{{ (get $grants.formats $format).group }}], resources: [podgroups], verbs: [get, list, watch, create, patch, delete]}
 {{- end }}
-{{- range include "pgc.list" .Values.config.workloads | fromJsonArray }}
+{{ include "pgc.workloadRules" . }}
+{{- end }}
+
+{{/* The rights to read each kind of workload that the settings make it watch. */}}
+{{- define "pgc.workloadRules" -}}
+{{- $grants := .Files.Get "files/grants.yaml" | fromYaml -}}
+- {apiGroups: [apps], resources: [replicasets, deployments, statefulsets, daemonsets], verbs: [get, list, watch]}
+- {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list, watch]}
+{{- range include "pgc.list" (.Values.config).workloads | fromJsonArray }}
 {{- range $group, $resources := get $grants.workloads . }}
 - {apiGroups: [{{ $group }}], resources: {{ toJson $resources }}, verbs: [get, list, watch]}
 {{- end }}
 {{- end }}
-{{- range .Values.config.workloadRules }}
+{{- range (.Values.config).workloadRules }}
 {{- if and .apiVersion .kind }}
 - {apiGroups: [{{ regexReplaceAll "/?[^/]*$" .apiVersion "" | quote }}], resources: [{{ include "pgc.resource" . | quote }}], verbs: [get, list, watch]}
 {{- end }}
@@ -98,7 +157,7 @@ rules:
 {{- else }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $.name }}}
 subjects:
-- {kind: ServiceAccount, name: {{ include "pgc.name" $.root }}, namespace: {{ quote $.root.Release.Namespace }}}
+- {kind: ServiceAccount, name: {{ include "pgc.serviceAccount" $.root | quote }}, namespace: {{ quote $.root.Release.Namespace }}}
 {{- end }}
 {{- end }}
 {{- end }}

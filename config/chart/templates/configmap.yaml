@@ -4,7 +4,7 @@ metadata:
   {{- include "pgc.metadata" . | nindent 2 }}
 data:
   config.yaml: |
-    {{- toYaml .Values.config | nindent 4 }}
+    {{- .Values.config | default dict | toYaml | nindent 4 }}
   {{- with .Values.namespaces }}
   # Only for explain and audit. The controller takes its scope from its flags.
   namespaces: {{ join " " . | quote }}

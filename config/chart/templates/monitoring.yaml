@@ -1,12 +1,15 @@
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "pgc.metadata" . | nindent 2 }}
+  name: {{ include "pgc.serviceName" . }}
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "pgc.labels" . | nindent 4 }}
 spec:
   # An unready replica's metrics say why it is unready.
   publishNotReadyAddresses: true
   selector:
-    {{- include "pgc.labels" . | nindent 4 }}
+    {{- include "pgc.selectorLabels" . | nindent 4 }}
   ports:
   - {name: metrics, port: 8081, targetPort: metrics}
 {{- if .Values.serviceMonitor.enabled }}
@@ -14,24 +17,44 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- include "pgc.metadata" . | nindent 2 }}
-    {{- with .Values.serviceMonitor.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+  name: {{ include "pgc.name" . }}
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "pgc.labelsWith" (list . .Values.serviceMonitor.labels) | nindent 4 }}
 spec:
   selector:
     matchLabels:
-      {{- include "pgc.labels" . | nindent 6 }}
+      {{- include "pgc.selectorLabels" . | nindent 6 }}
   endpoints:
   - port: metrics
+    {{- with .Values.serviceMonitor.interval }}
+    interval: {{ . }}
+    {{- end }}
 {{- end }}
 {{- if .Values.alerts.enabled }}
+{{- $runbooks := printf "runbook_url: %s" (trimSuffix "/" .Values.alerts.docsUrl) }}
+{{- $group := first (.Files.Get "files/alerts.yaml" | replace "runbook_url: docs" $runbooks | fromYaml).groups }}
+{{- $disabled := .Values.alerts.disabled | default list }}
+{{- $names := list }}
+{{- $rules := list }}
+{{- range $group.rules }}
+{{- $names = append $names .alert }}
+{{- if not (has .alert $disabled) }}{{ $rules = append $rules . }}{{ end }}
+{{- end }}
+{{- range $disabled }}
+{{- if not (has . $names) }}{{ fail (printf "alerts.disabled has %q, which is not one of %s" . (join ", " $names)) }}{{ end }}
+{{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  {{- include "pgc.metadata" . | nindent 2 }}
-    {{- with .Values.alerts.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+  name: {{ include "pgc.name" . }}
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "pgc.labelsWith" (list . .Values.alerts.labels) | nindent 4 }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | replace "runbook_url: docs" (printf "runbook_url: %s" (trimSuffix "/" .Values.alerts.docsUrl)) | nindent 2 }}
+  groups:
+  {{- list (set $group "rules" $rules) | toYaml | nindent 2 }}
 {{- end }}
 {{- if .Values.dashboard.enabled }}
 ---
@@ -39,10 +62,12 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: {{ include "pgc.name" . }}-dashboard
-  namespace: {{ quote .Release.Namespace }}
+  namespace: {{ .Values.dashboard.namespace | default .Release.Namespace | quote }}
   labels:
-    {{- include "pgc.labels" . | nindent 4 }}
-    {{- with .Values.dashboard.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+    {{- include "pgc.labelsWith" (list . .Values.dashboard.labels) | nindent 4 }}
+  {{- with .Values.dashboard.annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 data:
   podgroup-controller.json: |
     {{- .Files.Get "files/dashboard.json" | nindent 4 }}

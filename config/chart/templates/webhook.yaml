@@ -1,8 +1,9 @@
-{{- if and .Values.config.setSchedulerName (not .Values.webhook.enabled) }}
+{{- if and (.Values.config).setSchedulerName (not .Values.webhook.enabled) }}
 {{- fail "config.setSchedulerName needs the webhook: set webhook.enabled" }}
 {{- end }}
 {{- if .Values.webhook.enabled }}
 {{- $name := include "pgc.name" . }}
+{{- $service := printf "%s-webhook" (include "pgc.serviceName" .) }}
 {{- $webhook := .Values.webhook }}
 {{- $annotations := deepCopy $webhook.annotations }}
 {{- if $webhook.certManager.enabled }}
@@ -13,13 +14,13 @@
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ $name }}-webhook
+  name: {{ $service }}
   namespace: {{ quote .Release.Namespace }}
   labels:
     {{- include "pgc.labels" . | nindent 4 }}
 spec:
   selector:
-    {{- include "pgc.labels" . | nindent 4 }}
+    {{- include "pgc.selectorLabels" . | nindent 4 }}
   ports:
   - {name: webhook, port: 443, targetPort: webhook}
 {{- $formats := (.Files.Get "files/grants.yaml" | fromYaml).formats }}
@@ -27,21 +28,21 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  name: {{ include "pgc.globalName" . }}
+  name: {{ include "pgc.webhookName" . }}
   labels:
     {{- include "pgc.labels" . | nindent 4 }}
   {{- with $annotations }}
   annotations: {{ toJson . }}
   {{- end }}
 webhooks:
-{{- with .Values.config.setSchedulerName }}
+{{- with (.Values.config).setSchedulerName }}
 - name: set-scheduler.podgroup-controller.internal
   admissionReviewVersions: [v1]
   sideEffects: None
   timeoutSeconds: 3
   failurePolicy: {{ ternary "Ignore" (get $webhook.failurePolicy "setSchedulerName" | default "Fail") $.Values.dryRun }}
   clientConfig:
-    service: {name: {{ $name }}-webhook, namespace: {{ quote $.Release.Namespace }}, path: /mutate-pods}
+    service: {name: {{ $service }}, namespace: {{ quote $.Release.Namespace }}, path: /mutate-pods}
     {{- with $webhook.caBundle }}
     caBundle: {{ b64enc . }}
     {{- end }}
@@ -66,7 +67,7 @@ webhooks:
   {{- /* A dry run marks nothing, so no pod should depend on it. */}}
   failurePolicy: {{ ternary "Ignore" (get $webhook.failurePolicy $format) $.Values.dryRun }}
   clientConfig:
-    service: {name: {{ $name }}-webhook, namespace: {{ quote $.Release.Namespace }}, path: /mutate-pods}
+    service: {name: {{ $service }}, namespace: {{ quote $.Release.Namespace }}, path: /mutate-pods}
     {{- with $webhook.caBundle }}
     caBundle: {{ b64enc . }}
     {{- end }}
@@ -76,7 +77,7 @@ webhooks:
     matchExpressions:
     - key: kubernetes.io/metadata.name
       operator: NotIn
-      values: {{ include "pgc.list" $.Values.config.excludeNamespaces | fromJsonArray | concat (list "kube-system" $.Release.Namespace) | uniq | toJson }}
+      values: {{ include "pgc.list" ($.Values.config).excludeNamespaces | fromJsonArray | concat (list "kube-system" $.Release.Namespace) | uniq | toJson }}
     {{- with $.Values.namespaces }}
     - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
     {{- end }}
@@ -97,25 +98,5 @@ apiVersion: v1
 kind: Secret
 metadata:
   {{- include "pgc.metadata" . | nindent 2 }}
-{{- end }}
-{{- if $webhook.certManager.enabled }}
----
-apiVersion: cert-manager.io/v1
-kind: Certificate
-metadata:
-  {{- include "pgc.metadata" . | nindent 2 }}
-spec:
-  secretName: {{ $webhook.existingSecret | default (printf "%s-tls" $name) | quote }}
-  dnsNames: [{{ $name }}-webhook.{{ .Release.Namespace }}.svc]
-  issuerRef: {{ $webhook.certManager.issuerRef | default (dict "kind" "Issuer" "name" $name) | toJson }}
-{{- if not $webhook.certManager.issuerRef }}
----
-apiVersion: cert-manager.io/v1
-kind: Issuer
-metadata:
-  {{- include "pgc.metadata" . | nindent 2 }}
-spec:
-  selfSigned: {}
-{{- end }}
 {{- end }}
 {{- end }}

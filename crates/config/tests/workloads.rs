@@ -333,7 +333,7 @@ fn a_users_expression_cannot_do_unbounded_work_or_hide_that_it_tried() {
         format!("{all_triples} || true"),
         "size(object.spec.items.distinct()) > 0".into(),
     ] {
-        let rule = json!({"name": "mine", "apiVersion": "example.com/v1", "kind": "Mine", "roles": format!("({condition}) ? 1 : 2")});
+        let rule = json!({"name": "mine", "apiVersion": "example.com/v1", "kind": "Mine", "size": format!("({condition}) ? 1 : 2")});
         let settings = Settings::default()
             .with_file(json!({"workloadRules": [rule]}).to_string().as_bytes())
             .unwrap();

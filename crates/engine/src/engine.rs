@@ -1,5 +1,6 @@
 //! The engine's state, and the way from a watch event through the index into the work queue.
 
+use crate::gangs::Wait;
 use crate::key_state::KeyState;
 use crate::pod_lists::PodLists;
 use crate::refusals::Refusals;
@@ -75,6 +76,8 @@ pub struct Engine {
     pub(crate) is_leader: bool,
     pub(crate) runs: BTreeMap<GroupKey, Run>,
     pub(crate) key_states: BTreeMap<GroupKey, KeyState>,
+    /// These are not in `key_states`, because a full cluster has many waiting gangs and they need nothing else.
+    pub(crate) waits: BTreeMap<GroupKey, Wait>,
     pub(crate) pod_lists: PodLists,
     pub(crate) refusals: Refusals,
     /// The API server has asked us to send nothing before this time.
@@ -93,6 +96,7 @@ impl Engine {
             is_leader: false,
             runs: BTreeMap::new(),
             key_states: BTreeMap::new(),
+            waits: BTreeMap::new(),
             pod_lists: PodLists::default(),
             refusals: Refusals::default(),
             paused_until: None,
@@ -154,6 +158,7 @@ impl Engine {
         if self.is_leader != is_leader {
             self.is_leader = is_leader;
             self.key_states.clear();
+            self.waits.clear();
             self.resync(None, now);
         }
     }
@@ -223,7 +228,11 @@ impl Engine {
             }
         }
         // A group may have left the index when the settings changed. Reconciling it once frees its state.
-        let others = self.key_states.keys().chain(self.index.awaited_groups());
+        let others = self
+            .key_states
+            .keys()
+            .chain(self.waits.keys())
+            .chain(self.index.awaited_groups());
         for key in others.filter(|key| is_selected(key)) {
             self.queue.add(QueuedGroup(key.clone()), Lane::Resync, now);
         }

@@ -119,10 +119,9 @@ impl Engine {
         let mut scheduled = listed.scheduled.iter();
         let is_cache_current = cached_counts == Some(listed.counts)
             && scheduled.all(|(_, uid)| self.index.has_scheduled_member(key, uid));
-        let Some(state) = self.key_states.get_mut(key) else {
-            return;
-        };
-        match (&mut state.eviction, &mut state.wait) {
+        let state = self.key_states.get_mut(key);
+        let eviction = state.and_then(|state| state.eviction.as_mut());
+        match (eviction, self.waits.get_mut(key)) {
             (Some(eviction), _) if is_cache_current => eviction.remaining = listed.scheduled,
             (_, Some(wait)) => wait.since = now,
             _ => {}

@@ -1,11 +1,10 @@
 //! Follows each gang's state from plan to plan, for the metrics and for eviction.
 
-use crate::key_state::KeyState;
 use crate::{Engine, Report};
 use podgroup_plan::record::Phase;
 use podgroup_plan::{GangState, Plan, Quantity, Text, count_accelerators};
 use podgroup_watchers::GroupKey;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// A gang that is `Waiting` or `Partial`. Nothing is kept for the others, which are most.
 #[derive(Clone, PartialEq)]
@@ -30,15 +29,9 @@ pub struct GangSummary<'a> {
 }
 
 impl Engine {
-    pub(crate) fn follow_state(
-        &mut self,
-        key: &GroupKey,
-        plan: &Plan,
-        key_state: &mut KeyState,
-        now: Instant,
-    ) {
+    pub(crate) fn follow_state(&mut self, key: &GroupKey, plan: &Plan, now: Instant) {
         let state = plan.progress.state();
-        let earlier = key_state.wait.take();
+        let earlier = self.waits.remove(key);
         let mut first_pod_created = earlier.as_ref().and_then(|wait| wait.first_pod_created);
         if !state.lacks_nodes() {
             if let (GangState::Running, Some(first_pod_created)) = (state, first_pod_created) {
@@ -51,7 +44,7 @@ impl Engine {
             first_pod_created = self.index.entry(key).and_then(|entry| entry.waiting_since);
         }
         let unchanged = earlier.filter(|wait| wait.state == state);
-        key_state.wait = Some(Box::new(Wait {
+        let wait = Wait {
             state,
             since: unchanged.map_or(now, |wait| wait.since),
             first_pod_created,
@@ -59,7 +52,19 @@ impl Engine {
                 .desired
                 .as_ref()
                 .and_then(|desired| desired.spec.queue.clone()),
-        }));
+        };
+        self.waits.insert(key.clone(), wait);
+    }
+
+    /// Returns how long this leader has seen the gang `Partial` without a break.
+    pub(crate) fn partial_for(&self, key: &GroupKey, now: Instant) -> Duration {
+        let partial = self
+            .waits
+            .get(key)
+            .filter(|wait| wait.state == GangState::Partial);
+        partial.map_or(Duration::ZERO, |wait| {
+            now.saturating_duration_since(wait.since)
+        })
     }
 
     /// Returns every gang of ours. A standby plans nothing, so it returns none.
@@ -72,10 +77,7 @@ impl Engine {
             {
                 return None;
             }
-            let wait = self
-                .key_states
-                .get(key)
-                .and_then(|state| state.wait.as_deref());
+            let wait = self.waits.get(key);
             let state = match wait {
                 _ if entry.counts.live == 0 => GangState::Idle,
                 _ if entry.counts.scheduled == 0 => GangState::Waiting,

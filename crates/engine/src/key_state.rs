@@ -1,13 +1,12 @@
 //! What the engine remembers about a group between runs. A group that is up to date usually has no such state.
 
 use crate::eviction::EvictionState;
-use crate::gangs::Wait;
 use crate::large_group::PlanPause;
 use crate::missing_group::MissingGroup;
 use crate::{Action, ActionKind};
 use http::StatusCode;
 use podgroup_plan::record::FieldPath;
-use podgroup_plan::{EventNote, GangState, History, PodScan, Uid, WriteRecord};
+use podgroup_plan::{EventNote, History, PodScan, Uid, WriteRecord};
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
@@ -33,7 +32,6 @@ pub(crate) struct KeyState {
     pub retry_turn: Option<Instant>,
     pub plan_pause: Option<Box<PlanPause>>,
     pub dry_run: DryRunState,
-    pub wait: Option<Box<Wait>>,
     pub eviction: Option<Box<EvictionState>>,
     pub missing_group: Option<Box<MissingGroup>>,
 }
@@ -70,12 +68,7 @@ impl KeyState {
                 .map(|last| (&last.record, now.saturating_duration_since(last.time))),
             name_may_be_taken: false,
             unsupported_fields: &self.unsupported_fields,
-            partial_for: match self.wait.as_deref() {
-                Some(wait) if wait.state == GangState::Partial => {
-                    now.saturating_duration_since(wait.since)
-                }
-                _ => Duration::ZERO,
-            },
+            partial_for: Duration::ZERO,
             last_eviction: self
                 .eviction
                 .as_ref()

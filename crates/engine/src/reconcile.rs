@@ -67,6 +67,7 @@ impl Engine {
     fn reconcile(&mut self, key: &GroupKey, now: Instant) -> Next {
         let mut state = self.key_states.remove(key).unwrap_or_default();
         if !self.index.is_synced_for(key) {
+            self.waits.remove(key);
             return Next::Done;
         }
         let room = self
@@ -83,10 +84,11 @@ impl Engine {
 
         self.index.track_dependencies(key, now);
         let Some(plan) = self.plan(key, &state, now) else {
+            self.waits.remove(key);
             let recheck = self.warn_if_group_is_missing(key, state, now);
             return recheck.map_or(Next::Done, Next::RequeueAt);
         };
-        self.follow_state(key, &plan, &mut state, now);
+        self.follow_state(key, &plan, now);
         self.report_new_notes(key, &plan, &mut state);
         if plan.step == Step::Blocked(Blocker::NameTaken) {
             self.enqueue_holders_of_name(key, now);
@@ -144,6 +146,7 @@ impl Engine {
 
     fn plan(&self, key: &GroupKey, state: &KeyState, now: Instant) -> Option<Plan> {
         let mut history = state.history(now);
+        history.partial_for = self.partial_for(key, now);
         let same_name = self.index.entries_of_same_name(key);
         let mut states = same_name.filter_map(|(other, _)| self.key_states.get(other));
         history.name_may_be_taken = states.any(|other| other.is_creating || other.needs_reread);

@@ -108,10 +108,10 @@ impl Index {
         let observation = Observation {
             key: Some(uid.clone()),
             version,
-            record: Some(pod.marked(key.name, subgroup, &mut self.context)),
+            record: Some(pod.marked(key, subgroup, &mut self.context)),
         };
         store.apply_response(observation, |change| {
-            self.entries.on_pod_change(source, change)
+            self.entries.on_pod_change(source, key.format, change)
         });
     }
 }

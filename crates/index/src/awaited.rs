@@ -1,6 +1,7 @@
 //! Tracks the pending pods that name another writer's group, so that they can be told if it does not exist.
 
 use crate::Index;
+use podgroup_formats::Format;
 use podgroup_plan::Text;
 use podgroup_plan::record::Reference;
 use podgroup_watchers::{GroupKey, PodRecord};
@@ -20,8 +21,8 @@ pub(crate) struct AwaitedGroups(BTreeMap<GroupKey, AwaitedGroup>);
 
 impl AwaitedGroups {
     /// Returns the key of the group that the pod awaits, if there is one.
-    pub fn add(&mut self, pod: &PodRecord) -> Option<GroupKey> {
-        let (key, name, workload) = awaited_by(pod)?;
+    pub fn add(&mut self, format: &'static dyn Format, pod: &PodRecord) -> Option<GroupKey> {
+        let (key, name, workload) = awaited_by(format, pod)?;
         let group = self.0.entry(key.clone()).or_insert_with(|| AwaitedGroup {
             name: name.clone(),
             workloads: BTreeMap::new(),
@@ -31,8 +32,8 @@ impl AwaitedGroups {
     }
 
     /// Returns the key of the group that the pod awaited, if there is one.
-    pub fn remove(&mut self, pod: &PodRecord) -> Option<GroupKey> {
-        let (key, _, workload) = awaited_by(pod)?;
+    pub fn remove(&mut self, format: &'static dyn Format, pod: &PodRecord) -> Option<GroupKey> {
+        let (key, _, workload) = awaited_by(format, pod)?;
         let workloads = &mut self.0.get_mut(&key)?.workloads;
         match workloads.get_mut(workload) {
             Some(count) if *count > 1 => *count -= 1,
@@ -51,9 +52,12 @@ impl AwaitedGroups {
     }
 }
 
-fn awaited_by(pod: &PodRecord) -> Option<(GroupKey, &Text, &Reference)> {
+fn awaited_by<'a>(
+    format: &'static dyn Format,
+    pod: &'a PodRecord,
+) -> Option<(GroupKey, &'a Text, &'a Reference)> {
     let name = pod.class.awaited_group.as_ref()?;
-    let key = GroupKey::of_other_writer(pod.format, pod.class.namespace.clone(), name);
+    let key = GroupKey::of_other_writer(format, pod.class.namespace.clone(), name);
     Some((key, name, pod.class.workload.as_ref()?))
 }
 

@@ -4,6 +4,7 @@ use crate::SourceId;
 use crate::awaited::AwaitedGroups;
 use crate::entry::{Entry, GroupState, WorkloadId};
 use crate::store::RecordChange;
+use podgroup_formats::Format;
 use podgroup_plan::record::{DesiredPods, Mark, Phase, PodGroup, Reference, Workload, Writer};
 use podgroup_plan::{Text, Uid};
 use podgroup_watchers::{GroupKey, NamespaceRecord, PodRecord, WorkloadKey};
@@ -25,23 +26,34 @@ pub(crate) struct Entries {
 }
 
 impl Entries {
-    pub fn on_pod_change(&mut self, source: SourceId, change: RecordChange<'_, Uid, PodRecord>) {
+    pub fn on_pod_change(
+        &mut self,
+        source: SourceId,
+        format: &'static dyn Format,
+        change: RecordChange<'_, Uid, PodRecord>,
+    ) {
         // The new record is added before the old one is removed.
         // Otherwise a change to a group's only pod would drop the entry, and all that it remembers.
         if let Some(new) = change.new {
-            self.add_pod(source, change.key, new);
+            self.add_pod(source, format, change.key, new);
         }
         if let Some(old) = change.old {
             let is_still_patchable_here = change.new.is_some_and(|new| {
                 new.name_to_patch.is_some() && new.class.group() == old.class.group()
             });
-            self.remove_pod(change.key, old, is_still_patchable_here);
+            self.remove_pod(format, change.key, old, is_still_patchable_here);
         }
     }
 
-    fn add_pod(&mut self, source: SourceId, uid: &Uid, pod: &PodRecord) {
+    fn add_pod(
+        &mut self,
+        source: SourceId,
+        format: &'static dyn Format,
+        uid: &Uid,
+        pod: &PodRecord,
+    ) {
         if let Some(name) = pod.class.group() {
-            self.edit(pod.key_of(name), |entry| {
+            self.edit(pod.key_of(format, name), |entry| {
                 *entry.members.entry(pod.class.clone()).or_default() += 1;
                 entry.counts.add(pod.class.phase, pod.class.is_scheduled, 1);
                 entry.had_members = true;
@@ -63,14 +75,22 @@ impl Entries {
             });
         }
         for name in pod.class.groups_missing_it() {
-            self.edit(pod.key_of(name), |entry| entry.pods_in_other_groups += 1);
+            self.edit(pod.key_of(format, name), |entry| {
+                entry.pods_in_other_groups += 1
+            });
         }
-        self.dirty.extend(self.awaited.add(pod));
+        self.dirty.extend(self.awaited.add(format, pod));
     }
 
-    fn remove_pod(&mut self, uid: &Uid, pod: &PodRecord, is_still_patchable_here: bool) {
+    fn remove_pod(
+        &mut self,
+        format: &'static dyn Format,
+        uid: &Uid,
+        pod: &PodRecord,
+        is_still_patchable_here: bool,
+    ) {
         if let Some(name) = pod.class.group() {
-            self.edit(pod.key_of(name), |entry| {
+            self.edit(pod.key_of(format, name), |entry| {
                 match entry.members.get_mut(&pod.class) {
                     Some(count) if *count > 1 => *count -= 1,
                     _ => {
@@ -91,9 +111,11 @@ impl Entries {
             });
         }
         for name in pod.class.groups_missing_it() {
-            self.edit(pod.key_of(name), |entry| entry.pods_in_other_groups -= 1);
+            self.edit(pod.key_of(format, name), |entry| {
+                entry.pods_in_other_groups -= 1
+            });
         }
-        self.dirty.extend(self.awaited.remove(pod));
+        self.dirty.extend(self.awaited.remove(format, pod));
     }
 
     pub fn on_group_change(&mut self, change: RecordChange<'_, GroupKey, PodGroup>) {
@@ -202,17 +224,17 @@ impl Entries {
         let Some(entry) = self.by_key.get_mut(key) else {
             return;
         };
-        if entry.dependencies == workloads {
+        if *entry.dependencies == *workloads {
             return;
         }
-        for workload in entry.dependencies.drain(..) {
+        for workload in std::mem::take(&mut entry.dependencies) {
             self.dependents.remove(&(workload, Some(key.clone())));
         }
         for workload in &workloads {
             self.dependents
                 .insert((workload.clone(), Some(key.clone())));
         }
-        entry.dependencies = workloads;
+        entry.dependencies = workloads.into();
     }
 
     fn dirty_dependents(&mut self, workload: &WorkloadId) {

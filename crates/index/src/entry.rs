@@ -26,7 +26,7 @@ pub struct Entry {
     /// The workloads that were read from the API server since the PodGroup was last created or deleted.
     pub(crate) confirmed_workloads: Vec<Reference>,
     /// The workloads that the last plan read. A change to one of them makes this group dirty.
-    pub(crate) dependencies: Vec<WorkloadId>,
+    pub(crate) dependencies: Box<[WorkloadId]>,
 }
 
 /// Whether the PodGroup object exists.

@@ -161,8 +161,9 @@ impl Index {
         let context = &mut self.context;
         let entries = &mut self.entries;
         if let Some(cache) = self.pods.get_mut(&source) {
+            let format = cache.watcher.format;
             cache.observe(event, context, |change| {
-                entries.on_pod_change(source, change)
+                entries.on_pod_change(source, format, change)
             })
         } else if let Some(cache) = self.groups.get_mut(&source) {
             cache.observe(event, context, |change| entries.on_group_change(change))

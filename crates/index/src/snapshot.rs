@@ -78,11 +78,9 @@ impl Index {
     ///
     /// The answer is only as fresh as the caches. If it turns out wrong, the pod is patched like any other.
     pub fn subgroup_for_new_pod(&mut self, scheduler: &str, pod: &Object) -> Option<Text> {
-        let watcher = PodWatcher {
-            scheduler: scheduler.into(),
-        };
+        let watcher = PodWatcher::new(scheduler.into(), self.settings())?;
         let pod = watcher.read(pod, &mut self.context).ok()?.record?;
-        let key = pod.key_of(pod.class.group()?);
+        let key = pod.key_of(watcher.format, pod.class.group()?);
         if !self.is_synced_for(&key) {
             return None;
         }

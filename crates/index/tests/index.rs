@@ -127,7 +127,10 @@ fn a_pod_counts_as_the_most_that_it_has_while_it_is_resized() {
             usage_of(&pod.decode::<Pod>().unwrap())
                 .unwrap()
                 .total
-                .requests["cpu"],
+                .requests
+                .get("cpu")
+                .copied()
+                .unwrap(),
             expected.parse().unwrap()
         );
     }
@@ -196,7 +199,7 @@ fn the_bookkeeping_annotations_of_a_stored_group_are_understood() {
 
 #[test]
 fn a_rules_result_is_reused_until_a_field_that_it_reads_changes() {
-    let rule = b"workloadRules: [{name: mine, apiVersion: example.com/v1, kind: Other, roles: object.spec.size}]";
+    let rule = b"workloadRules: [{name: mine, apiVersion: example.com/v1, kind: Other, size: object.spec.size}]";
     let mut index = Index::new(Settings::default().with_file(rule).unwrap().into());
     let reference = podgroup_plan::record::Reference {
         api_version: "example.com/v1".into(),

@@ -124,39 +124,48 @@ impl Change {
 }
 
 /// Sets each desired key that differs, and removes each key of ours that is no longer desired.
-fn edits<K: Ord + Clone, V: PartialEq + Clone>(
-    stored: &BTreeMap<K, V>,
-    desired: &BTreeMap<K, V>,
+fn edits<
+    'a,
+    K: Ord + Clone + 'a,
+    V: PartialEq + Clone + 'a,
+    M: IntoIterator<Item = (&'a K, &'a V)> + PartialEq,
+>(
+    stored: M,
+    desired: M,
     is_ours: impl Fn(&K) -> bool,
 ) -> Edits<K, V> {
     let mut edits = Edits::new();
+    if stored == desired {
+        return edits;
+    }
+    let mut stored = BTreeMap::from_iter(stored);
     for (key, value) in desired {
-        if stored.get(key) != Some(value) {
+        if stored.remove(key) != Some(value) {
             edits.insert(key.clone(), Some(value.clone()));
         }
     }
-    for key in stored.keys() {
-        if !desired.contains_key(key) && is_ours(key) {
-            edits.insert(key.clone(), None);
-        }
-    }
+    let undesired = stored.into_keys().filter(|key| is_ours(key));
+    edits.extend(undesired.map(|key| (key.clone(), None)));
     edits
 }
 
-fn set_all<K: Ord + Clone, V: Clone>(values: &BTreeMap<K, V>) -> Edits<K, V> {
+fn set_all<'a, K: Ord + Clone + 'a, V: Clone + 'a>(
+    values: impl IntoIterator<Item = (&'a K, &'a V)>,
+) -> Edits<K, V> {
     values
-        .iter()
+        .into_iter()
         .map(|(key, value)| (key.clone(), Some(value.clone())))
         .collect()
 }
 
-fn stored_values<K: Ord + Clone, V: Clone>(
+fn stored_values<'a, K: Ord + Clone + 'a, V: Clone + 'a>(
     edits: &Edits<K, V>,
-    stored: &BTreeMap<K, V>,
+    stored: impl IntoIterator<Item = (&'a K, &'a V)>,
 ) -> Edits<K, V> {
+    let stored = BTreeMap::from_iter(stored);
     edits
         .keys()
-        .map(|key| (key.clone(), stored.get(key).cloned()))
+        .map(|key| (key.clone(), stored.get(key).copied().cloned()))
         .collect()
 }
 

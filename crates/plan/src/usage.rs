@@ -1,10 +1,10 @@
 //! Adds up the resources that pods use, in the way that Kubernetes does for a ResourceQuota.
 
 use crate::{Quantity, Text};
-use std::collections::BTreeMap;
+use litemap::LiteMap;
 
-/// Amounts by resource name.
-pub type Resources = BTreeMap<Text, Quantity>;
+/// Amounts by resource name. Each distinct pod and group has some, and a sorted list takes a third of a tree's memory.
+pub type Resources = LiteMap<Text, Quantity>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Requirements {
@@ -52,7 +52,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// The most kinds of resource that are counted for one pod, or for all of a workload's templates.
+    /// The most kinds of resource that are counted for one pod, for a gang, or for all of a workload's templates.
     pub const MAX_RESOURCES: usize = 64;
 
     pub fn is_always_counted(resource: &str) -> bool {
@@ -125,6 +125,7 @@ impl Usage {
             self.pods = self.pods.saturating_add(other.pods.saturating_mul(times));
             self.total
                 .combine(&other.total, |ours, theirs| ours + theirs * times);
+            self.limit_resources();
         }
     }
 
@@ -133,6 +134,15 @@ impl Usage {
         self.has_too_many_resources |= other.has_too_many_resources;
         self.pods = self.pods.max(other.pods);
         self.total.raise_to(&other.total);
+        self.limit_resources();
+    }
+
+    /// Each of a gang's pods could ask for other resources, and the sum must not grow with their number.
+    fn limit_resources(&mut self) {
+        let Requirements { requests, limits } = &self.total;
+        if self.has_too_many_resources || requests.len().max(limits.len()) > Self::MAX_RESOURCES {
+            self.drop_extended_resources();
+        }
     }
 
     /// Returns the requests for resources that nodes offer, under their plain names, such as `cpu`.

@@ -140,10 +140,9 @@ impl Cluster {
     }
 
     /// Goes back to an earlier state, as a restore of etcd does.
-    pub fn restore(&mut self, versions_back: usize) {
+    pub fn restore(&mut self, version: u64) {
         self.restores += 1;
-        self.log
-            .truncate(self.log.len().saturating_sub(versions_back));
+        self.log.truncate(version as usize);
         self.objects.clear();
         for revision in self.log.clone() {
             self.make_current(revision);

@@ -140,7 +140,7 @@ fn draw_history(rng: &mut Rng) -> Vec<Step> {
             190 => Step::ToggleWebhook,
             191 if rng.u8(..4) == 0 => Step::ToggleEviction,
             192 if rng.u8(..4) == 0 => Step::Restore {
-                versions_back: rng.usize(1..30),
+                changes_back: rng.usize(1..20),
             },
             _ => Step::Wait {
                 millis: pick(rng, &[30, 300, 1000, 2000, 4000, 70_000]),

@@ -59,9 +59,9 @@ pub enum Step {
         workload: Workload,
         choice: usize,
     },
-    /// etcd is restored from a backup that is this many versions old.
+    /// etcd is restored from a backup that was taken this many changes ago.
     Restore {
-        versions_back: usize,
+        changes_back: usize,
     },
     ToggleFleetRule,
     ToggleWebhook,

@@ -63,6 +63,8 @@ pub struct World {
     /// This makes the replicas' identities and the Lease's versions unique.
     counter: u64,
     writes: usize,
+    /// The versions that a restore can go back to. None lies within a step of the model's controllers, which are atomic.
+    backups: Vec<u64>,
 }
 
 impl World {
@@ -87,11 +89,13 @@ impl World {
             time: Duration::ZERO,
             counter: 0,
             writes: 0,
+            backups: Vec::new(),
         }
     }
 
     /// Returns whether the step found anything to do.
     pub fn step(&mut self, step: Step) -> Result<bool, String> {
+        self.take_backup();
         let mut did_something = true;
         match step {
             Step::Others(act) => self.cluster.act(act),
@@ -119,8 +123,11 @@ impl World {
             Step::RunScheduler { workload, choice } => {
                 did_something = self.run_scheduler(workload, choice)?
             }
-            Step::Restore { versions_back } => {
-                self.cluster.restore(versions_back);
+            Step::Restore { changes_back } => {
+                self.backups
+                    .truncate(self.backups.len().saturating_sub(changes_back).max(1));
+                self.cluster
+                    .restore(self.backups.last().copied().unwrap_or(0));
                 self.replicas.iter_mut().for_each(Replica::lose_connections);
             }
             Step::ToggleFleetRule => {
@@ -148,6 +155,12 @@ impl World {
             "two replicas lead at once"
         );
         Ok(did_something)
+    }
+
+    fn take_backup(&mut self) {
+        if self.backups.last() != Some(&self.cluster.version()) {
+            self.backups.push(self.cluster.version());
+        }
     }
 
     /// Stops the faults. Then it checks that the controller converges, and that not even a restart makes it write again.
@@ -296,6 +309,7 @@ impl World {
         });
         if self.cluster.version() > version_before {
             oracle::check_written(&flight.request, &self.cluster)?;
+            self.take_backup();
         }
         Ok(true)
     }

@@ -3,8 +3,8 @@
 use crate::interner::Interner;
 use crate::rule_results::RuleResults;
 use podgroup_config::Settings;
-use podgroup_plan::TextMap;
 use podgroup_plan::record::{GroupSpec, Metadata, PodClass, PodRequests, Reference, WorkloadInfo};
+use podgroup_plan::{Resources, TextMap};
 use podgroup_wire::{KeyValue, ObjectMeta, OwnerReference, text};
 use std::sync::Arc;
 
@@ -62,6 +62,22 @@ impl Context {
         }
     }
 
+    pub(crate) fn intern_requests(&mut self, requests: PodRequests) -> Arc<PodRequests> {
+        self.pod_requests.intern_with(requests, |requests| {
+            compact_resources(&mut requests.usage.total.requests, &mut self.texts);
+            compact_resources(&mut requests.usage.total.limits, &mut self.texts);
+            compact_metadata(&mut requests.metadata, &mut self.texts);
+        })
+    }
+
+    pub(crate) fn intern_group_spec(&mut self, spec: GroupSpec) -> Arc<GroupSpec> {
+        self.group_specs.intern_with(spec, |spec| {
+            compact_resources(&mut spec.min_resources, &mut self.texts);
+            compact_metadata(&mut spec.metadata, &mut self.texts);
+            spec.queue = spec.queue.take().map(|queue| self.texts.intern(queue));
+        })
+    }
+
     /// Keeps the labels and annotations that the settings copy to groups, and those for which `is_read` holds.
     pub(crate) fn metadata(&self, object: &ObjectMeta, is_read: impl Fn(&str) -> bool) -> Metadata {
         let policy = &self.settings.policy;
@@ -73,6 +89,24 @@ impl Context {
                 is_read(key) || policy.copies_annotation(key)
             }),
         }
+    }
+}
+
+/// Shares the names, and frees the list's spare room.
+fn compact_resources(resources: &mut Resources, texts: &mut Interner<str>) {
+    let mut compact = Resources::with_capacity(resources.len());
+    for (name, amount) in resources.iter() {
+        compact.insert(texts.intern(name.clone()), *amount);
+    }
+    *resources = compact;
+}
+
+fn compact_metadata(metadata: &mut Metadata, texts: &mut Interner<str>) {
+    for map in [&mut metadata.labels, &mut metadata.annotations] {
+        let shared = std::mem::take(map)
+            .into_iter()
+            .map(|(key, value)| (texts.intern(key), texts.intern(value)));
+        *map = shared.collect();
     }
 }
 

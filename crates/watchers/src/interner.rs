@@ -19,6 +19,17 @@ impl<T: ?Sized> Clone for Interner<T> {
     }
 }
 
+impl<T: Eq + Hash> Interner<T> {
+    /// Returns the shared copy of a value. If the value is new, `compact` may first make it smaller, but not different.
+    pub fn intern_with(&mut self, mut value: T, compact: impl FnOnce(&mut T)) -> Arc<T> {
+        if let Some(shared) = self.0.get(&value) {
+            return shared.clone();
+        }
+        compact(&mut value);
+        self.intern(value)
+    }
+}
+
 impl<T: ?Sized + Eq + Hash> Interner<T> {
     /// Returns the shared copy of a value.
     pub fn intern(&mut self, value: impl Borrow<T> + Into<Arc<T>>) -> Arc<T> {

@@ -1,6 +1,7 @@
 //! The pod watcher.
 
 use crate::{Context, GroupKey, Observation, Watcher, membership, stated_resources, usage_of};
+use podgroup_config::Settings;
 use podgroup_formats::Format;
 use podgroup_plan::record::{GroupedBy, Mark, Phase, PodClass, PodRequests};
 use podgroup_plan::{GroupName, Text, Uid, Usage, keys};
@@ -11,12 +12,13 @@ use std::sync::Arc;
 #[derive(Clone, Debug, PartialEq)]
 pub struct PodWatcher {
     pub scheduler: Text,
+    pub format: &'static dyn Format,
 }
 
+/// There is one of these for every served pod, so it holds nothing that its class or its watcher could.
 #[derive(Clone, PartialEq)]
 pub struct PodRecord {
     pub class: Arc<PodClass>,
-    pub format: &'static dyn Format,
     /// The name is needed only to patch the pod, so it is dropped once the pod can need no more patches.
     pub name_to_patch: Option<Text>,
     /// The pod's creation time, in Unix seconds.
@@ -24,23 +26,23 @@ pub struct PodRecord {
 }
 
 impl PodRecord {
-    /// Returns the key of a group in this pod's namespace and format.
-    pub fn key_of(&self, name: GroupName) -> GroupKey {
+    /// Returns the key of a group in this pod's namespace.
+    pub fn key_of(&self, format: &'static dyn Format, name: GroupName) -> GroupKey {
         GroupKey {
             name,
-            format: self.format,
+            format,
             namespace: self.class.namespace.clone(),
         }
     }
 
     /// Returns the record that the pod has once it names this group and sub-group.
-    pub fn marked(&self, group: GroupName, subgroup: Option<Text>, context: &mut Context) -> Self {
+    pub fn marked(&self, group: &GroupKey, subgroup: Option<Text>, context: &mut Context) -> Self {
         let class = PodClass {
-            mark: Mark::Ours(group),
+            mark: Mark::Ours(group.name),
             subgroup,
             ..PodClass::clone(&self.class)
         };
-        let keeps_name = may_need_patch(&class, self.format);
+        let keeps_name = may_need_patch(&class, group.format);
         Self {
             class: context.pod_classes.intern(class),
             name_to_patch: self.name_to_patch.clone().filter(|_| keeps_name),
@@ -102,6 +104,14 @@ impl Watcher for PodWatcher {
 }
 
 impl PodWatcher {
+    /// Returns `None` if the scheduler is not served.
+    pub fn new(scheduler: Text, settings: &Settings) -> Option<Self> {
+        Some(Self {
+            format: settings.format_of(&scheduler)?,
+            scheduler,
+        })
+    }
+
     /// `usage` is `None` if the pod's spec cannot be read.
     fn record(&self, pod: &Pod, usage: Option<Usage>, context: &mut Context) -> Option<PodRecord> {
         let metadata = &pod.metadata;
@@ -161,12 +171,11 @@ impl PodWatcher {
                 .and_then(|text| text.parse().ok())
                 .unwrap_or(0),
             namespace: context.texts.intern(metadata.namespace.as_str()),
-            requests: context.pod_requests.intern(requests),
+            requests: context.intern_requests(requests),
         };
         Some(PodRecord {
             name_to_patch: may_need_patch(&class, format).then(|| metadata.name.as_str().into()),
             class: context.pod_classes.intern(class),
-            format,
             created: metadata.created(),
         })
     }

@@ -139,7 +139,7 @@ impl Watcher for PodGroupWatcher {
                 Writer::Ours
             },
             owner: owner.map(|owner| context.intern_reference(reference_to(owner))),
-            spec: context.group_specs.intern(spec),
+            spec: context.intern_group_spec(spec),
         };
         let key = GroupKey {
             name,

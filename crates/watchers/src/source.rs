@@ -94,7 +94,7 @@ impl Resource {
         let schedulers: BTreeSet<_> = settings.policy.scheduler_names.iter().cloned().collect();
         let mut resources = Vec::new();
         for scheduler in schedulers {
-            resources.push(Self::Pods(PodWatcher { scheduler }));
+            resources.extend(PodWatcher::new(scheduler, settings).map(Self::Pods));
         }
         for format in settings.served_formats() {
             resources.push(Self::PodGroups(PodGroupWatcher { format }));

@@ -8,7 +8,7 @@ use podgroup_wire::Encoding;
 use serde_json::{Value, json};
 use std::time::Instant;
 
-const PODS_PER_OWNER: usize = 10;
+pub const PODS_PER_OWNER: usize = 10;
 const TEAMS: usize = 20;
 
 /// Returns a realistic pod template. Its pods are about 6 KB of JSON when stored.
@@ -22,16 +22,28 @@ pub fn typical(scheduler: &str) -> Value {
 }
 
 pub fn add_workload(space: &Space, number: usize, scheduler: &str, is_grouped: bool) {
+    add_workload_with_cpu(space, number, scheduler, is_grouped, "500m");
+}
+
+fn add_workload_with_cpu(
+    space: &Space,
+    number: usize,
+    scheduler: &str,
+    is_grouped: bool,
+    cpu: &str,
+) {
+    let mut pod = typical(scheduler);
+    pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] = cpu.into();
     let owner = space.submit(
         REPLICA_SET,
         &format!("app-{number}"),
         PODS_PER_OWNER as u64,
-        template(typical(scheduler)),
+        template(pod.clone()),
     );
-    let mut pod = with(typical(scheduler), owned_by(&owner));
+    pod = with(pod, owned_by(&owner));
     if is_grouped {
         let resources = json!({
-            "pods": "1", "count/pods": "1", "cpu": "500m", "requests.cpu": "500m", "memory": "1Gi", "requests.memory": "1Gi",
+            "pods": "1", "count/pods": "1", "cpu": cpu, "requests.cpu": cpu, "memory": "1Gi", "requests.memory": "1Gi",
             "nvidia.com/gpu": "1", "requests.nvidia.com/gpu": "1",
         });
         space.create(space.groups().named(
@@ -119,6 +131,25 @@ pub fn burst_under(trial: &Trial, controller: &Process, pods: usize) -> Figures 
 
 /// Fills the cluster. Half of the pods use the gang scheduler, and already have their groups.
 pub fn fill(pods: usize) -> Vec<Space> {
+    fill_with(pods, |team, number| {
+        let is_served = number % 2 == 0;
+        let scheduler = if is_served {
+            "volcano"
+        } else {
+            "default-scheduler"
+        };
+        add_workload(team, number, scheduler, is_served);
+    })
+}
+
+/// Fills the cluster so that nothing is filtered out, and no two owners' records can be shared.
+pub fn fill_with_unlike_owners(pods: usize) -> Vec<Space> {
+    fill_with(pods, |team, number| {
+        add_workload_with_cpu(team, number, "volcano", true, &format!("{}m", 500 + number))
+    })
+}
+
+fn fill_with(pods: usize, add_owner: impl Fn(&Space, usize) + Sync) -> Vec<Space> {
     let teams: Vec<_> = (0..TEAMS).map(|_| Space::volcano()).collect();
     in_parallel(pods / PODS_PER_OWNER, |number| {
         if number % 500 == 0 {
@@ -127,17 +158,7 @@ pub fn fill(pods: usize) -> Vec<Space> {
                 number * PODS_PER_OWNER
             );
         }
-        let is_served = number % 2 == 0;
-        add_workload(
-            &teams[number % TEAMS],
-            number,
-            if is_served {
-                "volcano"
-            } else {
-                "default-scheduler"
-            },
-            is_served,
-        );
+        add_owner(&teams[number % TEAMS], number);
     });
     teams
 }

@@ -1,8 +1,8 @@
 //! Measures how costs grow, by running each case at one size and at ten times that size.
 
-use crate::compare::add_workload;
+use crate::compare::{PODS_PER_OWNER, add_workload};
 use crate::trial::{Trial, account, clear, launch, settle};
-use crate::{Bench, Case, Figures, percentile};
+use crate::{Bench, Case, Figures, odd, percentile, rules};
 use podgroup_e2e::objects::*;
 use podgroup_e2e::{Action, Proxy, Space, in_parallel, until};
 use serde_json::json;
@@ -14,7 +14,10 @@ use std::time::{Duration, Instant};
 pub fn measure(bench: &mut Bench, case: Case, must_clear: bool) {
     let small = match case {
         Case::Idle => 5000,
-        Case::Job | Case::Flood => 1000,
+        Case::Failover => 2000,
+        Case::Job | Case::Flood | Case::Roles => 1000,
+        Case::Odd => 500,
+        Case::Rules => 200,
         Case::Relist => 10,
         _ => 100,
     };
@@ -29,8 +32,17 @@ pub fn measure(bench: &mut Bench, case: Case, must_clear: bool) {
             eprintln!("adding {} objects", size - before);
             add_standing(&standing, case, before, size - before);
         }
+        if case == Case::Failover {
+            in_parallel((size - before) / PODS_PER_OWNER, |number| {
+                add_workload(&standing, before + number, "volcano", true)
+            });
+        }
         let run = |command: &str| match case {
             Case::Job => job(command, size),
+            Case::Rules => rules::many_gangs(command, size),
+            Case::Roles => rules::one_large_gang(command, size),
+            Case::Odd => odd::odd_objects(command, size),
+            Case::Failover => failover(command),
             Case::Relist => relist(command, size),
             Case::Flood => flood(command, size),
             Case::Refused => lone_pods_beside(command),
@@ -85,6 +97,31 @@ fn start(command: &str) -> Figures {
         ("start, s", first),
         ("CPU, s", controller.cpu_seconds()),
         ("peak memory, MiB", controller.memory_mib("VmHWM")),
+    ]
+}
+
+/// Times the first new pod after the leader has stopped, and after the next one has been killed.
+fn failover(command: &str) -> Figures {
+    let trial = Trial::new();
+    let flags = [
+        "--leader-elect=true".into(),
+        format!("--leader-elect-resource-namespace={}", trial.space.name),
+    ];
+    let (mut first, _) = trial.start(command, account(), &flags);
+    let mut second = launch(command, account(), &flags).ready();
+    // The standby starts to watch the Lease a moment after it is ready.
+    std::thread::sleep(Duration::from_secs(2));
+    let stopped = Instant::now();
+    first.terminate();
+    trial.lone_pod();
+    let after_stop = stopped.elapsed().as_secs_f64() * 1000.0;
+
+    let _third = launch(command, account(), &flags).ready();
+    std::thread::sleep(Duration::from_secs(2));
+    second.kill();
+    vec![
+        ("wait after a stop, ms", after_stop),
+        ("wait after a kill, ms", trial.lone_pod()),
     ]
 }
 

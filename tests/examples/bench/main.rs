@@ -1,9 +1,12 @@
 //! Measures PodGroup controllers one after another on the same control plane. `hack/bench` runs it.
 
+mod budgets;
 mod compare;
 mod extras;
 mod growth;
+mod odd;
 mod report;
+mod rules;
 mod trial;
 
 use clap::{Parser, ValueEnum};
@@ -11,6 +14,7 @@ use podgroup_e2e::objects::Kind;
 use report::Report;
 use serde_json::json;
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Case {
@@ -20,6 +24,16 @@ enum Case {
     Burst,
     /// A start in a full, grouped cluster, then status updates
     Restart,
+    /// The same start when every pod is served, and no two owners are alike
+    Worst,
+    /// 200 and 2,000 JobSets and RayClusters (the first controller only)
+    Rules,
+    /// One RayCluster of 1,000 and of 10,000 pods in replicas (the first controller only)
+    Roles,
+    /// Pods, JobSets, groups and gangs of 500 and 5,000 parts (the first controller only)
+    Odd,
+    /// The leader stops, and is killed, among 2,000 and 20,000 pods (the first controller only)
+    Failover,
     /// One Job of 1,000 and of 10,000 pods
     Job,
     /// 5,000 and 50,000 each of ReplicaSets at zero and finished pods
@@ -41,6 +55,8 @@ enum Case {
 }
 
 /// Compares controllers. Each gets Volcano's flags for the kubeconfig, the probes and the election.
+///
+/// It exits with 1 if the first controller exceeds a budget. Some budgets expect the second to be Volcano, unthrottled.
 #[derive(Parser)]
 #[command(name = "hack/bench")]
 struct Options {
@@ -57,7 +73,7 @@ struct Options {
     /// Pods in the burst
     #[arg(long, default_value = "2000")]
     burst: usize,
-    /// Pods in the cluster for restart and audit
+    /// Pods in the cluster for restart, worst and audit
     #[arg(long, default_value = "20000")]
     pods: usize,
     /// Each figure is the median of this many
@@ -88,11 +104,11 @@ impl Bench {
         run: impl Fn(&str) -> Figures,
         floor: Option<&dyn Fn() -> Figures>,
     ) {
-        let entrants = if matches!(case, "webhook" | "audit" | "list") {
-            1
-        } else {
-            usize::MAX
-        };
+        let is_only_ours = matches!(
+            case.split(' ').next(),
+            Some("webhook" | "audit" | "list" | "rules" | "roles" | "odd" | "failover")
+        );
+        let entrants = if is_only_ours { 1 } else { usize::MAX };
         for round in 1..=self.options.rounds {
             let controllers = self
                 .options
@@ -115,7 +131,7 @@ impl Bench {
     }
 }
 
-fn main() {
+fn main() -> ExitCode {
     let mut bench = Bench {
         options: Options::parse(),
         report: Report::default(),
@@ -155,6 +171,17 @@ fn main() {
                     Some(&compare::download_alone),
                 );
             }
+            Case::Worst => {
+                let teams = compare::fill_with_unlike_owners(pods);
+                bench.measure(
+                    "worst",
+                    |command| compare::restart(command, &teams, pods),
+                    Some(&compare::download_alone),
+                );
+                if position + 1 < cases.len() {
+                    teams.iter().for_each(trial::clear);
+                }
+            }
             Case::Audit => {
                 full_cluster.get_or_insert_with(|| compare::fill(pods));
                 for command in ["audit", "list"] {
@@ -183,5 +210,10 @@ fn main() {
     if let Some(file) = &bench.options.chart {
         std::fs::write(file, bench.report.chart(&names))
             .expect("--chart names a file that can be written");
+    }
+    if budgets::check(&bench.report, &names) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
     }
 }

@@ -23,7 +23,7 @@ impl Report {
         rows
     }
 
-    fn median(&self, row: &str, column: &str) -> Option<f64> {
+    pub fn median(&self, row: &str, column: &str) -> Option<f64> {
         let cell = self
             .samples
             .iter()
@@ -43,7 +43,7 @@ impl Report {
         let columns = || controllers.iter().copied().chain(["floor"]);
         let line = |title: &str, cells: Vec<String>| {
             let cells: String = cells.iter().map(|cell| format!("{cell:>12}")).collect();
-            format!("{title:52}{}\n", cells.trim_end())
+            format!("{title:58}{}\n", cells.trim_end())
         };
         let header = columns()
             .chain((controllers.len() > 1).then_some("ratio"))

@@ -1,5 +1,6 @@
 //! Runs one controller, and records when each pod of a fresh namespace appears and gets its group.
 
+use crate::rules::{JOB_SET, RAY_CLUSTER};
 use parking_lot::Mutex;
 use podgroup_client::{EventHandler, WatchHealth};
 use podgroup_e2e::objects::*;
@@ -28,14 +29,14 @@ pub fn launch(command: &str, client: Client, flags: &[String]) -> Process {
 
 /// Deletes a namespace's objects, because no namespace controller runs here. A large collection takes several calls.
 pub fn clear(space: &Space) {
-    for kind in [POD, REPLICA_SET, JOB, space.groups()] {
+    for kind in [POD, REPLICA_SET, JOB, JOB_SET, RAY_CLUSTER, space.groups()] {
         while cluster()
             .send(
                 http::Method::DELETE,
                 &kind.collection(Some(&space.name)).path,
                 &json!({}),
             )
-            .is_err()
+            .is_err_and(|error| !error.is_not_found())
         {}
     }
 }

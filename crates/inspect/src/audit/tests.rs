@@ -131,7 +131,10 @@ fn wasted_quota_is_added_up_by_queue() {
         &cluster_with(&[named("a"), named("b")]),
         &Evidence::default(),
     ));
-    assert_eq!(totals["default"]["cpu"], "4".parse().unwrap());
+    assert_eq!(
+        totals["default"].get("cpu").copied().unwrap(),
+        "4".parse().unwrap()
+    );
 }
 
 fn problems(objects: &[serde_json::Value], evidence: &Evidence) -> Vec<Problem> {

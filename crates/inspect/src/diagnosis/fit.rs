@@ -252,7 +252,9 @@ impl<'a> Room<'a> {
         }
         // Only the resources that are too scarce by themselves are named, if there are any.
         let mut scarce = shape.requests.clone();
-        scarce.retain(|name, amount| room_for(&Resources::from([(name.clone(), *amount)])) < pods);
+        scarce.retain(|name, amount| {
+            room_for(&Resources::from_iter([(name.clone(), *amount)])) < pods
+        });
         let named = if scarce.is_empty() {
             &shape.requests
         } else {

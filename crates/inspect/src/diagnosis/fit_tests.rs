@@ -106,7 +106,7 @@ fn each_constraint_takes_nodes_away() {
 
 #[test]
 fn what_other_pods_hold_is_not_free_and_only_the_scarce_resource_is_named() {
-    let used = Resources::from([("nvidia.com/gpu".into(), "1".parse().unwrap())]);
+    let used = Resources::from_iter([("nvidia.com/gpu".into(), "1".parse().unwrap())]);
     let evidence = Evidence {
         nodes: vec![node("n1", "1", 4, json!({}))],
         node_usage: Some([("n1".into(), used)].into()),

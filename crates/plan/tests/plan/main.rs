@@ -386,7 +386,13 @@ fn which_pods_are_reserved_for() {
         ),
     ] {
         assert_eq!(
-            given.desired().spec.min_resources["cpu"],
+            given
+                .desired()
+                .spec
+                .min_resources
+                .get("cpu")
+                .copied()
+                .unwrap(),
             cpu.parse().unwrap(),
             "{case}"
         );

@@ -197,7 +197,7 @@ mod tests {
         Arc::new(PendingEvent::new(
             namespace.into(),
             regarding,
-            EventReason::WriteRefused.note("refused".into()),
+            EventReason::WriteRefused.note("refused"),
         ))
     }
 
