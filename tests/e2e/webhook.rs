@@ -147,7 +147,7 @@ fn its_own_certificate_is_kept_and_replaced_when_it_is_lost() {
     .collection(None);
     let bundle = || {
         cluster()
-            .get(&hooks.object_url(&format!("podgroup-controller.{}", install.home.name)))
+            .get(&hooks.object_url(&format!("zz-podgroup-controller.{}", install.home.name)))
             .unwrap()["webhooks"][0]["clientConfig"]["caBundle"]
             .clone()
     };

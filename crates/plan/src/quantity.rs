@@ -11,6 +11,8 @@ const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 
 /// Quantities compare by value, so `1000m` equals `1`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+// The usual alignment of 16 would pad every entry of a list of resources by a third.
+#[repr(Rust, packed(8))]
 pub struct Quantity(i128);
 
 #[derive(Debug, PartialEq, thiserror::Error)]

@@ -1,7 +1,7 @@
 //! Shared strings, and the safe ways to show a user's text.
 
-/// An immutable string that is cheap to clone.
-pub type Text = std::sync::Arc<str>;
+/// An immutable string that is cheap to clone. It is one pointer wide, which matters because records are full of them.
+pub type Text = arcstr::ArcStr;
 
 /// Labels or annotations.
 pub type TextMap = std::collections::BTreeMap<Text, Text>;

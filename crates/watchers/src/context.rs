@@ -4,7 +4,7 @@ use crate::interner::Interner;
 use crate::rule_results::RuleResults;
 use podgroup_config::Settings;
 use podgroup_plan::record::{GroupSpec, Metadata, PodClass, PodRequests, Reference, WorkloadInfo};
-use podgroup_plan::{Resources, TextMap};
+use podgroup_plan::{Resources, Text, TextMap};
 use podgroup_wire::{KeyValue, ObjectMeta, OwnerReference, text};
 use std::sync::Arc;
 
@@ -13,12 +13,12 @@ pub struct Context {
     pub settings: Arc<Settings>,
     /// The prefixes of a workload's keys that any served format reads.
     pub(crate) workload_key_prefixes: Vec<&'static str>,
-    pub(crate) texts: Interner<str>,
-    pub(crate) pod_classes: Interner<PodClass>,
-    pub(crate) pod_requests: Interner<PodRequests>,
-    pub(crate) workload_infos: Interner<WorkloadInfo>,
-    pub(crate) owners: Interner<Reference>,
-    pub(crate) group_specs: Interner<GroupSpec>,
+    pub(crate) texts: Interner<Text>,
+    pub(crate) pod_classes: Interner<Arc<PodClass>>,
+    pub(crate) pod_requests: Interner<Arc<PodRequests>>,
+    pub(crate) workload_infos: Interner<Arc<WorkloadInfo>>,
+    pub(crate) owners: Interner<Arc<Reference>>,
+    pub(crate) group_specs: Interner<Arc<GroupSpec>>,
     pub(crate) rule_results: RuleResults,
 }
 
@@ -93,7 +93,7 @@ impl Context {
 }
 
 /// Shares the names, and frees the list's spare room.
-fn compact_resources(resources: &mut Resources, texts: &mut Interner<str>) {
+fn compact_resources(resources: &mut Resources, texts: &mut Interner<Text>) {
     let mut compact = Resources::with_capacity(resources.len());
     for (name, amount) in resources.iter() {
         compact.insert(texts.intern(name.clone()), *amount);
@@ -101,7 +101,7 @@ fn compact_resources(resources: &mut Resources, texts: &mut Interner<str>) {
     *resources = compact;
 }
 
-fn compact_metadata(metadata: &mut Metadata, texts: &mut Interner<str>) {
+fn compact_metadata(metadata: &mut Metadata, texts: &mut Interner<Text>) {
     for map in [&mut metadata.labels, &mut metadata.annotations] {
         let shared = std::mem::take(map)
             .into_iter()

@@ -20,10 +20,7 @@ fn the_flags_of_volcano_are_accepted_in_every_go_form() {
         ),
         (4, 90)
     );
-    assert_eq!(
-        cli.common.settings().policy.scheduler_names,
-        ["a".into(), "b".into()]
-    );
+    assert_eq!(cli.common.settings().policy.scheduler_names, ["a", "b"]);
     assert_eq!(cli.common.connection().unwrap().master, None);
 }
 
