@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use std::collections::BTreeMap;
 
 /// A rule reads at most this many values of one object.
-const MAX_VALUES: usize = 100_000;
+const MAX_VALUES: usize = 50_000;
 
 /// The labels of the pod template of a CronJob, and of the other kinds.
 const TEMPLATE_LABELS: [&str; 2] = [

@@ -51,6 +51,8 @@ const BUDGETS: &[(&str, Limit)] = &[
     ("failover 20000: wait after a stop, ms", Absolute(1000.0)),
     ("failover 20000: wait after a kill, ms", Absolute(18_000.0)),
     ("odd 5000: CPU for an event of a wide pod, ms", Absolute(100.0)),
+    // The smaller JobSet is evaluated, and the larger one is refused at once.
+    ("odd 500: CPU for an event of a wide JobSet, ms", Absolute(100.0)),
     ("odd 5000: CPU for an event of a wide JobSet, ms", Absolute(100.0)),
     ("odd 5000: CPU for an event of a wide group, ms", Absolute(100.0)),
     ("odd 5000: CPU for an event in a gang of unlike pods, ms", Absolute(100.0)),
