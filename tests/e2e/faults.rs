@@ -219,6 +219,52 @@ fn after_an_outage_everything_is_listed_again() {
 }
 
 #[test]
+fn after_an_outage_no_group_is_written_from_the_pods_of_before() {
+    let space = Space::volcano();
+    let (controller, proxy, _install) = behind_proxy(&space, json!({}), |_| Action::Pass);
+    let controller = controller.ready();
+    let pod = space.create(space.pod("kept", json!({})));
+    space.await_group(&pod, 1);
+
+    proxy.set(|_| Action::Fail(503));
+    proxy.cut_connections();
+    let is_pod_watch = |request: &&String| request.contains("/pods?") && request.contains("watch=");
+    let pod_watches = || proxy.requests().iter().filter(is_pod_watch).count();
+    let watches_before = pod_watches();
+    until("the outage has lasted", || {
+        pod_watches() > watches_before + 3
+    });
+    space.delete(&space.list(space.groups())[0]);
+
+    proxy.set(failing("/pods?", 503));
+    until("it has listed the groups again", || {
+        controller.metric_where(
+            "lists_total",
+            &[("resource", "podgroups.scheduling.volcano.sh")],
+        ) == 2.0
+    });
+    stays("it is ready, and writes nothing", || {
+        controller.probe("/readyz") == Some(200) && space.list(space.groups()).is_empty()
+    });
+    proxy.heal();
+    space.await_group(&pod, 1);
+}
+
+#[test]
+fn an_outage_of_one_kind_of_workload_stops_no_other_group() {
+    let space = Space::volcano();
+    let (controller, proxy, _install) = behind_proxy(&space, json!({}), |_| Action::Pass);
+    let controller = controller.ready();
+    proxy.set(failing("/jobs?", 503));
+    proxy.cut_connections();
+    until("it has failed a few times", || {
+        controller.metric_where("api_requests_total", &[("code", "503")]) >= 3.0
+    });
+    let pod = space.create(space.pod("new", json!({})));
+    space.await_group(&pod, 1);
+}
+
+#[test]
 fn a_gateways_404_hides_no_group() {
     let space = Space::volcano();
     let (_controller, proxy, _install) = behind_proxy(&space, json!({}), |_| Action::Pass);

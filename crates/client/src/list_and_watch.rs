@@ -2,7 +2,7 @@
 
 use crate::Client;
 use crate::client::{next_chunk, timed_out, within};
-use crate::restore::RestoreCheck;
+use crate::restore::{RestoreCheck, is_unreachable};
 use crate::retry::{FIRST_SILENCE, HEALTHY_AFTER, Retries};
 use http::{Method, StatusCode};
 use kube::client::Body;
@@ -107,7 +107,7 @@ impl<H: EventHandler> Reflector<'_, H> {
                 Ok(Continue::AtOnce)
             }
             Err(error) => {
-                self.retries.count_failure();
+                self.record_failure(&error);
                 if error.is_not_found() {
                     self.deliver(&WatchEvent::ResourceMissing);
                 } else if error.is_forbidden() {
@@ -127,9 +127,10 @@ impl<H: EventHandler> Reflector<'_, H> {
         {
             Ok(body) => body,
             Err(error) => {
-                self.retries.count_failure();
-                self.restore_check.record_failure_to_watch(&error);
-                if is_version_unusable(&error) {
+                self.record_failure(&error);
+                // The list after an outage must not wait for a watch that is no longer permitted.
+                let owes_list = self.restore_check.has_seen_outage() && error.is_forbidden();
+                if owes_list || is_version_unusable(&error) {
                     self.resume_from = None;
                 }
                 return Err(error);
@@ -141,6 +142,7 @@ impl<H: EventHandler> Reflector<'_, H> {
             .needs_list(self.client, self.collection, version)
             .await
         {
+            self.deliver(&WatchEvent::MayBeRestored);
             self.resume_from = None;
             return Ok(Continue::AtOnce);
         }
@@ -204,6 +206,15 @@ impl<H: EventHandler> Reflector<'_, H> {
             }
         }
         Ok(())
+    }
+
+    /// The handler hears of an outage while it lasts, and so before any other watch has listed a restored cluster.
+    fn record_failure(&mut self, error: &ApiError) {
+        self.retries.count_failure();
+        self.restore_check.record_failure(error);
+        if is_unreachable(error) && self.restore_check.has_seen_outage() {
+            self.deliver(&WatchEvent::MayBeRestored);
+        }
     }
 
     fn deliver(&mut self, event: &WatchEvent) -> Option<ResourceVersion> {

@@ -13,6 +13,13 @@ const CHECK_PATIENCE: Duration = Duration::from_secs(3);
 /// One failure may be only a stale connection.
 const FAILURES_OF_AN_OUTAGE: u32 = 2;
 
+pub(crate) fn is_unreachable(error: &ApiError) -> bool {
+    matches!(
+        error.status(),
+        None | Some(StatusCode::BAD_GATEWAY | StatusCode::SERVICE_UNAVAILABLE)
+    )
+}
+
 /// The reasons to doubt that a watch can go on from its resource version.
 #[derive(Default)]
 pub(crate) struct RestoreCheck {
@@ -27,15 +34,16 @@ impl RestoreCheck {
         self.has_doubt = true;
     }
 
-    pub fn record_failure_to_watch(&mut self, error: &ApiError) {
-        let is_unreachable = matches!(
-            error.status(),
-            None | Some(StatusCode::BAD_GATEWAY | StatusCode::SERVICE_UNAVAILABLE)
-        );
+    pub fn record_failure(&mut self, error: &ApiError) {
         self.has_doubt = true;
         self.failures_to_connect = self
             .failures_to_connect
-            .saturating_add(is_unreachable.into());
+            .saturating_add(is_unreachable(error).into());
+    }
+
+    /// During an outage the server may go back, and then pass our version again. Nothing would show that.
+    pub fn has_seen_outage(&self) -> bool {
+        self.failures_to_connect >= FAILURES_OF_AN_OUTAGE
     }
 
     /// Returns whether the collection has to be listed again, now that the API server has accepted a watch.
@@ -45,10 +53,10 @@ impl RestoreCheck {
         collection: &Collection,
         version: ResourceVersion,
     ) -> bool {
-        // During an outage the server may have gone back, and then passed our version again. Nothing would show that.
-        if std::mem::take(&mut self.failures_to_connect) >= FAILURES_OF_AN_OUTAGE {
+        if self.has_seen_outage() {
             return true;
         }
+        self.failures_to_connect = 0;
         if !self.has_doubt {
             return false;
         }

@@ -132,10 +132,10 @@ impl Engine {
         let state = || self.index.source(source);
         let ends_wait = match event {
             WatchEvent::ListEnded(_) => {
-                state().is_some_and(|state| !state.is_synced || state.is_unavailable)
+                state().is_some_and(|state| !state.is_usable() || state.is_unavailable)
             }
             WatchEvent::ResourceMissing | WatchEvent::ListForbidden => {
-                state().is_some_and(|state| !state.is_unavailable)
+                state().is_some_and(|state| !state.is_unavailable || state.may_predate_restore)
             }
             _ => false,
         };

@@ -14,10 +14,19 @@ pub struct SourceId(pub(crate) u32);
 pub struct SourceState {
     pub id: SourceId,
     pub source: Source,
-    /// A list has completed. The cache stays usable while it is listed again.
+    /// A list has completed. This stays set while the cache is listed again.
     pub is_synced: bool,
     /// The last list failed, because the resource is not installed or we may not list it.
     pub is_unavailable: bool,
+    /// The cache may hold what a restore of etcd has undone, and has not been listed since.
+    pub may_predate_restore: bool,
+}
+
+impl SourceState {
+    /// Returns whether a plan may rest on this cache.
+    pub fn is_usable(&self) -> bool {
+        self.is_synced && !self.may_predate_restore
+    }
 }
 
 #[derive(Clone)]
@@ -66,13 +75,20 @@ impl<W: Watcher<Record: Record>> Cache<W> {
             WatchEvent::ListEnded(version) => {
                 self.state.is_synced = true;
                 self.state.is_unavailable = false;
+                self.state.may_predate_restore = false;
                 self.store.end_list(*version, on_change);
             }
             WatchEvent::ResourceMissing => {
                 self.state.is_synced = false;
                 self.state.is_unavailable = true;
+                self.state.may_predate_restore = false;
             }
-            WatchEvent::ListForbidden => self.state.is_unavailable = true,
+            // No list will come, so waiting for one would stop groups for good.
+            WatchEvent::ListForbidden => {
+                self.state.is_unavailable = true;
+                self.state.may_predate_restore = false;
+            }
+            WatchEvent::MayBeRestored => self.state.may_predate_restore = true,
         }
         Ok(None)
     }

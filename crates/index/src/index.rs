@@ -86,6 +86,7 @@ impl Index {
             source,
             is_synced: false,
             is_unavailable: false,
+            may_predate_restore: false,
         };
         match resource {
             Resource::Pods(watcher) => {
@@ -158,6 +159,9 @@ impl Index {
         source: SourceId,
         event: &WatchEvent,
     ) -> Result<Option<ResourceVersion>, DecodeError> {
+        if matches!(event, WatchEvent::MayBeRestored) && !self.is_outage_of_pods_too(source) {
+            return Ok(None);
+        }
         let context = &mut self.context;
         let entries = &mut self.entries;
         if let Some(cache) = self.pods.get_mut(&source) {
@@ -184,6 +188,12 @@ impl Index {
         }
     }
 
+    /// A restore interrupts every watch. If pods are still watched, one other resource's fault must not stop the plans.
+    fn is_outage_of_pods_too(&self, source: SourceId) -> bool {
+        let mut pod_states = self.pods.values().map(|cache| &cache.state);
+        pod_states.any(|state| state.id == source || state.may_predate_restore)
+    }
+
     /// Returns the groups whose plan may have changed since the last call. A group may be listed more than once.
     pub fn take_dirty(&mut self) -> Vec<GroupKey> {
         std::mem::take(&mut self.entries.dirty)
@@ -192,15 +202,16 @@ impl Index {
     /// Returns whether the caches have synced that are needed before this group may be planned.
     pub fn is_synced_for(&self, key: &GroupKey) -> bool {
         let is_awaited =
-            |state: &SourceState| !state.is_synced && state.source.is_needed_by_every_plan();
+            |state: &SourceState| !state.is_usable() && state.source.is_needed_by_every_plan();
         self.group_cache(key)
-            .is_some_and(|cache| cache.state.is_synced)
+            .is_some_and(|cache| cache.state.is_usable())
             && !self
                 .sources_in(self.sources_of(&key.namespace))
                 .any(is_awaited)
     }
 
     /// Returns whether the controller can do useful work, which needs the groups of at least one format.
+    /// An outage does not change this, because a replica that is not ready would take the webhook down with it.
     pub fn is_synced(&self) -> bool {
         let is_awaited =
             |state: &SourceState| !state.is_synced && state.source.is_needed_by_every_plan();

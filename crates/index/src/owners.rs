@@ -35,7 +35,7 @@ impl<'a> Finder<'a, '_> {
         let Some(cache) = self.index.workload_cache(&self.key.namespace, reference) else {
             return Lookup::NotWatched;
         };
-        if !cache.state.is_synced {
+        if !cache.state.is_usable() {
             return Lookup::NotSynced;
         }
         let is_confirmed = self.freshness == Freshness::JustListed

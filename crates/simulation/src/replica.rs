@@ -83,19 +83,17 @@ impl Replica {
     }
 
     /// Takes in an outage of the API server. No request in flight gets a response, and every watch lists again.
-    pub fn lose_connections(&mut self) {
+    pub fn lose_connections(&mut self, time: Duration) {
+        let now = self.clock(time);
         for flight in &mut self.in_flight {
             flight.result = Some(Err(ApiError::NoResponse("the connection broke".into())));
         }
         for watch in &mut self.watches {
             watch.state = WatchState::NeedsList;
-            watch.predates_restore = true;
+            self.engine
+                .observe(watch.source, &WatchEvent::MayBeRestored, now)
+                .expect("the event has no object to read");
         }
-    }
-
-    /// Returns whether a cache still holds what a restore has undone. The oracle cannot judge such a replica's requests.
-    pub fn predates_restore(&self) -> bool {
-        self.watches.iter().any(|watch| watch.predates_restore)
     }
 
     pub fn watch_count(&self) -> usize {
@@ -127,7 +125,6 @@ struct Watch {
     source: SourceId,
     resource: String,
     state: WatchState,
-    predates_restore: bool,
 }
 
 #[derive(Clone)]
@@ -154,7 +151,6 @@ impl Watch {
             source: state.id,
             resource: resource.into(),
             state: WatchState::NeedsList,
-            predates_restore: false,
         }
     }
 
@@ -189,7 +185,6 @@ impl Watch {
                 });
                 let version = *version;
                 self.state = WatchState::Watching(version);
-                self.predates_restore = false;
                 Some(WatchEvent::ListEnded(version))
             }
             WatchState::Watching(version) => {

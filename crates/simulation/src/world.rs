@@ -128,7 +128,9 @@ impl World {
                     .truncate(self.backups.len().saturating_sub(changes_back).max(1));
                 self.cluster
                     .restore(self.backups.last().copied().unwrap_or(0));
-                self.replicas.iter_mut().for_each(Replica::lose_connections);
+                for replica in &mut self.replicas {
+                    replica.lose_connections(self.time);
+                }
             }
             Step::ToggleFleetRule => {
                 self.has_fleet_rule = !self.has_fleet_rule;
@@ -273,9 +275,7 @@ impl World {
         replica.engine.take_reports();
         for request in &requests {
             ensure!(is_leader, "a standby sent {request:?}");
-            if !self.replicas[n].predates_restore() {
-                self.oracle().check_sent(request, &self.replicas[n].shown)?;
-            }
+            self.oracle().check_sent(request, &self.replicas[n].shown)?;
             self.writes += usize::from(request.action.is_write());
             self.replicas[n].in_flight.push(InFlight {
                 request: request.clone(),

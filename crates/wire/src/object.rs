@@ -31,6 +31,8 @@ pub enum WatchEvent {
     ResourceMissing,
     /// We have no permission to list the resource.
     ListForbidden,
+    /// The API server is down or has gone back, so what was reported may have been undone. A new list will follow.
+    MayBeRestored,
 }
 
 /// Kubernetes' `runtime.Unknown`, which wraps every protobuf object.
