@@ -219,7 +219,7 @@ fn after_an_outage_everything_is_listed_again() {
 }
 
 #[test]
-fn after_an_outage_no_group_is_written_from_the_pods_of_before() {
+fn after_an_outage_no_group_is_written_until_the_pods_are_listed_again() {
     let space = Space::volcano();
     let (controller, proxy, _install) = behind_proxy(&space, json!({}), |_| Action::Pass);
     let controller = controller.ready();

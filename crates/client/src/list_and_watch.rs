@@ -128,9 +128,11 @@ impl<H: EventHandler> Reflector<'_, H> {
             Ok(body) => body,
             Err(error) => {
                 self.record_failure(&error);
-                // The list after an outage must not wait for a watch that is no longer permitted.
-                let owes_list = self.restore_check.has_seen_outage() && error.is_forbidden();
-                if owes_list || is_version_unusable(&error) {
+                // After an outage, the new list normally starts once the API server accepts a watch.
+                // A forbidden watch is never accepted, so the list has to start without one.
+                let is_forbidden_after_outage =
+                    self.restore_check.has_seen_outage() && error.is_forbidden();
+                if is_forbidden_after_outage || is_version_unusable(&error) {
                     self.resume_from = None;
                 }
                 return Err(error);
@@ -208,7 +210,9 @@ impl<H: EventHandler> Reflector<'_, H> {
         Ok(())
     }
 
-    /// The handler hears of an outage while it lasts, and so before any other watch has listed a restored cluster.
+    /// Counts a failed list or watch request, and tells the handler if the API server is down.
+    /// Telling it only after the outage would be too late: another watch could list the restored cluster first,
+    /// and a plan would then mix that watch's new objects with this one's old objects.
     fn record_failure(&mut self, error: &ApiError) {
         self.retries.count_failure();
         self.restore_check.record_failure(error);

@@ -41,7 +41,8 @@ impl RestoreCheck {
             .saturating_add(is_unreachable(error).into());
     }
 
-    /// During an outage the server may go back, and then pass our version again. Nothing would show that.
+    /// Returns whether the API server has been unreachable, which always calls for a new list.
+    /// A restore during the outage may not show in the resource version, because later writes can raise it past ours.
     pub fn has_seen_outage(&self) -> bool {
         self.failures_to_connect >= FAILURES_OF_AN_OUTAGE
     }

@@ -23,7 +23,7 @@ pub struct SourceState {
 }
 
 impl SourceState {
-    /// Returns whether a plan may rest on this cache.
+    /// Returns whether groups may be planned from this cache.
     pub fn is_usable(&self) -> bool {
         self.is_synced && !self.may_predate_restore
     }
@@ -83,7 +83,7 @@ impl<W: Watcher<Record: Record>> Cache<W> {
                 self.state.is_unavailable = true;
                 self.state.may_predate_restore = false;
             }
-            // No list will come, so waiting for one would stop groups for good.
+            // A forbidden list never completes, so plans that waited for it would wait for ever.
             WatchEvent::ListForbidden => {
                 self.state.is_unavailable = true;
                 self.state.may_predate_restore = false;

@@ -159,7 +159,7 @@ impl Index {
         source: SourceId,
         event: &WatchEvent,
     ) -> Result<Option<ResourceVersion>, DecodeError> {
-        if matches!(event, WatchEvent::MayBeRestored) && !self.is_outage_of_pods_too(source) {
+        if matches!(event, WatchEvent::MayBeRestored) && !self.outage_affects_pods(source) {
             return Ok(None);
         }
         let context = &mut self.context;
@@ -188,8 +188,10 @@ impl Index {
         }
     }
 
-    /// A restore interrupts every watch. If pods are still watched, one other resource's fault must not stop the plans.
-    fn is_outage_of_pods_too(&self, source: SourceId) -> bool {
+    /// Returns whether `source` is a pod watch, or a pod watch has reported an outage and not listed since.
+    /// A restore of etcd interrupts every watch, including those of pods.
+    /// So an outage of another resource alone is not a restore, and must not pause planning.
+    fn outage_affects_pods(&self, source: SourceId) -> bool {
         let mut pod_states = self.pods.values().map(|cache| &cache.state);
         pod_states.any(|state| state.id == source || state.may_predate_restore)
     }
@@ -199,7 +201,7 @@ impl Index {
         std::mem::take(&mut self.entries.dirty)
     }
 
-    /// Returns whether the caches have synced that are needed before this group may be planned.
+    /// Returns whether the caches that this group's plan needs have synced, and have synced again after any outage.
     pub fn is_synced_for(&self, key: &GroupKey) -> bool {
         let is_awaited =
             |state: &SourceState| !state.is_usable() && state.source.is_needed_by_every_plan();

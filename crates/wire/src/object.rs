@@ -31,7 +31,8 @@ pub enum WatchEvent {
     ResourceMissing,
     /// We have no permission to list the resource.
     ListForbidden,
-    /// The API server is down or has gone back, so what was reported may have been undone. A new list will follow.
+    /// etcd may have been restored from a backup, because the API server is down or its resource version has decreased.
+    /// The objects reported so far may be stale, and a new list will follow.
     MayBeRestored,
 }
 
