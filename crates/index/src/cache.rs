@@ -18,7 +18,9 @@ pub struct SourceState {
     pub is_synced: bool,
     /// The last list failed, because the resource is not installed or we may not list it.
     pub is_unavailable: bool,
-    /// The cache may hold what a restore of etcd has undone, and has not been listed since.
+    /// The watch has reported an outage, and has not listed since.
+    pub has_seen_outage: bool,
+    /// That outage also reached a pod watch, so the cache may hold what a restore of etcd has undone.
     pub may_predate_restore: bool,
 }
 
@@ -26,6 +28,11 @@ impl SourceState {
     /// Returns whether groups may be planned from this cache.
     pub fn is_usable(&self) -> bool {
         self.is_synced && !self.may_predate_restore
+    }
+
+    fn forget_outage(&mut self) {
+        self.has_seen_outage = false;
+        self.may_predate_restore = false;
     }
 }
 
@@ -75,20 +82,20 @@ impl<W: Watcher<Record: Record>> Cache<W> {
             WatchEvent::ListEnded(version) => {
                 self.state.is_synced = true;
                 self.state.is_unavailable = false;
-                self.state.may_predate_restore = false;
+                self.state.forget_outage();
                 self.store.end_list(*version, on_change);
             }
             WatchEvent::ResourceMissing => {
                 self.state.is_synced = false;
                 self.state.is_unavailable = true;
-                self.state.may_predate_restore = false;
+                self.state.forget_outage();
             }
             // A forbidden list never completes, so plans that waited for it would wait for ever.
             WatchEvent::ListForbidden => {
                 self.state.is_unavailable = true;
-                self.state.may_predate_restore = false;
+                self.state.forget_outage();
             }
-            WatchEvent::MayBeRestored => self.state.may_predate_restore = true,
+            WatchEvent::MayBeRestored => self.state.has_seen_outage = true,
         }
         Ok(None)
     }

@@ -86,6 +86,7 @@ impl Index {
             source,
             is_synced: false,
             is_unavailable: false,
+            has_seen_outage: false,
             may_predate_restore: false,
         };
         match resource {
@@ -159,9 +160,18 @@ impl Index {
         source: SourceId,
         event: &WatchEvent,
     ) -> Result<Option<ResourceVersion>, DecodeError> {
-        if matches!(event, WatchEvent::MayBeRestored) && !self.outage_affects_pods(source) {
-            return Ok(None);
+        let result = self.pass_to_cache(source, event);
+        if matches!(event, WatchEvent::MayBeRestored) {
+            self.distrust_caches_after_outage();
         }
+        result
+    }
+
+    fn pass_to_cache(
+        &mut self,
+        source: SourceId,
+        event: &WatchEvent,
+    ) -> Result<Option<ResourceVersion>, DecodeError> {
         let context = &mut self.context;
         let entries = &mut self.entries;
         if let Some(cache) = self.pods.get_mut(&source) {
@@ -188,12 +198,20 @@ impl Index {
         }
     }
 
-    /// Returns whether `source` is a pod watch, or a pod watch has reported an outage and not listed since.
+    /// Stops plans from using the caches whose watches have seen an outage, if a pod watch is one of them.
     /// A restore of etcd interrupts every watch, including those of pods.
     /// So an outage of another resource alone is not a restore, and must not pause planning.
-    fn outage_affects_pods(&self, source: SourceId) -> bool {
-        let mut pod_states = self.pods.values().map(|cache| &cache.state);
-        pod_states.any(|state| state.id == source || state.may_predate_restore)
+    fn distrust_caches_after_outage(&mut self) {
+        if !self.pods.values().any(|cache| cache.state.has_seen_outage) {
+            return;
+        }
+        let pods = self.pods.values_mut().map(|cache| &mut cache.state);
+        let groups = self.groups.values_mut().map(|cache| &mut cache.state);
+        let workloads = self.workloads.values_mut().map(|cache| &mut cache.state);
+        let namespaces = self.namespaces.values_mut().map(|cache| &mut cache.state);
+        for state in pods.chain(groups).chain(workloads).chain(namespaces) {
+            state.may_predate_restore = state.has_seen_outage;
+        }
     }
 
     /// Returns the groups whose plan may have changed since the last call. A group may be listed more than once.

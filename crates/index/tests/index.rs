@@ -226,3 +226,32 @@ fn a_rules_result_is_reused_until_a_field_that_it_reads_changes() {
     assert!(std::sync::Arc::ptr_eq(&first, &input_after(2, "running")));
     assert_ne!(first, input_after(3, "running"));
 }
+
+#[test]
+fn an_outage_pauses_plans_until_each_watch_that_saw_it_has_listed_again() {
+    const PODS: &str = "pods";
+    const GROUPS: &str = "podgroups.scheduling.volcano.sh";
+    let list = |index: &mut Index, id: SourceId| {
+        for event in [WatchEvent::ListStarted, WatchEvent::ListEnded(2)] {
+            index.observe(id, &event).unwrap();
+        }
+    };
+    for order in [[PODS, GROUPS], [GROUPS, PODS]] {
+        let mut index = after([WatchEvent::Applied((&pod("a", 1)).into())]);
+        let key = index.take_dirty().remove(0);
+        let all: Vec<_> = index.sources().map(|state| state.id).collect();
+        for id in all {
+            list(&mut index, id);
+        }
+        let [pods, groups] = [PODS, GROUPS].map(|resource| source(&index, resource));
+
+        for resource in order {
+            let id = source(&index, resource);
+            index.observe(id, &WatchEvent::MayBeRestored).unwrap();
+        }
+        list(&mut index, pods);
+        assert!(!index.is_synced_for(&key), "{order:?}");
+        list(&mut index, groups);
+        assert!(index.is_synced_for(&key), "{order:?}");
+    }
+}
