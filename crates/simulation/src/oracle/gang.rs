@@ -130,7 +130,10 @@ impl Oracle<'_> {
     pub fn has_successes(&self, gang: &Gang<'_>, pod: &Revision) -> bool {
         match pod.workload().slot {
             Slot::Runs => self.successes_of_current_run(gang) > 0,
-            _ => self.is_sized_by_workload(pod) && gang.succeeded_count() > 0,
+            // A copied pod may succeed in a ReplicaSet's group, but it says nothing about the ReplicaSet's own pods.
+            slot => {
+                slot.can_succeed() && self.is_sized_by_workload(pod) && gang.succeeded_count() > 0
+            }
         }
     }
 }
