@@ -140,11 +140,23 @@ impl Engine {
             _ => false,
         };
         let result = self.index.observe(source, event);
+        if matches!(event, WatchEvent::MayBeRestored) {
+            self.forget_pods_after_outage(now);
+        }
         self.enqueue_dirty(now);
         if ends_wait && let Some(state) = self.index.source(source) {
             self.resync(state.source.namespace.clone(), now);
         }
         result
+    }
+
+    /// Makes the groups whose caches must be listed again forget their pods. The end of those lists queues them.
+    fn forget_pods_after_outage(&mut self, now: Instant) {
+        for (key, state) in &mut self.key_states {
+            if !self.index.is_synced_for(key) {
+                state.forget_pods(now);
+            }
+        }
     }
 
     pub fn reconfigure(&mut self, settings: Arc<Settings>, now: Instant) -> Caches {

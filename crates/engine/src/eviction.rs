@@ -60,7 +60,7 @@ impl EvictionState {
         })
     }
 
-    fn end_round(&mut self, now: Instant) {
+    pub fn end_round(&mut self, now: Instant) {
         self.remaining = Vec::new();
         if std::mem::take(&mut self.has_started) {
             let earlier_times = self.last_round.map_or(0, |(_, times)| times);

@@ -54,6 +54,15 @@ pub(crate) struct LastWrite {
 }
 
 impl KeyState {
+    /// Drops what this state holds about the cluster's pods, because a restore of etcd may have made it untrue.
+    pub fn forget_pods(&mut self, now: Instant) {
+        self.pod_scan = PodScanState::NotNeeded;
+        self.plan_pause = None;
+        if let Some(eviction) = &mut self.eviction {
+            eviction.end_round(now);
+        }
+    }
+
     /// Returns the part of this state that a plan reads.
     pub fn history(&self, now: Instant) -> History<'_> {
         History {

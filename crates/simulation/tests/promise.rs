@@ -88,6 +88,44 @@ fn a_scale_up_from_zero_ends_well_in_every_order() {
     assert!(orders > 1000, "only {orders} orders were tried");
 }
 
+/// A list shows that another scheduler's pod has gone. Before the next plan, a restore of etcd brings the pod back.
+#[test]
+fn a_pod_list_from_before_a_restore_deletes_no_group() {
+    let elect = Step::Elect {
+        replica: 0,
+        fault: Fault::None,
+        is_slow: false,
+    };
+    let unserved = Workload {
+        namespace: NAMESPACES[0],
+        slot: Slot::Unserved,
+    };
+    let script = [
+        elect,
+        Step::Others(Act::Sync(unserved)),
+        Step::RunFreely(0),
+        Step::Others(Act::RemovePod(0)),
+        Step::Wait { millis: 400_000 },
+        elect,
+        Step::Send(0),
+        Step::Serve {
+            replica: 0,
+            request: 0,
+            fault: Fault::None,
+        },
+        Step::Respond {
+            replica: 0,
+            request: 0,
+        },
+        Step::Restore { changes_back: 1 },
+    ];
+    let mut world = World::new(&on_volcano());
+    for step in script {
+        assert_eq!(world.step(step), Ok(true), "{step:?}");
+    }
+    assert_eq!(world.settle(), Ok(()));
+}
+
 // The tests below put a fault into the controller, to show that the simulation can catch one of that kind.
 
 #[test]
