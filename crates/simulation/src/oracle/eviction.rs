@@ -20,7 +20,7 @@ impl Oracle<'_> {
             return Ok(());
         };
         ensure!(
-            pod.is_scheduled() && self.cluster.mark(pod) == Some(group),
+            pod.is_scheduled() && self.may_be_known_as_member(group, pod),
             "it evicted a pod that holds no node for this gang"
         );
         // Nothing says that a Fleet's operator replaces pods.
@@ -41,6 +41,16 @@ impl Oracle<'_> {
             result = result.or_else(|_: String| self.check_under(workload, pod, &gang, shown));
         }
         result
+    }
+
+    /// The sender knows that its own mark has succeeded before its watch shows it.
+    fn may_be_known_as_member(&self, group: &str, seen: &Revision) -> bool {
+        let mut since = self.cluster.log[seen.version as usize - 1..].iter();
+        let first_mark = since.find_map(|object| {
+            let is_it = object.uid() == seen.uid();
+            self.cluster.mark(object).filter(|_| is_it)
+        });
+        first_mark == Some(group)
     }
 
     /// The sender may hold a later version of the group than its watch has shown, from a response.
