@@ -7,6 +7,22 @@ use podgroup_simulation::{
     check_without_shrinking, explore,
 };
 
+// The scripted histories use these steps of replica 0, none of which fails.
+const ELECT: Step = Step::Elect {
+    replica: 0,
+    fault: Fault::None,
+    is_slow: false,
+};
+const SERVE_FIRST_REQUEST: Step = Step::Serve {
+    replica: 0,
+    request: 0,
+    fault: Fault::None,
+};
+const RESPOND_TO_FIRST_REQUEST: Step = Step::Respond {
+    replica: 0,
+    request: 0,
+};
+
 fn from_environment(variable: &str, default: u64) -> u64 {
     std::env::var(variable).map_or(default, |text| text.parse().unwrap())
 }
@@ -45,11 +61,7 @@ fn the_promise_holds_in_random_histories() {
 /// A ReplicaSet is created at 0, is scaled to 1, and gets its pod. Any event or request may come in between.
 fn scale_up_race(setup: &Setup) -> Result<u64, String> {
     let mut world = World::new(setup);
-    world.step(Step::Elect {
-        replica: 0,
-        fault: Fault::None,
-        is_slow: false,
-    })?;
+    world.step(ELECT)?;
     world.step(Step::RunFreely(0))?;
     let workload = Workload {
         namespace: NAMESPACES[0],
@@ -67,18 +79,7 @@ fn scale_up_race(setup: &Setup) -> Result<u64, String> {
     let mut free: Vec<_> = (0..3)
         .map(|watch| Step::Deliver { replica: 0, watch })
         .collect();
-    free.extend([
-        Step::Send(0),
-        Step::Serve {
-            replica: 0,
-            request: 0,
-            fault: Fault::None,
-        },
-        Step::Respond {
-            replica: 0,
-            request: 0,
-        },
-    ]);
+    free.extend([Step::Send(0), SERVE_FIRST_REQUEST, RESPOND_TO_FIRST_REQUEST]);
     explore(world, &script, &free, &mut Vec::new())
 }
 
@@ -91,32 +92,20 @@ fn a_scale_up_from_zero_ends_well_in_every_order() {
 /// A list shows that another scheduler's pod has gone. Before the next plan, a restore of etcd brings the pod back.
 #[test]
 fn a_pod_list_from_before_a_restore_deletes_no_group() {
-    let elect = Step::Elect {
-        replica: 0,
-        fault: Fault::None,
-        is_slow: false,
-    };
     let unserved = Workload {
         namespace: NAMESPACES[0],
         slot: Slot::Unserved,
     };
     let script = [
-        elect,
+        ELECT,
         Step::Others(Act::Sync(unserved)),
         Step::RunFreely(0),
         Step::Others(Act::RemovePod(0)),
         Step::Wait { millis: 400_000 },
-        elect,
+        ELECT,
         Step::Send(0),
-        Step::Serve {
-            replica: 0,
-            request: 0,
-            fault: Fault::None,
-        },
-        Step::Respond {
-            replica: 0,
-            request: 0,
-        },
+        SERVE_FIRST_REQUEST,
+        RESPOND_TO_FIRST_REQUEST,
         Step::Restore { changes_back: 1 },
     ];
     let mut world = World::new(&on_volcano());

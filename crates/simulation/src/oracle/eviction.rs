@@ -7,6 +7,7 @@ use crate::pipeline::{FIRST_STAGE, Pipeline, SECOND_STAGE};
 use crate::replica::Shown;
 use crate::workload::{GANG, KEEP_PARTIAL, Slot};
 use crate::{Checked, ensure};
+use std::rc::Rc;
 
 impl Oracle<'_> {
     pub fn check_eviction(&self, group: &str, pod_uid: &str, shown: &Shown) -> Checked {
@@ -43,9 +44,15 @@ impl Oracle<'_> {
         result
     }
 
-    /// The sender knows that its own mark has succeeded before its watch shows it.
+    /// Returns this revision, and every later revision of any object.
+    fn revisions_since(&self, seen: &Revision) -> impl Iterator<Item = &Rc<Revision>> {
+        self.cluster.log[seen.version as usize - 1..].iter()
+    }
+
+    /// Returns whether the pod is marked for the group, in the version that the watch has shown or a later one.
+    /// A later one counts because the response to a patch can reach the sender before the watch event does.
     fn may_be_known_as_member(&self, group: &str, seen: &Revision) -> bool {
-        let mut since = self.cluster.log[seen.version as usize - 1..].iter();
+        let mut since = self.revisions_since(seen);
         let first_mark = since.find_map(|object| {
             let is_it = object.uid() == seen.uid();
             self.cluster.mark(object).filter(|_| is_it)
@@ -62,7 +69,7 @@ impl Oracle<'_> {
             .values()
             .find(|object| is_it(object))
             .is_some_and(|seen| {
-                let mut since = self.cluster.log[seen.version as usize - 1..].iter();
+                let mut since = self.revisions_since(seen);
                 since.all(|object| !is_it(object) || object.is_paused())
             })
     }
