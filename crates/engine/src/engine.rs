@@ -150,7 +150,8 @@ impl Engine {
         result
     }
 
-    /// Makes the groups whose caches must be listed again forget their pods. The end of those lists queues them.
+    /// Drops the pod lists and pending pod writes of every group whose caches must be listed again.
+    /// No work is lost, because those groups are queued again when the caches have synced.
     fn forget_pods_after_outage(&mut self, now: Instant) {
         for (key, state) in &mut self.key_states {
             if !self.index.is_synced_for(key) {

@@ -198,7 +198,7 @@ impl Index {
         }
     }
 
-    /// Stops plans from using the caches whose watches have seen an outage, if a pod watch is one of them.
+    /// If a pod watch has seen an outage, stops plans from using any cache whose watch has seen one.
     /// A restore of etcd interrupts every watch, including those of pods.
     /// So an outage of another resource alone is not a restore, and must not pause planning.
     fn distrust_caches_after_outage(&mut self) {
