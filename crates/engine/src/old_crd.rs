@@ -10,7 +10,7 @@ use serde_json::Value;
 
 impl Engine {
     /// Remembers each field that the API server has dropped from this write, or has called invalid.
-    /// Returns whether there is one, in which case the next plan does without it.
+    /// Returns whether there is a new one, in which case the next plan does without it.
     pub(crate) fn learn_unsupported_fields(
         &mut self,
         request: &Request,
@@ -36,7 +36,11 @@ impl Engine {
             return false;
         };
         let state = self.key_states.entry(request.key.clone()).or_default();
-        state.unsupported_fields.push(*path);
-        true
+        // A running gang may keep such a field, and a second refusal of it is an ordinary failure.
+        let is_new = !state.unsupported_fields.contains(path);
+        if is_new {
+            state.unsupported_fields.push(*path);
+        }
+        is_new
     }
 }

@@ -10,7 +10,7 @@ const MAX_CHARACTERS_BEFORE_HASH: usize = 20;
 /// No single name contains this, so a replica's name always shows which role it belongs to.
 const SEPARATOR: &str = "--";
 /// KAI puts a pod without a label in the sub-group of this name.
-const RESERVED: &str = "default";
+pub(crate) const UNLABELLED: &str = "default";
 
 /// Returns a lower-case DNS label. Names that differ in more than their case give different results.
 pub(crate) fn of_role(role: &str) -> String {
@@ -35,7 +35,7 @@ fn dns_label(text: &str) -> String {
     let is_plain = |character: char| character.is_ascii_lowercase() || character.is_ascii_digit();
     let words = || text.split('-');
     let is_valid = words().all(|word| !word.is_empty() && word.chars().all(is_plain));
-    if is_valid && text.len() <= MAX_CHARACTERS && text != RESERVED {
+    if is_valid && text.len() <= MAX_CHARACTERS && text != UNLABELLED {
         return text.into();
     }
     let plain_characters = text.chars().filter(|character| is_plain(*character));
@@ -70,7 +70,7 @@ mod tests {
                 assert!(name.len() <= 63 && name.bytes().all(is_allowed), "{name}");
                 assert_eq!(name.trim_matches('-'), name);
                 assert_eq!(role_part(&name), of_role(role));
-                assert!(name != RESERVED && names.insert(name));
+                assert!(name != UNLABELLED && names.insert(name));
             }
         }
         assert_eq!(of_replica("Worker", "gpu-x7k2p"), "worker--gpu-x7k2p");

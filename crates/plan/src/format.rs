@@ -1,8 +1,9 @@
 //! What a plan needs to know about a scheduler. The `formats` crate has the implementations.
 
-use crate::record::{FieldPath, Fields, Metadata, PodRequests};
+use crate::record::{FieldPath, Fields, GroupSpec, Metadata, PodRequests};
 use crate::{
-    EventNote, LevelTerms, Place, QueueReason, Rendered, Resources, Structure, Text, TextMap, Usage,
+    EventNote, LevelTerms, MemberCounts, Place, QueueReason, Rendered, Resources, Structure, Text,
+    TextMap, Usage,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -56,6 +57,22 @@ pub trait PlanFormat: Sync {
 
     /// Lowers each sub-group's minimum to its live pods, if the scheduler would otherwise evict them.
     fn lower_subgroups(&self, _fields: &mut Fields, _live_by_subgroup: &BTreeMap<&str, u32>) {}
+
+    /// Changes a desired group wherever writing it would make the scheduler evict or ignore the group's pods.
+    /// Every group that has live members passes through here last, whatever has led to it.
+    fn protect_pods(&self, _desired: &mut GroupSpec, _group: &GroupInUse<'_>) {}
+}
+
+/// A group as it is before a write, with its live members.
+pub struct GroupInUse<'a> {
+    pub stored: Option<&'a GroupSpec>,
+    /// The live members, by the sub-group that they name.
+    pub pods: BTreeMap<Option<&'a str>, MemberCounts>,
+    /// A rule gives the members roles, so the waiting ones are labelled to fit whatever is written.
+    pub has_roles: bool,
+    pub has_hand_set_structure: bool,
+    /// The CRD has refused or dropped a structure of this group.
+    pub is_structure_refused: bool,
 }
 
 /// The names that a scheduler uses, and the ways in which it treats a group.

@@ -32,7 +32,7 @@ pub use accelerators::count_accelerators;
 pub use change::Change;
 pub use event::{EventNote, EventReason};
 pub use eviction::{Eviction, LastEviction, SpareReason};
-pub use format::{FormatInfo, HintSources, Hints, MarkKey, PlanFormat};
+pub use format::{FormatInfo, GroupInUse, HintSources, Hints, MarkKey, PlanFormat};
 pub use history::{History, PodScan, Write, WriteRecord};
 pub use name::{GroupName, Uid, short_hash};
 pub use plan::plan;

@@ -54,9 +54,11 @@ impl PodRecord {
 /// A pod needs a patch to be marked. Until it is scheduled, it may need another when its gang's structure changes.
 /// On a scheduler that forgets the pods of a deleted group, it may need one for as long as it lives.
 fn may_need_patch(pod: &PodClass, format: &dyn Format) -> bool {
-    let may_change_subgroup = format.info().subgroup_label.is_some()
-        && matches!(pod.grouped_by, GroupedBy::Rule { .. })
-        && !pod.is_scheduled;
+    // A scheduler that evicts makes a running group keep its sub-groups, even once no rule covers its pods.
+    let may_have_subgroups =
+        matches!(pod.grouped_by, GroupedBy::Rule { .. }) || format.info().evicts_small_gangs;
+    let may_change_subgroup =
+        format.info().subgroup_label.is_some() && may_have_subgroups && !pod.is_scheduled;
     match pod.mark {
         Mark::Missing => true,
         Mark::Ours(_) => {

@@ -2,18 +2,20 @@
 
 mod hints;
 mod parts;
+mod protection;
 mod queue;
 mod structure;
+mod subgroups;
 mod topology;
 
 use crate::crd::Crd;
 use crate::{
     Admission, Domains, Format, GroupStatus, LabelledNode, Level, Parts, QueueStatus, json, status,
 };
-use podgroup_plan::record::{FieldPath, Fields};
+use podgroup_plan::record::{FieldPath, Fields, GroupSpec};
 use podgroup_plan::{
-    EventNote, FormatInfo, HintSources, Hints, LevelTerms, MarkKey, Place, PlanFormat, Rendered,
-    Resources, Structure, Text, TextMap, Usage,
+    EventNote, FormatInfo, GroupInUse, HintSources, Hints, LevelTerms, MarkKey, Place, PlanFormat,
+    Rendered, Resources, Structure, Text, TextMap, Usage,
 };
 use schemars::JsonSchema;
 use serde_json::Value;
@@ -37,8 +39,8 @@ impl PlanFormat for Kai {
                 hints::GRACE_PERIOD_FIELD,
             ],
             exclusive_field: None,
-            structure_fields: &[structure::SUBGROUPS_FIELD],
-            subgroup_label: Some(structure::SUBGROUP_LABEL),
+            structure_fields: &[subgroups::SUBGROUPS_FIELD],
+            subgroup_label: Some(subgroups::SUBGROUP_LABEL),
             own_gang_annotation: None,
             gang_annotations: &[],
             pod_keys: &[
@@ -122,6 +124,10 @@ impl PlanFormat for Kai {
 
     fn lower_subgroups(&self, fields: &mut Fields, live_by_subgroup: &BTreeMap<&str, u32>) {
         structure::lower_leaves(fields, live_by_subgroup);
+    }
+
+    fn protect_pods(&self, desired: &mut GroupSpec, group: &GroupInUse<'_>) {
+        protection::protect_pods(desired, group);
     }
 }
 

@@ -1,49 +1,22 @@
 //! Renders a gang's structure for KAI, as a list of `subGroups` with one leaf for each role or replica.
-//!
-//! Two of KAI's habits shape everything here:
-//! - It ignores a pod whose leaf does not exist. That includes an unlabelled pod in a group that has leaves.
-//! - It evicts the whole running gang when any one leaf stays below its minimum.
 
+use super::subgroups::{NO_ROLE, SUBGROUPS_FIELD, SubGroup, SubGroups};
+use super::subgroups::{read_subgroups, write_subgroups};
 use crate::{json, subgroup_name};
 use podgroup_plan::record::{FieldPath, FieldValue, Fields};
 use podgroup_plan::{GangRole, Need, Place, Rendered, Structure, Text};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-pub const SUBGROUPS_FIELD: FieldPath = FieldPath::top_level("subGroups");
-pub const SUBGROUP_LABEL: &str = "kai.scheduler/subgroup-name";
-
-/// The leaf of the pods that have none of the rule's roles. No role's name has two hyphens in a row.
-const NO_ROLE: &str = "no--role";
-
-/// One item of `subGroups`.
-#[derive(Clone, Default)]
-struct SubGroup {
-    /// Only a leaf has a minimum.
-    minimum: Option<u32>,
-    parent: Option<FieldValue>,
-    topology: Option<FieldValue>,
-}
-
-impl SubGroup {
-    fn leaf(minimum: u32, topology: &Fields) -> Self {
-        Self {
-            minimum: Some(minimum),
-            parent: None,
-            topology: json::topology_object(topology),
-        }
-    }
-}
-
-/// The sub-groups by name.
-type SubGroups = BTreeMap<Text, SubGroup>;
-
 pub fn render(
     structure: &Structure<'_>,
     stored: Option<&Fields>,
     unsupported: &BTreeSet<FieldPath>,
 ) -> Rendered {
-    if unsupported.contains(&SUBGROUPS_FIELD) || !should_have_leaves(structure) {
+    // A running gang keeps the leaves that the CRD did store, so their minimums are still needed.
+    let can_be_stored =
+        !unsupported.contains(&SUBGROUPS_FIELD) || !structure.scheduled_by_subgroup.is_empty();
+    if !can_be_stored || !should_have_leaves(structure) {
         return Rendered::default();
     }
     let renderer = Renderer {
@@ -52,7 +25,7 @@ pub fn render(
     };
     let mut leaves = SubGroups::new();
     let optional_leaf = SubGroup::leaf(0, &Fields::new());
-    // A scheduled pod keeps its leaf, whatever has become of its role.
+    // A scheduled pod whose role has gone is no longer needed.
     for name in structure.scheduled_by_subgroup.keys().flatten() {
         leaves.insert((*name).into(), optional_leaf.clone());
     }
@@ -227,46 +200,4 @@ pub fn lower_leaves(fields: &mut Fields, live_by_leaf: &BTreeMap<&str, u32>) {
     if !subgroups.is_empty() {
         fields.insert(SUBGROUPS_FIELD, write_subgroups(&subgroups));
     }
-}
-
-fn read_subgroups(fields: &Fields) -> SubGroups {
-    let Some(FieldValue::List(items)) = fields.get(&SUBGROUPS_FIELD) else {
-        return SubGroups::new();
-    };
-    let read = |item: &FieldValue| {
-        let FieldValue::Text(name) = item.get("name")? else {
-            return None;
-        };
-        let subgroup = SubGroup {
-            minimum: match item.get("minMember") {
-                Some(FieldValue::Number(minimum)) => u32::try_from(*minimum).ok(),
-                _ => None,
-            },
-            parent: item.get("parent").cloned(),
-            topology: item.get("topologyConstraint").cloned(),
-        };
-        Some((name.clone(), subgroup))
-    };
-    items.iter().filter_map(read).collect()
-}
-
-fn write_subgroups(subgroups: &SubGroups) -> FieldValue {
-    let write = |(name, subgroup): (&Text, &SubGroup)| {
-        let entries = [
-            ("name", Some(FieldValue::Text(name.clone()))),
-            (
-                "minMember",
-                subgroup
-                    .minimum
-                    .map(|minimum| FieldValue::Number(minimum.into())),
-            ),
-            ("parent", subgroup.parent.clone()),
-            ("topologyConstraint", subgroup.topology.clone()),
-        ];
-        let present = entries
-            .into_iter()
-            .filter_map(|(key, value)| Some((key.into(), value?)));
-        FieldValue::Map(present.collect())
-    };
-    FieldValue::List(subgroups.iter().map(write).collect())
 }

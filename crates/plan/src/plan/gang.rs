@@ -84,7 +84,8 @@ impl<'a> Gang<'a> {
             } else {
                 CreateReason::NewGang
             };
-            return Ok((Step::Create(reason), Some(self.desired_group(notes)?)));
+            let desired = self.made_safe_to_write(self.desired_group(notes)?);
+            return Ok((Step::Create(reason), Some(desired)));
         };
         if self.must_give_up_name() {
             return Ok((Step::Delete(DeleteReason::NameNeededElsewhere), None));
@@ -93,18 +94,18 @@ impl<'a> Gang<'a> {
             self.require_confirmed_workload()?;
             return Ok((Step::Delete(DeleteReason::Superseded), None));
         }
-        let desired = if self.keeps_stored_group() {
+        let desired = self.made_safe_to_write(if self.keeps_stored_group() {
             self.kept_group(stored, notes)
         } else {
             self.desired_group(notes)?
-        };
+        });
         let change = Change::between(self.snapshot.format.info(), &stored.spec, &desired.spec);
         let step = change.map_or(Step::UpToDate, Step::Update);
         Ok((step, Some(desired)))
     }
 
     /// Returns whether no workload describes the stored group any more.
-    fn keeps_stored_group(&self) -> bool {
+    pub fn keeps_stored_group(&self) -> bool {
         let has_lost_workload = self.snapshot.workload.is_gone_or_deleting() && !self.is_named();
         self.snapshot.stored.is_some() && (has_lost_workload || self.all_members_belong_elsewhere())
     }

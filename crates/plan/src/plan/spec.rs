@@ -1,8 +1,13 @@
 //! Assembles the desired group from its size, resources, queue, hints and metadata.
 
 use super::gang::{Gang, Missing};
-use crate::record::{Fields, GroupSpec, GroupedBy, Metadata, PodClass, PodGroup, PodRequests};
-use crate::{DesiredGroup, EventNote, HintSources, QueueReason, Text, TextMap, keys};
+use crate::record::{
+    FieldPath, Fields, GroupSpec, GroupedBy, Metadata, PodClass, PodGroup, PodRequests,
+};
+use crate::{
+    DesiredGroup, EventNote, GroupInUse, HintSources, MemberCounts, QueueReason, Text, TextMap,
+    keys,
+};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -55,7 +60,7 @@ impl<'a> Gang<'a> {
         };
         self.add_structure(&size, &mut spec, notes);
         self.hold_until_pods_rejoin(&mut spec);
-        self.record_what_we_write(&mut spec, queue_reason);
+        self.record_queue(&mut spec, queue_reason);
         Ok(DesiredGroup {
             spec,
             owner: self.owner(),
@@ -94,23 +99,50 @@ impl<'a> Gang<'a> {
         fields
     }
 
-    /// Adds the annotations by which later plans tell our values from hand edits.
-    fn record_what_we_write(&self, spec: &mut GroupSpec, queue_reason: QueueReason) {
+    /// Lets the format check the group against its pods. Nothing may change the group's spec after this.
+    pub fn made_safe_to_write(&self, mut desired: DesiredGroup) -> DesiredGroup {
+        let mut pods: BTreeMap<Option<&str>, MemberCounts> = BTreeMap::new();
+        for (pod, count) in self.snapshot.live_members() {
+            let counts = pods.entry(pod.subgroup.as_deref()).or_default();
+            counts.add(pod.phase, pod.is_scheduled, count);
+        }
+        let group = GroupInUse {
+            stored: self.snapshot.stored.map(|stored| &*stored.spec),
+            pods,
+            has_roles: self.roles.is_some(),
+            has_hand_set_structure: self.snapshot.has_hand_set_structure(),
+            is_structure_refused: !self.unsupported_fields().is_empty(),
+        };
+        self.snapshot.format.protect_pods(&mut desired.spec, &group);
+        self.record_owned_fields(&mut desired.spec);
+        desired
+    }
+
+    /// Lists the fields that we write among those that a user may also set, so that later plans can tell the two apart.
+    fn record_owned_fields(&self, spec: &mut GroupSpec) {
         let format = self.snapshot.format.info();
-        let annotations = &mut spec.metadata.annotations;
-        let optional = spec
-            .fields
-            .keys()
-            .filter(|path| format.may_be_hand_set(path));
-        let names: Vec<_> = optional.map(|path| path.name).collect();
+        // A group that no workload describes is a copy of the stored one, hand-set fields included.
+        let kept = self.snapshot.stored.filter(|_| self.keeps_stored_group());
+        let is_ours = |path: &&FieldPath| {
+            let is_hand_set = kept.is_some_and(|kept| {
+                kept.spec.fields.contains_key(path) && !kept.spec.records_as_ours(**path)
+            });
+            format.may_be_hand_set(path) && !is_hand_set
+        };
+        let ours = spec.fields.keys().filter(is_ours);
+        let names: Vec<_> = ours.map(|path| path.name).collect();
         if !names.is_empty() {
+            let annotations = &mut spec.metadata.annotations;
             annotations.insert(keys::OWNED_FIELDS.into(), names.join(",").into());
         }
-        if format.has_queues && queue_reason != QueueReason::StoredGroup {
-            annotations.insert(
-                keys::WRITTEN_QUEUE.into(),
-                spec.queue.clone().unwrap_or_default(),
-            );
+    }
+
+    /// Records the queue that we chose, so that later plans can tell it from a hand edit.
+    fn record_queue(&self, spec: &mut GroupSpec, queue_reason: QueueReason) {
+        if self.snapshot.format.info().has_queues && queue_reason != QueueReason::StoredGroup {
+            let queue = spec.queue.clone().unwrap_or_default();
+            let annotations = &mut spec.metadata.annotations;
+            annotations.insert(keys::WRITTEN_QUEUE.into(), queue);
         }
     }
 

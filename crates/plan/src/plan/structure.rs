@@ -36,7 +36,7 @@ impl<'a> Gang<'a> {
             .insert(keys::UNSUPPORTED_FIELDS.into(), names.join(",").into());
         if !structure.needs.is_empty() {
             notes.push(EventReason::GangNotWhole.note(format!(
-                "the PodGroup CRD cannot store spec.{}, so this gang may start in part, or outside its topology; \
+                "the PodGroup CRD cannot store spec.{}, so this gang may start in part or outside its topology, or fail to grow; \
                  upgrade the scheduler and its CRD, which takes effect for new groups",
                 names.join(" or spec.")
             )));
@@ -44,7 +44,7 @@ impl<'a> Gang<'a> {
     }
 
     /// Returns the fields that the CRD has failed to store for this group, now or under an earlier leader.
-    fn unsupported_fields(&self) -> BTreeSet<FieldPath> {
+    pub fn unsupported_fields(&self) -> BTreeSet<FieldPath> {
         let is_unsupported = |path: &FieldPath| {
             let stored = self.snapshot.stored.map(|stored| &stored.spec.metadata);
             self.snapshot.history.unsupported_fields.contains(path)

@@ -14,17 +14,20 @@ pub(super) fn edits_for(snapshot: &Snapshot<'_>, fields: &Fields) -> SubgroupEdi
     if format.info().subgroup_label.is_none() || snapshot.has_hand_set_structure() {
         return edits;
     }
-    let Some(DesiredPods::Roles(set)) = snapshot.workload.info().map(|info| &info.desired_pods)
-    else {
-        return edits;
+    let roles = match snapshot.workload.info().map(|info| &info.desired_pods) {
+        Some(DesiredPods::Roles(set)) => Some(&set.roles),
+        _ => None,
     };
-    for pod in snapshot.members.keys() {
-        let is_waiting = pod.phase == Phase::Live && !pod.is_scheduled;
-        if !is_waiting || !matches!(pod.grouped_by, GroupedBy::Rule { .. }) {
-            continue;
-        }
+    let members = snapshot.members.keys();
+    for pod in members.filter(|pod| pod.phase == Phase::Live && !pod.is_scheduled) {
+        let role = match (roles, &pod.grouped_by) {
+            (Some(roles), _) => role_position(pod, roles).map(|position| &*roles[position].name),
+            // The pod has a role, but its workload cannot be read now.
+            (None, GroupedBy::Rule { .. }) => continue,
+            (None, _) => None,
+        };
         let place = Place {
-            role: role_position(pod, &set.roles).map(|position| &*set.roles[position].name),
+            role,
             replica: pod.replica(),
         };
         let subgroup = format.subgroup_of(place, pod.subgroup.as_ref(), fields);

@@ -241,6 +241,95 @@ fn kai_never_gets_a_reason_to_evict_a_running_gang() {
     }
 }
 
+/// Returns the gang with a head and one running replica, in a group that was written for just those.
+fn running_on_kai() -> Given {
+    multi_host()
+        .on(&Kai)
+        .pods(1, labelled("head", scheduled(in_role("head"))))
+        .pods(2, labelled("tpu--a", scheduled(in_replica("a"))))
+        .settled()
+}
+
+/// Makes the gang what it is once its rule has been switched off.
+fn without_rule(all: &mut Given) {
+    all.lookup = Some(Lookup::NotWatched);
+    let by_owner = |(pod, count): (Arc<PodClass>, u32)| {
+        let pod = PodClass {
+            grouped_by: GroupedBy::Owner,
+            ..PodClass::clone(&pod)
+        };
+        (Arc::new(pod), count)
+    };
+    let members = std::mem::take(&mut all.members);
+    all.members = members.into_iter().map(by_owner).collect();
+}
+
+#[test]
+fn on_kai_no_write_takes_a_leaf_from_its_pods_or_raises_it_over_them() {
+    let refused = |all: &mut Given| all.unsupported_fields = vec![LEAVES];
+    let two_larger_replicas = |all: &mut Given| {
+        if let DesiredPods::Roles(set) = &mut all.info.desired_pods {
+            set.roles[0].min = Some(1);
+            (set.roles[1].replica_size, set.roles[1].min) = (3, Some(6));
+        }
+    };
+    let replica_b = labelled("tpu--b", scheduled(in_replica("b")));
+    let two_replicas = running_on_kai()
+        .with(two_larger_replicas)
+        .pods(2, replica_b.clone())
+        .settled();
+    let waiting = multi_host()
+        .on(&Kai)
+        .pods(1, labelled("head", in_role("head")))
+        .pods(2, labelled("tpu--a", in_replica("a")));
+    for (case, given, expected) in [
+        (
+            "the rule is off",
+            running_on_kai().with(without_rule),
+            "head 1, tpu--a 2",
+        ),
+        (
+            "the rule is off, and the pods still wait",
+            waiting.settled().with(without_rule),
+            "head 1, tpu--a 2",
+        ),
+        (
+            "the rule is off, and a new pod comes",
+            running_on_kai().with(without_rule).pods(1, pod()),
+            "head 1, no--role 0, tpu--a 2",
+        ),
+        (
+            "the rule is off, and the group was deleted",
+            running_on_kai()
+                .with(without_rule)
+                .with(|all| all.stored = None),
+            "head 0, tpu--a 0",
+        ),
+        (
+            "a pod runs without a label",
+            running_on_kai().pods(1, scheduled(in_role("head"))),
+            "default 0, head 1, tpu--a 2",
+        ),
+        (
+            "replicas grow, and the first old one is replaced",
+            two_replicas
+                .with(|all| all.members.retain(|pod, _| **pod != replica_b))
+                .pods(3, in_replica("c")),
+            "head 1, tpu--a 2, tpu--c 2",
+        ),
+        (
+            "the CRD refuses a spare replica's leaf",
+            running_on_kai().pods(2, in_replica("b")).with(refused),
+            "head 1, tpu--a 2",
+        ),
+    ] {
+        assert_eq!(structure(&given), expected, "{case}");
+        assert_eq!(given.settled().plan().step, Step::UpToDate, "{case}");
+    }
+    let newcomer = running_on_kai().with(without_rule).pods(1, pod());
+    assert!(new_labels(&newcomer).contains(&Some("no--role".into())));
+}
+
 #[test]
 fn pods_name_only_the_leaves_that_the_stored_group_will_have() {
     let gang = || elastic().on(&Kai).pods(1, in_role("worker"));
