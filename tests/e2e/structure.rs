@@ -44,6 +44,38 @@ fn on_kai_the_pods_labels_follow_the_groups_shape() {
 }
 
 #[test]
+fn on_kai_a_pod_that_another_writer_takes_over_loses_only_a_label_that_would_hide_it() {
+    const LABEL: &str = "kai.scheduler/subgroup-name";
+    let space = Space::new(&podgroup_formats::Kai);
+    let _controller = Install::start(&space, all_rules());
+    start_elastic_job(&space);
+    await_labels(
+        &space,
+        LABEL,
+        json!(["master", "worker", "worker", "worker"]),
+    );
+    let leaves = json!({"spec": {"subGroups": [{"name": "master", "minMember": 1}]}});
+    space.create(space.groups().named("structured", leaves));
+    space.create(
+        space
+            .groups()
+            .named("flat", json!({"spec": {"minMember": 1}})),
+    );
+
+    let pods = space.live_pods();
+    space.set_phase(&pods[1], "Running");
+    let users_label = json!({"metadata": {"labels": {LABEL: "mine"}}});
+    space.patch(&pods[0], space.marked("structured"));
+    space.patch(&pods[3], with(space.marked("flat"), users_label));
+    for pod in &pods[1..3] {
+        space.patch(pod, space.marked("flat"));
+    }
+    await_labels(&space, LABEL, json!(["master", null, null, "mine"]));
+    let pods = space.live_pods();
+    assert!(pods[1..].iter().all(|pod| space.mark(pod) == Some("flat")));
+}
+
+#[test]
 fn on_kai_the_webhook_sets_the_label_at_birth() {
     let space = Space::new(&podgroup_formats::Kai);
     let install = Install::start(

@@ -7,7 +7,6 @@ use crate::{Action, Engine, Report, Request, writer};
 use podgroup_plan::Plan;
 use podgroup_watchers::GroupKey;
 use serde_json::Value;
-use std::collections::BTreeSet;
 
 impl Engine {
     /// Reports the group's write, and the marks that would follow it.
@@ -23,29 +22,41 @@ impl Engine {
                 group_write,
                 Some(Action::CreateGroup { .. } | Action::UpdateGroup { .. })
             );
-        let mut current = DryRunState {
-            group_write: group_write.clone().map(without_version).map(Box::new),
-            marked_pods: BTreeSet::new(),
-        };
-        let mut new_actions = Vec::new();
-        if current.group_write != reported.group_write {
-            new_actions.extend(group_write);
+        let comparable_write = group_write.clone().map(without_version).map(Box::new);
+        if comparable_write != reported.group_write {
+            reported.group_write = comparable_write;
+            self.report_writes(key, group_write);
         }
-        if marks_would_follow {
-            for pod in self.index.pods_to_mark(key, &plan.subgroup_edits, None) {
-                current.marked_pods.insert(pod.uid.clone());
-                if !reported.marked_pods.contains(pod.uid) {
-                    new_actions.push(writer::mark_pod(key, &pod, plan));
-                }
-            }
+        let pods = self.index.pods_to_mark(key, &plan.subgroup_edits, None);
+        let marks = pods
+            .filter(|_| marks_would_follow)
+            .map(|pod| writer::mark_pod(key, &pod, plan));
+        self.report_marks(key, marks.collect(), reported);
+    }
+
+    /// Reports the marks of those pods that the last run did not report.
+    pub(crate) fn report_marks(
+        &mut self,
+        key: &GroupKey,
+        mut marks: Vec<Action>,
+        reported: &mut DryRunState,
+    ) {
+        let earlier_pods = std::mem::take(&mut reported.marked_pods);
+        marks.retain(|mark| {
+            let Action::MarkPod { uid, .. } = mark else {
+                return false;
+            };
+            reported.marked_pods.insert(uid.clone());
+            !earlier_pods.contains(uid)
+        });
+        self.report_writes(key, marks);
+    }
+
+    fn report_writes(&mut self, key: &GroupKey, actions: impl IntoIterator<Item = Action>) {
+        for action in actions {
+            let key = key.clone();
+            self.reports.push(Report::DryRun(Request { key, action }));
         }
-        for action in new_actions {
-            self.reports.push(Report::DryRun(Request {
-                key: key.clone(),
-                action,
-            }));
-        }
-        *reported = current;
     }
 }
 

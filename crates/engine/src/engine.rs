@@ -245,7 +245,7 @@ impl Engine {
             .key_states
             .keys()
             .chain(self.waits.keys())
-            .chain(self.index.awaited_groups());
+            .chain(self.index.foreign_groups());
         for key in others.filter(|key| is_selected(key)) {
             self.queue.add(QueuedGroup(key.clone()), Lane::Resync, now);
         }

@@ -85,8 +85,7 @@ impl Engine {
         self.index.track_dependencies(key, now);
         let Some(plan) = self.plan(key, &state, now) else {
             self.waits.remove(key);
-            let recheck = self.warn_if_group_is_missing(key, state, now);
-            return recheck.map_or(Next::Done, Next::RequeueAt);
+            return self.reconcile_foreign_group(key, state, room, now);
         };
         self.follow_state(key, &plan, now);
         self.report_new_notes(key, &plan, &mut state);
@@ -121,6 +120,32 @@ impl Engine {
         }
         let requeue_time = self.requeue_time(key, &plan, now);
         self.end_reconcile(key, state, actions, requeue_time)
+    }
+
+    /// Looks after the pods that name another writer's group. The group itself is never written.
+    fn reconcile_foreign_group(
+        &mut self,
+        key: &GroupKey,
+        mut state: KeyState,
+        room: usize,
+        now: Instant,
+    ) -> Next {
+        let limit = if self.options.dry_run {
+            usize::MAX
+        } else {
+            room
+        };
+        let hidden_pods = self.index.pods_hidden_by_our_label(key).take(limit);
+        let patches = hidden_pods.filter_map(|pod| writer::remove_subgroup_label(key, &pod));
+        let mut patches: Vec<_> = patches.collect();
+        if patches.is_empty() {
+            let recheck = self.warn_if_group_is_missing(key, state, now);
+            return recheck.map_or(Next::Done, Next::RequeueAt);
+        }
+        if self.options.dry_run {
+            self.report_marks(key, std::mem::take(&mut patches), &mut state.dry_run);
+        }
+        self.end_reconcile(key, state, patches, None)
     }
 
     fn end_reconcile(

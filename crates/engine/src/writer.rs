@@ -78,6 +78,20 @@ pub(crate) fn mark_pod(key: &GroupKey, pod: &PodToMark<'_>, plan: &Plan) -> Acti
     }
 }
 
+/// Returns the patch that takes our sub-group label off a pod, and leaves it in the group that it names.
+pub(crate) fn remove_subgroup_label(key: &GroupKey, pod: &PodToMark<'_>) -> Option<Action> {
+    let label = key.format.info().subgroup_label?;
+    let mut body = json!({"metadata": {"labels": {label: null}}});
+    add_preconditions(&mut body, pod.uid, pod.version);
+    Some(Action::MarkPod {
+        body,
+        name: pod.name.clone(),
+        uid: pod.uid.clone(),
+        subgroup: None,
+        unmarked_since: None,
+    })
+}
+
 /// Makes a merge patch fail if the object has been changed or replaced since we saw it.
 fn add_preconditions(patch: &mut Value, uid: &Uid, version: ResourceVersion) {
     patch["metadata"]["uid"] = uid.to_string().into();

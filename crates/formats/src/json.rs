@@ -92,6 +92,12 @@ pub fn read_spec(format: &dyn Format, spec: &Value, metadata: Metadata) -> Group
     }
 }
 
+/// Returns whether a stored group's `spec` divides its pods into sub-groups.
+pub fn has_structure(format: &dyn Format, spec: &Value) -> bool {
+    let mut paths = format.info().structure_fields.iter();
+    paths.any(|path| read_field(spec, *path).is_some())
+}
+
 fn read_field(spec: &Value, path: FieldPath) -> Option<FieldValue> {
     let parent = path.parent.map_or(spec, |parent| &spec[parent]);
     field_value(&parent[path.name])

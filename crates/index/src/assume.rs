@@ -95,8 +95,12 @@ impl Index {
         subgroup: Option<Text>,
         version: ResourceVersion,
     ) {
+        let member = self
+            .entry(key)
+            .and_then(|entry| entry.patchable.get(uid).copied());
         // The watch may have shown the mark already.
-        let Some(&source) = self.entry(key).and_then(|entry| entry.patchable.get(uid)) else {
+        let Some(source) = member.or_else(|| self.entries.foreign.source_of_labelled_pod(key, uid))
+        else {
             return;
         };
         let Some(store) = self.pods.get_mut(&source).map(|cache| &mut cache.store) else {

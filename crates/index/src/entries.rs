@@ -1,8 +1,8 @@
 //! Keeps each group's entry in step with the cached records, and collects the groups that a change makes dirty.
 
 use crate::SourceId;
-use crate::awaited::AwaitedGroups;
 use crate::entry::{Entry, GroupState, WorkloadId};
+use crate::foreign::ForeignGroups;
 use crate::store::RecordChange;
 use podgroup_formats::Format;
 use podgroup_plan::record::{DesiredPods, Mark, Phase, PodGroup, Reference, Workload, Writer};
@@ -16,7 +16,7 @@ const MAX_CONFIRMED_WORKLOADS: usize = 1 + crate::owners::MAX_OWNERS;
 #[derive(Clone, Default)]
 pub(crate) struct Entries {
     pub by_key: BTreeMap<GroupKey, Entry>,
-    pub awaited: AwaitedGroups,
+    pub foreign: ForeignGroups,
     pub dirty: Vec<GroupKey>,
     /// Each workload, paired with each group that depends on it. This takes less memory than a set per workload.
     /// The group is never `None` here. That value only serves as the start of a range.
@@ -42,6 +42,12 @@ impl Entries {
                 new.name_to_patch.is_some() && new.class.group() == old.class.group()
             });
             self.remove_pod(format, change.key, old, is_still_patchable_here);
+            self.dirty
+                .extend(self.foreign.remove(format, change.key, old));
+        }
+        if let Some(new) = change.new {
+            self.dirty
+                .extend(self.foreign.add(source, format, change.key, new));
         }
     }
 
@@ -79,7 +85,6 @@ impl Entries {
                 entry.pods_in_other_groups += 1
             });
         }
-        self.dirty.extend(self.awaited.add(format, pod));
     }
 
     fn remove_pod(
@@ -115,16 +120,15 @@ impl Entries {
                 entry.pods_in_other_groups -= 1
             });
         }
-        self.dirty.extend(self.awaited.remove(format, pod));
     }
 
     pub fn on_group_change(&mut self, change: RecordChange<'_, GroupKey, PodGroup>) {
         if change
             .new
             .or(change.old)
-            .is_some_and(|group| group.writer == Writer::Other)
+            .is_some_and(|group| matches!(group.writer, Writer::Other { .. }))
         {
-            if self.awaited.contains(change.key) {
+            if self.foreign.contains(change.key) {
                 self.dirty.push(change.key.clone());
             }
             return;

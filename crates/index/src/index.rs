@@ -37,7 +37,7 @@ pub enum Caches {
     Emptied,
 }
 
-/// A live member that does not name its group or its sub-group yet.
+/// A live pod that does not name its group yet, or names the wrong sub-group.
 pub struct PodToMark<'a> {
     pub uid: &'a Uid,
     pub name: &'a Text,
@@ -308,16 +308,23 @@ impl Index {
         ranges
             .into_iter()
             .flatten()
-            .filter_map(move |(uid, source)| {
-                let (pod, version) = self.pods.get(source)?.store.get_with_version(uid)?;
-                needs_patch(&pod.class).then_some(PodToMark {
-                    uid,
-                    name: pod.name_to_patch.as_ref()?,
-                    version,
-                    class: &pod.class,
-                    created: pod.created,
-                })
-            })
+            .filter_map(|(uid, source)| self.pod_to_mark(uid, *source))
+            .filter(move |pod| needs_patch(pod.class))
+    }
+
+    pub(crate) fn pod_to_mark<'a>(
+        &'a self,
+        uid: &'a Uid,
+        source: SourceId,
+    ) -> Option<PodToMark<'a>> {
+        let (pod, version) = self.pods.get(&source)?.store.get_with_version(uid)?;
+        Some(PodToMark {
+            uid,
+            name: pod.name_to_patch.as_ref()?,
+            version,
+            class: &pod.class,
+            created: pod.created,
+        })
     }
 
     /// Frees the shared values that no record uses any more.

@@ -7,17 +7,17 @@
 //!   So no plan rests on a cache that is older than our last write.
 
 mod assume;
-mod awaited;
 mod cache;
 mod entries;
 mod entry;
+mod foreign;
 mod index;
 mod owners;
 mod snapshot;
 mod store;
 
 pub use assume::GetResult;
-pub use awaited::AwaitedGroup;
 pub use cache::{SourceId, SourceState};
 pub use entry::{Entry, GroupState};
+pub use foreign::ForeignGroup;
 pub use index::{Caches, Index, PodToMark};

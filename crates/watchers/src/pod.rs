@@ -36,9 +36,14 @@ impl PodRecord {
     }
 
     /// Returns the record that the pod has once it names this group and sub-group.
+    /// A pod that names another writer's group stays there.
     pub fn marked(&self, group: &GroupKey, subgroup: Option<Text>, context: &mut Context) -> Self {
+        let mark = match self.class.mark {
+            Mark::Foreign => Mark::Foreign,
+            _ => Mark::Ours(group.name),
+        };
         let class = PodClass {
-            mark: Mark::Ours(group.name),
+            mark,
             subgroup,
             ..PodClass::clone(&self.class)
         };
@@ -53,6 +58,7 @@ impl PodRecord {
 
 /// A pod needs a patch to be marked. Until it is scheduled, it may need another when its gang's structure changes.
 /// On a scheduler that forgets the pods of a deleted group, it may need one for as long as it lives.
+/// A pod that has left for another writer's group may need one to lose our sub-group label.
 fn may_need_patch(pod: &PodClass, format: &dyn Format) -> bool {
     // A scheduler that evicts makes a running group keep its sub-groups, even once no rule covers its pods.
     let may_have_subgroups =
@@ -65,7 +71,7 @@ fn may_need_patch(pod: &PodClass, format: &dyn Format) -> bool {
             pod.phase == Phase::Live
                 && (may_change_subgroup || format.info().forgets_pods_of_deleted_group)
         }
-        Mark::Foreign => false,
+        Mark::Foreign => pod.has_our_subgroup_label(format),
     }
 }
 
@@ -154,12 +160,10 @@ impl PodWatcher {
             .info()
             .subgroup_label
             .and_then(|key| metadata.annotation(key).or(metadata.label(key)));
-        let is_pending_elsewhere = mark == Mark::Foreign && !is_scheduled(pod);
-        let awaited_group = membership.marked_group.filter(|_| is_pending_elsewhere);
-        let class = PodClass {
+        let mut class = PodClass {
             desired_group: gang.group,
             mark,
-            awaited_group: awaited_group.map(|name| context.texts.intern(name)),
+            foreign_group: None,
             subgroup: subgroup.map(|name| context.texts.intern(name)),
             phase,
             is_scheduled: is_live && is_scheduled(pod),
@@ -175,6 +179,11 @@ impl PodWatcher {
             namespace: context.texts.intern(metadata.namespace.as_str()),
             requests: context.intern_requests(requests),
         };
+        if mark == Mark::Foreign && (!class.is_scheduled || class.has_our_subgroup_label(format)) {
+            class.foreign_group = membership
+                .marked_group
+                .map(|name| context.texts.intern(name));
+        }
         Some(PodRecord {
             name_to_patch: may_need_patch(&class, format).then(|| metadata.name.as_str().into()),
             class: context.pod_classes.intern(class),

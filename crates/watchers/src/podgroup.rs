@@ -51,13 +51,17 @@ fn belongs_to_volcano_job(group: &ObjectMeta) -> bool {
     owner.is_some_and(|owner| owner.api_version.starts_with("batch.volcano.sh/"))
 }
 
-/// Only the existence of such a group matters, so its record never changes.
-fn group_of_other_writer(metadata: &ObjectMeta, context: &mut Context) -> PodGroup {
+/// Only the existence and the shape of such a group matter, so its record hardly ever changes.
+fn group_of_other_writer(
+    metadata: &ObjectMeta,
+    has_subgroups: bool,
+    context: &mut Context,
+) -> PodGroup {
     PodGroup {
         uid: metadata.uid.as_str().into(),
         is_terminating: false,
         awaits_admission: false,
-        writer: Writer::Other,
+        writer: Writer::Other { has_subgroups },
         owner: None,
         spec: context.group_specs.intern(GroupSpec::default()),
     }
@@ -96,6 +100,7 @@ impl Watcher for PodGroupWatcher {
         }
         let namespace = context.texts.intern(metadata.namespace.as_str());
         let Some(name) = GroupName::parse(&metadata.name) else {
+            let has_subgroups = json::has_structure(self.format, &spec);
             return Ok(Observation {
                 key: Some(GroupKey::of_other_writer(
                     self.format,
@@ -103,7 +108,7 @@ impl Watcher for PodGroupWatcher {
                     &metadata.name,
                 )),
                 version,
-                record: Some(group_of_other_writer(&metadata, context)),
+                record: Some(group_of_other_writer(&metadata, has_subgroups, context)),
             });
         };
         let copied_lists =

@@ -1,7 +1,7 @@
 //! The record of a pod.
 
-use super::{Metadata, Reference, StatedResources};
-use crate::{GroupName, Text, Usage};
+use super::{Fields, Metadata, Reference, Role, StatedResources};
+use crate::{GroupName, Place, PlanFormat, Text, Usage};
 use std::sync::Arc;
 
 /// Everything that a plan reads of a pod.
@@ -14,8 +14,8 @@ pub struct PodClass {
     /// It differs from the mark after the pod was orphaned or adopted, or the workload rules changed.
     pub desired_group: GroupName,
     pub mark: Mark,
-    /// The name of another writer's group, while the pod names it and is pending.
-    pub awaited_group: Option<Text>,
+    /// The name of another writer's group that the pod names, while the pod is pending or has a sub-group label of ours.
+    pub foreign_group: Option<Text>,
     /// The sub-group that the pod names in its scheduler's label.
     pub subgroup: Option<Text>,
     pub phase: Phase,
@@ -48,6 +48,20 @@ impl PodClass {
             GroupedBy::Rule { replica, .. } => replica.as_deref(),
             _ => None,
         }
+    }
+
+    /// Returns whether the pod's sub-group is one that we would give it, and would take away again in a flat group.
+    pub fn has_our_subgroup_label(&self, format: &dyn PlanFormat) -> bool {
+        let role = match &self.grouped_by {
+            GroupedBy::Rule { role, .. } => role.as_deref(),
+            _ => None,
+        };
+        let is_removed = |role| {
+            let replica = self.replica();
+            let place = Place { role, replica };
+            format.subgroup_of(place, self.subgroup.as_ref(), &Fields::new()) != self.subgroup
+        };
+        self.subgroup.is_some() && [role, Some(Role::REST), None].into_iter().any(is_removed)
     }
 
     /// Returns the Job that runs this pod on behalf of a rule's workload.

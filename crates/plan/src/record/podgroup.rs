@@ -24,7 +24,9 @@ pub enum Writer {
     /// The scheduler's own job controller manages the group, although its name looks like one of ours.
     SchedulersJob,
     /// The group's name is not one of ours.
-    Other,
+    Other {
+        has_subgroups: bool,
+    },
 }
 
 impl PodGroup {

@@ -57,7 +57,7 @@ pub fn pod() -> PodClass {
     PodClass {
         desired_group,
         mark: Mark::Ours(desired_group),
-        awaited_group: None,
+        foreign_group: None,
         subgroup: None,
         phase: Phase::Live,
         is_scheduled: false,

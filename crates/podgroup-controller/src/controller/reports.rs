@@ -85,7 +85,17 @@ fn log_write(Request { key, action }: &Request, diff: Option<String>, message: &
         Action::CreateGroup { reason, .. } => (None, reason.to_string()),
         Action::UpdateGroup { reason, .. } => (None, reason.to_string()),
         Action::DeleteGroup { reason, .. } => (None, reason.to_string()),
-        Action::MarkPod { name, .. } => (Some(&**name), "it names no group".into()),
+        Action::MarkPod {
+            name,
+            unmarked_since,
+            ..
+        } => {
+            let why = match unmarked_since {
+                Some(_) => "it names no group",
+                None => "its labels do not fit its group",
+            };
+            (Some(&**name), why.into())
+        }
         Action::EvictPod { name, .. } => (
             Some(&**name),
             "its gang has been Partial for partialGangTimeout".into(),
