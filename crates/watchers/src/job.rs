@@ -24,6 +24,7 @@ struct Spec {
     backoff_limit: Option<u32>,
     backoff_limit_per_index: Option<u32>,
     pod_failure_policy: Option<PodFailurePolicy>,
+    pod_replacement_policy: Option<String>,
     template: PodTemplate,
 }
 
@@ -32,6 +33,7 @@ struct Spec {
 struct Status {
     succeeded: u32,
     failed: u32,
+    terminating: u32,
     failed_indexes: String,
     uncounted_terminated_pods: UncountedPods,
     conditions: Vec<Condition>,
@@ -68,7 +70,7 @@ pub(crate) fn read(object: &Object) -> Result<(ObjectMeta, WorkloadInfo), Decode
         backoff_limit_per_index: spec.backoff_limit_per_index,
         policy: spec.pod_failure_policy,
     };
-    let uncounted_failures = status.uncounted_terminated_pods.failed.len() as u32;
+    let failures = status.failures(spec.pod_replacement_policy.as_deref());
     let info = WorkloadInfo {
         scheduler: spec.template.spec.scheduler_name,
         wants_no_pods: status.has_finished() || parallelism == 0 || spec.suspend == Some(true),
@@ -76,7 +78,8 @@ pub(crate) fn read(object: &Object) -> Result<(ObjectMeta, WorkloadInfo), Decode
             parallelism,
             completions,
             settled,
-            evictions_left: limits.evictions_left(status.failed.saturating_add(uncounted_failures)),
+            has_successes: status.settled_completions() > 0,
+            failure_budget: limits.budget(failures),
         }),
         ..WorkloadInfo::default()
     };
@@ -90,6 +93,19 @@ impl Status {
         self.succeeded
             .saturating_add(uncounted_successes)
             .saturating_add(count_indexes(&self.failed_indexes))
+    }
+
+    /// Counts the pods that have failed, and those that will count as failed once they have stopped.
+    fn failures(&self, pod_replacement_policy: Option<&str>) -> u32 {
+        let still_to_count = match pod_replacement_policy {
+            // Such a Job counts a pod as failed as soon as it is terminating.
+            Some("TerminatingOrFailed") => 0,
+            _ => self.terminating,
+        };
+        let uncounted = self.uncounted_terminated_pods.failed.len() as u32;
+        self.failed
+            .saturating_add(uncounted)
+            .saturating_add(still_to_count)
     }
 
     fn has_finished(&self) -> bool {

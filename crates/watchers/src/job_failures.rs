@@ -1,10 +1,9 @@
 //! Works out how many of a Job's pods can be evicted before the Job fails.
 
+use podgroup_plan::record::FailureBudget;
 use serde::Deserialize;
 
 const DEFAULT_BACKOFF_LIMIT: u32 = 6;
-/// An evicted container usually ends with one of these, from SIGKILL or SIGTERM.
-const EXIT_CODES_OF_EVICTION: [i32; 2] = [137, 143];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -16,15 +15,7 @@ pub(crate) struct PodFailurePolicy {
 #[serde(default, rename_all = "camelCase")]
 struct FailureRule {
     action: String,
-    on_exit_codes: Option<ExitCodes>,
     on_pod_conditions: Option<Vec<ConditionPattern>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ExitCodes {
-    operator: String,
-    values: Vec<i32>,
 }
 
 #[derive(Default, Deserialize)]
@@ -42,28 +33,29 @@ pub(crate) struct FailureLimits {
 }
 
 impl FailureLimits {
-    /// `failed` is the number of the Job's pods that have failed so far.
-    pub fn evictions_left(&self, failed: u32) -> u32 {
+    /// `failed` is the number of the Job's pods that count as failed, or will once they have stopped.
+    pub fn budget(&self, failed: u32) -> FailureBudget {
+        let for_all = |limit| FailureBudget {
+            pods: limit,
+            per_index: limit,
+        };
         // The Job controller obeys the first rule that matches a failed pod.
+        // An evicted container may exit with any code, so only a rule on the disruption itself is certain to match.
+        let mut may_be_counted = false;
         for rule in self.policy.iter().flat_map(|policy| &policy.rules) {
             match rule.action.as_str() {
-                "Ignore" if rule.matches_disruption() => return u32::MAX,
-                "Count" if rule.matches_disruption() => break,
-                "FailJob" | "FailIndex" if rule.matches_disruption() || rule.may_match_exit() => {
-                    return 0;
-                }
-                _ => {}
+                "Ignore" if !rule.matches_disruption() => {}
+                "Ignore" if !may_be_counted => return for_all(u32::MAX),
+                "Ignore" | "Count" if rule.matches_disruption() => break,
+                "Count" => may_be_counted = true,
+                _ => return for_all(0),
             }
         }
-        // The Job's status does not say which indexes have failed, so one index may have had all the failures.
-        if self
-            .backoff_limit_per_index
-            .is_some_and(|limit| failed >= limit)
-        {
-            return 0;
-        }
         let limit = self.backoff_limit.unwrap_or(DEFAULT_BACKOFF_LIMIT);
-        limit.saturating_sub(failed)
+        FailureBudget {
+            pods: limit.saturating_sub(failed),
+            per_index: self.backoff_limit_per_index.unwrap_or(u32::MAX),
+        }
     }
 }
 
@@ -77,13 +69,6 @@ impl FailureRule {
                     .is_none_or(|status| status == "True")
         })
     }
-
-    fn may_match_exit(&self) -> bool {
-        self.on_exit_codes.as_ref().is_some_and(|codes| {
-            let matches = |code| codes.values.contains(code) == (codes.operator == "In");
-            EXIT_CODES_OF_EVICTION.iter().any(matches)
-        })
-    }
 }
 
 #[cfg(test)]
@@ -92,34 +77,37 @@ mod tests {
     use serde_json::json;
 
     #[test]
-    fn the_first_rule_that_could_match_an_evicted_pod_decides() {
+    fn every_rule_that_could_match_an_evicted_pod_counts() {
+        const ANY: u32 = u32::MAX;
         let on_disruption =
             |action| json!({"action": action, "onPodConditions": [{"type": "DisruptionTarget"}]});
-        let fail_on = |operator, code: i32| json!({"action": "FailJob", "onExitCodes": {"operator": operator, "values": [code]}});
+        let on_exit =
+            |action| json!({"action": action, "onExitCodes": {"operator": "In", "values": [1]}});
+        let ignore = on_disruption("Ignore");
         for (rules, per_index, expected) in [
-            (json!([]), None, 5),
-            (json!([]), Some(1), 0),
-            (json!([]), Some(2), 5),
-            (json!([on_disruption("Ignore")]), Some(1), u32::MAX),
-            (json!([on_disruption("FailJob")]), None, 0),
+            (json!([]), None, (5, ANY)),
+            (json!([]), Some(2), (5, 2)),
+            (json!([ignore]), Some(1), (ANY, ANY)),
+            (json!([ignore, on_exit("FailJob")]), None, (ANY, ANY)),
+            (json!([on_exit("Ignore"), ignore]), None, (ANY, ANY)),
+            (json!([on_exit("Ignore")]), None, (5, ANY)),
+            (json!([on_exit("Count"), ignore]), None, (5, ANY)),
             (
-                json!([fail_on("In", 42), on_disruption("Ignore")]),
+                json!([on_disruption("Count"), on_exit("FailJob")]),
                 None,
-                u32::MAX,
+                (5, ANY),
             ),
-            (
-                json!([fail_on("NotIn", 42), on_disruption("Ignore")]),
-                None,
-                0,
-            ),
-            (json!([on_disruption("Count"), fail_on("In", 137)]), None, 5),
+            (json!([on_disruption("FailJob")]), None, (0, 0)),
+            (json!([on_exit("FailJob"), ignore]), None, (0, 0)),
+            (json!([on_exit("FailIndex"), ignore]), Some(3), (0, 0)),
         ] {
             let limits = FailureLimits {
                 backoff_limit: None,
                 backoff_limit_per_index: per_index,
                 policy: serde_json::from_value(json!({"rules": rules})).unwrap(),
             };
-            assert_eq!(limits.evictions_left(1), expected, "{rules}");
+            let budget = limits.budget(1);
+            assert_eq!((budget.pods, budget.per_index), expected, "{rules}");
         }
     }
 }

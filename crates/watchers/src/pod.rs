@@ -178,6 +178,10 @@ impl PodWatcher {
                 .unwrap_or(0),
             namespace: context.texts.intern(metadata.namespace.as_str()),
             requests: context.intern_requests(requests),
+            index_failures: metadata
+                .annotation("batch.kubernetes.io/job-index-failure-count")
+                .and_then(|text| text.parse().ok())
+                .unwrap_or(0),
         };
         if mark == Mark::Foreign && (!class.is_scheduled || class.has_our_subgroup_label(format)) {
             class.foreign_group = membership

@@ -4,7 +4,7 @@
 
 use super::gang::Gang;
 use super::size::Size;
-use crate::record::{DesiredPods, GroupedBy, Metadata, PodClass, Reference};
+use crate::record::{DesiredPods, GroupedBy, JobProgress, Metadata, PodClass, Reference};
 use crate::{
     Eviction, GangState, GroupWrite, Lookup, Progress, SizeReason, SpareReason, Step, keys,
 };
@@ -140,22 +140,35 @@ impl Gang<'_> {
     }
 
     fn would_fail_a_job(&self) -> bool {
-        let mut pods_by_job: BTreeMap<&Reference, (Option<&DesiredPods>, u32)> = BTreeMap::new();
-        for (pod, count) in self.scheduled_members() {
-            let (job, desired_pods) = match (pod.job(), &pod.workload) {
-                (Some(job), _) => (job, self.snapshot.jobs.get(job).copied()),
-                (None, Some(owner)) if owner.is_job() => {
-                    let info = self.workload_of(pod).info();
-                    (owner, info.map(|info| &info.desired_pods))
-                }
-                _ => continue,
+        let mut evictions_by_job: BTreeMap<&Reference, u32> = BTreeMap::new();
+        self.scheduled_members().any(|(pod, count)| {
+            let Some((job, progress)) = self.job_of(pod) else {
+                return false;
             };
-            pods_by_job.entry(job).or_insert((desired_pods, 0)).1 += count;
-        }
-        pods_by_job.into_values().any(|(job, pods)| match job {
-            Some(DesiredPods::Job(progress)) => pods > progress.evictions_left,
-            _ => true,
+            let evictions = evictions_by_job.entry(job).or_default();
+            *evictions += count;
+            progress
+                .map(|progress| progress.failure_budget)
+                .is_none_or(|budget| {
+                    *evictions > budget.pods || pod.index_failures >= budget.per_index
+                })
         })
+    }
+
+    /// Returns the Job that owns the pod, with its progress if that is known.
+    fn job_of<'p>(&self, pod: &'p PodClass) -> Option<(&'p Reference, Option<JobProgress>)> {
+        let (job, desired_pods) = match (pod.job(), &pod.workload) {
+            (Some(job), _) => (job, self.snapshot.jobs.get(job).copied()),
+            (None, Some(owner)) if owner.is_job() => {
+                let info = self.workload_of(pod).info();
+                (owner, info.map(|info| &info.desired_pods))
+            }
+            _ => return None,
+        };
+        match desired_pods {
+            Some(DesiredPods::Job(progress)) => Some((job, Some(*progress))),
+            _ => Some((job, None)),
+        }
     }
 }
 

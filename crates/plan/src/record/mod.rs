@@ -10,7 +10,7 @@ mod workload;
 pub use pod::{GroupedBy, Mark, Phase, PodClass, PodRequests};
 pub use podgroup::{FieldPath, FieldValue, Fields, GroupSpec, PodGroup, Writer};
 pub use role::{Role, RoleLabels, RoleSet, Start};
-pub use workload::{DesiredPods, JobProgress, RuleInput, Workload, WorkloadInfo};
+pub use workload::{DesiredPods, FailureBudget, JobProgress, RuleInput, Workload, WorkloadInfo};
 
 use crate::{Resources, Text, TextMap, Uid};
 

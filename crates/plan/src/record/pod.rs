@@ -30,6 +30,8 @@ pub struct PodClass {
     pub template_generation: u32,
     pub namespace: Text,
     pub requests: Arc<PodRequests>,
+    /// How often the pod's index has failed before, in a Job that has a `backoffLimitPerIndex`.
+    pub index_failures: u32,
 }
 
 impl PodClass {

@@ -92,8 +92,18 @@ pub struct JobProgress {
     /// The completions that get no more pods, according to the Job's status.
     /// Before the last wave, this is already the number at which that wave starts.
     pub settled: u32,
-    /// The Job fails if more of its pods than this are evicted.
-    pub evictions_left: u32,
+    /// Some pod of the Job has succeeded, whether or not it still exists.
+    pub has_successes: bool,
+    pub failure_budget: FailureBudget,
+}
+
+/// How many evictions a Job is certain to survive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FailureBudget {
+    /// The Job may fail if more of its pods than this are evicted.
+    pub pods: u32,
+    /// An index fails for good if it fails more often than this in all.
+    pub per_index: u32,
 }
 
 impl JobProgress {

@@ -67,6 +67,7 @@ pub fn pod() -> PodClass {
         template_generation: 0,
         namespace: "team".into(),
         requests: requests("1", &[]),
+        index_failures: 0,
     }
 }
 
@@ -79,7 +80,11 @@ pub fn job(parallelism: u32, completions: u32, settled: u32) -> DesiredPods {
         parallelism,
         completions,
         settled,
-        evictions_left: 6,
+        has_successes: false,
+        failure_budget: FailureBudget {
+            pods: 6,
+            per_index: u32::MAX,
+        },
     })
 }
 

@@ -160,7 +160,11 @@ fn every_doubt_spares_the_gang() {
             parallelism: 4,
             completions: 8,
             settled: 4,
-            evictions_left,
+            has_successes: false,
+            failure_budget: FailureBudget {
+                pods: evictions_left,
+                per_index: 1,
+            },
         };
         broken(DesiredPods::Job(progress), owned_by("batch/v1", "Job"))
     };
