@@ -1,6 +1,7 @@
 //! Runs a workload rule's expressions on one object.
 
 use crate::Rule;
+use crate::condition::Condition;
 use crate::expression::{Expression, Input};
 use podgroup_plan::record::{DesiredPods, Role, RoleLabels, RoleSet, Start};
 use podgroup_plan::{Text, TextMap, keys, quoted};
@@ -20,6 +21,8 @@ const MAX_ERROR_CHARACTERS: usize = 300;
 pub struct Evaluation {
     pub desired_pods: DesiredPods,
     pub wants_no_pods: bool,
+    /// The value of `pods.areRecreated`, if the rule has that key.
+    pub recreates_pods: Option<bool>,
     /// This has one item for each role.
     pub templates: Vec<RoleTemplate>,
     /// The reservation that the object states, or null.
@@ -122,6 +125,7 @@ impl Rule {
             topology: topology_keys(run("topology", self.topology.as_ref(), object)?.as_ref()),
             helper: run("helper", self.helper.as_ref(), object)?.unwrap_or_default(),
             wants_no_pods: run("idle", self.idle.as_ref(), object)?.unwrap_or(false),
+            recreates_pods: self.recreates_pods(object)?,
             min_resources: run("minResources", self.min_resources.as_ref(), object)?
                 .unwrap_or_default(),
             ..Evaluation::default()
@@ -169,6 +173,16 @@ impl Rule {
             labels: self.role_labels(),
         });
         Ok(evaluation)
+    }
+
+    fn recreates_pods(&self, object: &Input) -> Result<Option<bool>, String> {
+        Ok(match &self.pods.are_recreated {
+            None => None,
+            Some(Condition::Constant(value)) => Some(*value),
+            Some(Condition::Expression(expression)) => {
+                Some(run("pods.areRecreated", Some(expression), object)?.unwrap_or(false))
+            }
+        })
     }
 
     fn role_labels(&self) -> RoleLabels {

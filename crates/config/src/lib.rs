@@ -7,6 +7,7 @@
 
 mod budget;
 mod builtin;
+mod condition;
 mod evaluate;
 mod excerpt;
 mod expression;

@@ -2,6 +2,7 @@
 //!
 //! `docs/workloads.md` explains each key.
 
+use crate::condition::Condition;
 use crate::expression::Expression;
 use crate::kind::{WorkloadKind, api_group};
 use crate::values::{List, Name, QualifiedName};
@@ -66,8 +67,8 @@ pub struct PodSelector {
     pub group_per_pod: bool,
     /// Pods whose `name_label` names no existing object are grouped all the same.
     pub workload_may_be_absent: bool,
-    /// The operator replaces a pod that is deleted, so `partialGangTimeout` may evict these pods.
-    pub are_recreated: bool,
+    /// The workload survives the eviction of these pods, and replaces them. `partialGangTimeout` needs to know that.
+    pub are_recreated: Option<Condition>,
 }
 
 impl Rule {
@@ -83,7 +84,9 @@ impl Rule {
             &self.replicas,
             &self.helper,
         ];
-        all.into_iter().flatten()
+        let conditions = self.pods.are_recreated.iter();
+        let in_conditions = conditions.filter_map(Condition::expression);
+        all.into_iter().flatten().chain(in_conditions)
     }
 
     /// Returns whether the watch needs only the objects' metadata, which spares it a large spec and status.

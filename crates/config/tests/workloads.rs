@@ -352,3 +352,32 @@ fn a_users_expression_cannot_do_unbounded_work_or_hide_that_it_tried() {
         );
     }
 }
+
+#[test]
+fn are_recreated_is_a_constant_or_an_expression() {
+    let with_value = |value: &str| {
+        let rule = format!(
+            "workloadRules:\n- name: mine\n  apiVersion: example.com/v1\n  kind: Mine\n  pods:\n    areRecreated: {value}"
+        );
+        Settings::default().with_file(rule.as_bytes())
+    };
+    for (value, expected) in [
+        ("true", true),
+        ("False", false),
+        ("yes", true),
+        ("'off'", false),
+        ("object.spec.restarts > 0", true),
+        ("object.spec.restarts > 1", false),
+        ("object.spec.?isSafe.orValue(null)", false),
+    ] {
+        let evaluation =
+            with_value(value).unwrap().rules[0].evaluate(&json!({"spec": {"restarts": 1}}));
+        assert_eq!(evaluation.recreates_pods, Some(expected), "{value}");
+    }
+    let mistake = with_value("spec.restarts > 0").unwrap_err();
+    assert_eq!(mistake.line, Some(6));
+    assert!(
+        mistake.message.contains("start a path with object"),
+        "{mistake}"
+    );
+}

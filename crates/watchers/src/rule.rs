@@ -68,7 +68,7 @@ fn evaluate(rule: &Rule, excerpt: &Excerpt, namespace: &str, context: &Context) 
         has_several_gangs: !rule.pods.gang_labels.0.is_empty() || rule.pods.group_per_pod,
         size: evaluation.size,
         size_field: evaluation.size_field,
-        recreates_pods: rule.pods.are_recreated,
+        recreates_pods: evaluation.recreates_pods,
         min_resources_in_spec: stated_resources::from_rule(&evaluation.min_resources),
         queue: evaluation.queue,
         priority_class: evaluation.priority_class,

@@ -4,7 +4,13 @@
   kind: PyTorchJob
   pods:
     roleLabel: training.kubeflow.org/replica-type
-    areRecreated: true
+    # The operator counts an evicted pod as failed. Under ExitCode, the job's fate depends on how the container exits.
+    # A role without a restartPolicy has OnFailure, except in a JAXJob.
+    areRecreated: |
+      object.spec.?runPolicy.?backoffLimit.orValue(1) > 0
+        && object.spec.filter(key, key.endsWith('ReplicaSpecs')).all(key, object.spec[key].all(role,
+          object.spec[key][role].?restartPolicy.orValue(key == 'jaxReplicaSpecs' ? 'Never' : 'OnFailure')
+            in ['OnFailure', 'Always']))
   # In alphabetical order, chiefs, launchers and masters come before workers.
   # A minimum below the total may spare workers, but never the roles that coordinate them.
   # Only an MPIJob's workers default to 0.
@@ -24,15 +30,20 @@
   idle: |
     object.spec.?runPolicy.?suspend.orValue(false) || object.?status.?conditions.orValue([]).exists(condition,
       condition.type in ['Succeeded', 'Failed'] && condition.status == 'True')
-- {<<: *job, name: tfjob, kind: TFJob}
-- {<<: *job, name: xgboostjob, kind: XGBoostJob}
 - {<<: *job, name: jaxjob, kind: JAXJob}
 - {<<: *job, name: paddlejob, kind: PaddleJob}
+# An eviction can fail each of the following kinds under any restartPolicy.
+- <<: *job
+  name: tfjob
+  kind: TFJob
+  pods: &never_evicted
+    roleLabel: training.kubeflow.org/replica-type
+    areRecreated: false
+- {<<: *job, name: xgboostjob, kind: XGBoostJob, pods: *never_evicted}
 - <<: *job
   name: mpijob-v1
   kind: MPIJob
   pods:
+    <<: *never_evicted
     # mpi-operator has a kind of the same name and API group.
     matchLabels: {training.kubeflow.org/operator-name: mpijob-controller}
-    roleLabel: training.kubeflow.org/replica-type
-    areRecreated: true

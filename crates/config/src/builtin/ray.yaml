@@ -5,7 +5,10 @@
   pods:
     roleLabel: ray.io/group
     replicaLabel: ray.io/worker-group-replica-name
-    areRecreated: true
+    # KubeRay fails a RayJob whose head stays away, and in SidecarMode it does so at once.
+    areRecreated: |
+      object.metadata.?labels[?'ray.io/originated-from-crd'].orValue('') != 'RayJob'
+        && object.metadata.?annotations[?'ray.io/disable-provisioned-head-restart'].orValue('') != 'true'
   # To KAI, its topology keys on a group's template mean that group alone.
   roles: |
     [{'name': 'headgroup', 'count': 1, 'min': 1, 'template': object.spec.?headGroupSpec.?template.orValue(null),

@@ -129,8 +129,12 @@ impl Gang<'_> {
         if workload.is_gone_or_deleting() || info.is_some_and(|info| info.wants_no_pods) {
             return false;
         }
+        let by_rule = info.and_then(|info| info.recreates_pods);
+        if by_rule == Some(false) {
+            return false;
+        }
         if let GroupedBy::Rule { job, .. } = &pod.grouped_by {
-            return job.is_some() || info.is_some_and(|info| info.recreates_pods);
+            return job.is_some() || by_rule == Some(true);
         }
         let is_known = matches!(workload, Lookup::Found { .. } | Lookup::NotWatched);
         is_known

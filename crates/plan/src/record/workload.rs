@@ -48,8 +48,8 @@ pub struct WorkloadInfo {
     pub size: Option<u32>,
     /// The field that the rule has read the size from, such as `spec.runPolicy.schedulingPolicy.minAvailable`.
     pub size_field: Option<Text>,
-    /// The workload's operator replaces a pod that is deleted.
-    pub recreates_pods: bool,
+    /// Whether the workload survives the eviction of its pods and replaces them, if its rule says.
+    pub recreates_pods: Option<bool>,
     pub min_resources_in_spec: Option<StatedResources>,
     pub queue: Option<Text>,
     pub priority_class: Option<Text>,

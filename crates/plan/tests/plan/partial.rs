@@ -207,7 +207,10 @@ fn every_doubt_spares_the_gang() {
             Some(PodsNotRecreated),
         ),
         (of_rule(), Some(PodsNotRecreated)),
-        (of_rule().with(|all| all.info.recreates_pods = true), None),
+        (
+            of_rule().with(|all| all.info.recreates_pods = Some(true)),
+            None,
+        ),
         (of_job(2), Some(JobWouldFail)),
         (of_job(3), None),
     ] {
