@@ -94,36 +94,88 @@ fn on_kai_the_webhook_sets_the_label_at_birth() {
     });
 }
 
-/// The tests share one CRD, so a policy for this namespace refuses the field as an older schema would refuse a value.
+/// Refuses a namespace's groups as an older CRD would. The tests share one CRD, so they cannot change that itself.
+struct OlderSchema {
+    policy_url: String,
+    binding: Value,
+}
+
+impl OlderSchema {
+    /// Accepts only the groups for which `condition` holds. It does not hold for `refused_spec`.
+    fn new(space: &Space, condition: &str, refused_spec: Value) -> Self {
+        const API: &str = "admissionregistration.k8s.io/v1";
+        let field = refused_spec.as_object().unwrap().keys().next().unwrap();
+        let api_group = space.groups().0.split('/').next();
+        let policy = Kind(API, "ValidatingAdmissionPolicy").named(&space.name, json!({"spec": {
+            "matchConstraints": {
+                "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": space.name}},
+                "resourceRules": [{"apiGroups": [api_group], "apiVersions": ["*"], "resources": ["podgroups"], "operations": ["*"]}],
+            },
+            "validations": [{"expression": format!("object == null || {condition}"), "message": format!("spec.{field} is invalid")}],
+        }}));
+        let policies = format!("/apis/{API}/validatingadmissionpolicies");
+        cluster()
+            .send(http::Method::POST, &policies, &policy)
+            .unwrap();
+        let binding = json!({"spec": {"policyName": space.name, "validationActions": ["Deny"]}});
+        let binding = Kind(API, "ValidatingAdmissionPolicyBinding").named(&space.name, binding);
+        let schema = Self {
+            policy_url: format!("{policies}/{}", space.name),
+            binding: cluster().create(&binding),
+        };
+        let probe = space.groups().named("probe", json!({"spec": refused_spec}));
+        let dry_run = space.groups().collection(Some(&space.name)).path + "?dryRun=All";
+        until("the policy is in effect", || {
+            cluster()
+                .send(http::Method::POST, &dry_run, &probe)
+                .is_err()
+        });
+        schema
+    }
+}
+
+impl Drop for OlderSchema {
+    fn drop(&mut self) {
+        for url in [&url(&self.binding), &self.policy_url] {
+            let _ = cluster().send(http::Method::DELETE, url, &json!({}));
+        }
+    }
+}
+
+#[test]
+fn on_kai_a_running_gang_keeps_its_leaves_when_the_crd_refuses_another() {
+    let space = Space::new(&podgroup_formats::Kai);
+    let _schema = OlderSchema::new(
+        &space,
+        "object.spec.?subGroups.orValue([]).all(leaf, leaf.minMember > 0)",
+        json!({"subGroups": [{"name": "a", "minMember": 0}]}),
+    );
+    let _controller = Install::start(&space, all_rules());
+    let job = start_elastic_job(&space);
+    let stored = space.await_group(&job, 4);
+    for pod in space.live_pods() {
+        space.set_phase(&pod, "Running");
+    }
+
+    // A pod without a role needs a leaf whose minimum is 0.
+    space.create(space.pod("without-role", owned_by(&job)));
+    space.await_warning("cannot store spec.subGroups");
+    let group = space.await_group(&job, 5);
+    assert_eq!(group["spec"]["subGroups"], stored["spec"]["subGroups"]);
+    assert!(group["spec"]["subGroups"].is_array());
+    stays("nothing more is written", || {
+        space.list(space.groups()) == [group.clone()]
+    });
+}
+
 #[test]
 fn a_field_that_cannot_be_stored_is_replaced_once_and_warned_of_once() {
-    const API: &str = "admissionregistration.k8s.io/v1";
     let space = Space::volcano();
-    let policy = Kind(API, "ValidatingAdmissionPolicy").named(&space.name, json!({"spec": {
-        "matchConstraints": {
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": space.name}},
-            "resourceRules": [{"apiGroups": ["scheduling.volcano.sh"], "apiVersions": ["*"], "resources": ["podgroups"], "operations": ["*"]}],
-        },
-        "validations": [{"expression": "object == null || !has(object.spec.subGroupPolicy)", "message": "spec.subGroupPolicy is invalid"}],
-    }}));
-    let policies = format!("/apis/{API}/validatingadmissionpolicies");
-    cluster()
-        .send(http::Method::POST, &policies, &policy)
-        .unwrap();
-    let binding = json!({"spec": {"policyName": space.name, "validationActions": ["Deny"]}});
-    let binding = cluster()
-        .create(&Kind(API, "ValidatingAdmissionPolicyBinding").named(&space.name, binding));
-    let probe = space.groups().named(
-        "probe",
-        json!({"spec": {"subGroupPolicy": [{"name": "a"}]}}),
+    let _schema = OlderSchema::new(
+        &space,
+        "!has(object.spec.subGroupPolicy)",
+        json!({"subGroupPolicy": [{"name": "a"}]}),
     );
-    let dry_run = space.groups().collection(Some(&space.name)).path + "?dryRun=All";
-    until("the policy is in effect", || {
-        cluster()
-            .send(http::Method::POST, &dry_run, &probe)
-            .is_err()
-    });
-
     let _controller = Install::start(&space, all_rules());
     let job = start_elastic_job(&space);
     await_labels(
@@ -140,12 +192,4 @@ fn a_field_that_cannot_be_stored_is_replaced_once_and_warned_of_once() {
     stays("nothing more is written", || {
         space.list(space.groups()) == [group.clone()] && space.list(EVENT).len() == 1
     });
-    cluster().delete(&binding, json!({}));
-    cluster()
-        .send(
-            http::Method::DELETE,
-            &format!("{policies}/{}", space.name),
-            &json!({}),
-        )
-        .unwrap();
 }
