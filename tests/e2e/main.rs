@@ -4,6 +4,7 @@
 
 mod configuration;
 mod every_format;
+mod eviction;
 mod fairness;
 mod faults;
 mod gang_states;

@@ -113,6 +113,7 @@ labels:
 - {apiGroups: [""], resources: [events], verbs: [create]}
 {{- if regexMatch "[1-9]" (toString ((.Values.config).partialGangTimeout | default 0)) }}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+- {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
 {{- end }}
 {{- range $format, $_ := include "pgc.formats" . | fromJson }}
 - {apiGroups: [{{ (get $grants.formats $format).group }}], resources: [podgroups], verbs: [get, list, watch, create, patch, delete]}

@@ -1,5 +1,6 @@
 //! The kinds of workload that are watched.
 
+use crate::rule::validate_kind;
 use crate::{Origin, Rule};
 use podgroup_plan::Text;
 use std::sync::Arc;
@@ -91,6 +92,19 @@ impl WorkloadKind {
             resource,
             schema: Schema::Custom,
             rule: Some(rule.clone()),
+        })
+    }
+
+    /// Returns a kind that is not watched, by which the metadata of one object can be read.
+    /// Anyone can write an owner reference, so this fails for a kind that no rule could name either.
+    pub fn unwatched(api_version: &Text, kind: &Text) -> Option<Self> {
+        validate_kind(api_version, kind).ok()?;
+        Some(Self {
+            api_version: api_version.clone(),
+            kind: kind.clone(),
+            resource: plural(kind).into(),
+            schema: Schema::Custom,
+            rule: None,
         })
     }
 

@@ -172,7 +172,7 @@ impl Rule {
 }
 
 /// The API version and the kind become parts of URLs and RBAC rules, so only plain ones are accepted.
-fn validate_kind(api_version: &str, kind: &str) -> Result<(), String> {
+pub(crate) fn validate_kind(api_version: &str, kind: &str) -> Result<(), String> {
     let parts: Vec<_> = api_version.split('/').collect();
     if parts.len() > 2 || parts.iter().any(|part| part.parse::<Name>().is_err()) {
         return Err("write apiVersion as in example.com/v1".into());

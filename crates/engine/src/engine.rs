@@ -78,7 +78,10 @@ pub struct Engine {
     pub(crate) key_states: BTreeMap<GroupKey, KeyState>,
     /// These are not in `key_states`, because a full cluster has many waiting gangs and they need nothing else.
     pub(crate) waits: BTreeMap<GroupKey, Wait>,
+    /// The lists that show whether an idle group is in use.
     pub(crate) pod_lists: PodLists,
+    /// The lists that confirm an eviction.
+    pub(crate) member_lists: PodLists,
     pub(crate) refusals: Refusals,
     /// The API server has asked us to send nothing before this time.
     pub(crate) paused_until: Option<Instant>,
@@ -98,6 +101,7 @@ impl Engine {
             key_states: BTreeMap::new(),
             waits: BTreeMap::new(),
             pod_lists: PodLists::default(),
+            member_lists: PodLists::default(),
             refusals: Refusals::default(),
             paused_until: None,
             reports: Vec::new(),
@@ -118,6 +122,7 @@ impl Engine {
         self.index.prune_interned();
         self.workers.prune(now);
         self.pod_lists.prune(now);
+        self.member_lists.prune(now);
         self.refusals.prune(now);
     }
 
@@ -141,7 +146,7 @@ impl Engine {
         };
         let result = self.index.observe(source, event);
         if matches!(event, WatchEvent::MayBeRestored) {
-            self.forget_pods_after_outage(now);
+            self.forget_pods_after_outage();
         }
         self.enqueue_dirty(now);
         if ends_wait && let Some(state) = self.index.source(source) {
@@ -152,10 +157,10 @@ impl Engine {
 
     /// Drops the pod lists and pending pod writes of every group whose caches must be listed again.
     /// No work is lost, because those groups are queued again when the caches have synced.
-    fn forget_pods_after_outage(&mut self, now: Instant) {
+    fn forget_pods_after_outage(&mut self) {
         for (key, state) in &mut self.key_states {
             if !self.index.is_synced_for(key) {
-                state.forget_pods(now);
+                state.forget_pods();
             }
         }
     }
@@ -221,6 +226,11 @@ impl Engine {
                 self.queue.add(QueuedGroup(key), Lane::Live, now);
             }
         }
+    }
+
+    /// Queues a group whose plan may have changed, although none of its objects has.
+    pub(crate) fn plan_again(&mut self, key: &GroupKey, now: Instant) {
+        self.queue.add(QueuedGroup(key.clone()), Lane::Resync, now);
     }
 
     /// Queues every group of one namespace, or of all. Those with waiting pods go first.

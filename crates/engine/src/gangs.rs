@@ -1,17 +1,14 @@
-//! Follows each gang's state from plan to plan, for the metrics and for eviction.
+//! Follows each gang's state from plan to plan, for the metrics.
 
 use crate::{Engine, Report};
 use podgroup_plan::record::Phase;
 use podgroup_plan::{GangState, Plan, Quantity, Text, count_accelerators};
 use podgroup_watchers::GroupKey;
-use std::time::{Duration, Instant};
 
 /// A gang that is `Waiting` or `Partial`. Nothing is kept for the others, which are most.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Wait {
-    pub state: GangState,
-    /// When this leader first saw the gang in this state.
-    pub since: Instant,
+    state: GangState,
     /// The creation time of the gang's first pod, in Unix seconds. It is `None` for a gang that has run before.
     first_pod_created: Option<i64>,
     /// The queue of a group that may not exist yet.
@@ -29,7 +26,7 @@ pub struct GangSummary<'a> {
 }
 
 impl Engine {
-    pub(crate) fn follow_state(&mut self, key: &GroupKey, plan: &Plan, now: Instant) {
+    pub(crate) fn follow_state(&mut self, key: &GroupKey, plan: &Plan) {
         let state = plan.progress.state();
         let earlier = self.waits.remove(key);
         let mut first_pod_created = earlier.as_ref().and_then(|wait| wait.first_pod_created);
@@ -43,10 +40,8 @@ impl Engine {
         if state == GangState::Waiting {
             first_pod_created = self.index.entry(key).and_then(|entry| entry.waiting_since);
         }
-        let unchanged = earlier.filter(|wait| wait.state == state);
         let wait = Wait {
             state,
-            since: unchanged.map_or(now, |wait| wait.since),
             first_pod_created,
             queue: plan
                 .desired
@@ -54,17 +49,6 @@ impl Engine {
                 .and_then(|desired| desired.spec.queue.clone()),
         };
         self.waits.insert(key.clone(), wait);
-    }
-
-    /// Returns how long this leader has seen the gang `Partial` without a break.
-    pub(crate) fn partial_for(&self, key: &GroupKey, now: Instant) -> Duration {
-        let partial = self
-            .waits
-            .get(key)
-            .filter(|wait| wait.state == GangState::Partial);
-        partial.map_or(Duration::ZERO, |wait| {
-            now.saturating_duration_since(wait.since)
-        })
     }
 
     /// Returns every gang of ours. A standby plans nothing, so it returns none.

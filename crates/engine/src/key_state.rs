@@ -8,7 +8,7 @@ use http::StatusCode;
 use podgroup_plan::record::FieldPath;
 use podgroup_plan::{EventNote, History, PodScan, Uid, WriteRecord};
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct KeyState {
@@ -55,11 +55,11 @@ pub(crate) struct LastWrite {
 
 impl KeyState {
     /// Drops what this state holds about the cluster's pods, because a restore of etcd may have made it untrue.
-    pub fn forget_pods(&mut self, now: Instant) {
+    pub fn forget_pods(&mut self) {
         self.pod_scan = PodScanState::NotNeeded;
         self.plan_pause = None;
         if let Some(eviction) = &mut self.eviction {
-            eviction.end_round(now);
+            eviction.start_over();
         }
     }
 
@@ -75,13 +75,8 @@ impl KeyState {
                 .last_write
                 .as_ref()
                 .map(|last| (&last.record, now.saturating_duration_since(last.time))),
-            name_may_be_taken: false,
             unsupported_fields: &self.unsupported_fields,
-            partial_for: Duration::ZERO,
-            last_eviction: self
-                .eviction
-                .as_ref()
-                .and_then(|eviction| eviction.last_eviction(now)),
+            ..History::default()
         }
     }
 }

@@ -10,6 +10,7 @@
 //! Guarantees:
 //! - A group has one run at a time, and every request rests on the plan of its own run.
 //!   Only the marks of a large group may rest on an earlier plan, which is at most a second old.
+//!   So may a round of evictions, which is finished once it has begun.
 //! - Every patch and delete has preconditions, so it fails if the object has changed since we saw it.
 //! - After a write whose result is unknown, the group is read before anything else is done about it.
 //! - Nothing here reads a clock. The caller passes the time.
@@ -34,7 +35,7 @@ mod workers;
 mod writer;
 
 pub use engine::{Engine, Options};
-pub use eviction::ListedMembers;
+pub use eviction::{EvictionResult, ListedMembers};
 pub use gangs::GangSummary;
 pub use podgroup_queue::{Lane, Throttle};
 pub use report::{ReconcileResult, Report};

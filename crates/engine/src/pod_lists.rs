@@ -1,4 +1,4 @@
-//! Lists all pods of a namespace, to learn whether another scheduler's pods use a group that looks idle.
+//! Spaces out the lists of all of a namespace's pods, and uses one to learn which idle groups another scheduler's pods name.
 //!
 //! Such a list is expensive, and no pod waits for it. So one list serves all the namespace's groups,
 //! and the pause between two lists doubles for as long as more are wanted, whether they succeed or fail.
@@ -41,25 +41,26 @@ impl PodLists {
         })
     }
 
-    /// Notes that a group wants a list. Returns the request, if one may be sent now.
-    pub fn request(
-        &mut self,
-        namespace: &Text,
-        state: &mut KeyState,
-        now: Instant,
-    ) -> Option<Action> {
-        if state.pod_scan == PodScanState::NotNeeded {
-            state.pod_scan = PodScanState::Wanted { since: now };
-        }
+    /// Returns whether a list may be sent now. If so, it counts as in flight until [`PodLists::finish`].
+    pub fn try_start(&mut self, namespace: &Text, now: Instant) -> bool {
         let lists = self.of(namespace, now);
         if lists.in_flight_since.is_some() || now < lists.next_list {
-            return None;
+            return false;
         }
         if now >= lists.next_list + QUIET_TIME {
             lists.lists_in_a_row = 0;
         }
         lists.in_flight_since = Some(now);
-        Some(Action::ListPods)
+        true
+    }
+
+    /// Starts the pause after a list, and returns when that list was sent.
+    pub fn finish(&mut self, namespace: &Text, now: Instant) -> Option<Instant> {
+        let lists = self.of(namespace, now);
+        let sent = lists.in_flight_since.take()?;
+        lists.lists_in_a_row = lists.lists_in_a_row.saturating_add(1);
+        lists.next_list = now + PAUSE.delay(lists.lists_in_a_row);
+        Some(sent)
     }
 
     /// Returns when a group that got no list should ask again. The end of a list in flight queues it anyway.
@@ -86,6 +87,21 @@ impl PodLists {
 }
 
 impl Engine {
+    /// Notes that an idle group wants a list. Returns the request, if one may be sent now.
+    pub(crate) fn request_pod_list(
+        &mut self,
+        namespace: &Text,
+        state: &mut KeyState,
+        now: Instant,
+    ) -> Option<Action> {
+        if state.pod_scan == PodScanState::NotNeeded {
+            state.pod_scan = PodScanState::Wanted { since: now };
+        }
+        self.pod_lists
+            .try_start(namespace, now)
+            .then_some(Action::ListPods)
+    }
+
     /// Queues every group of the namespace that waits for a pod list. `referenced` is `None` if the list failed.
     /// A group that began to wait after this list was sent gets no answer, and will ask for another list.
     pub(crate) fn end_pod_list(
@@ -94,13 +110,9 @@ impl Engine {
         referenced: Option<&BTreeSet<GroupName>>,
         now: Instant,
     ) {
-        let lists = self.pod_lists.of(namespace, now);
-        let Some(sent) = lists.in_flight_since.take() else {
+        let Some(sent) = self.pod_lists.finish(namespace, now) else {
             return;
         };
-        lists.lists_in_a_row = lists.lists_in_a_row.saturating_add(1);
-        lists.next_list = now + PAUSE.delay(lists.lists_in_a_row);
-
         let states = self.key_states.iter_mut();
         for (key, state) in states.filter(|(key, _)| key.namespace == *namespace) {
             let PodScanState::Wanted { since } = state.pod_scan else {

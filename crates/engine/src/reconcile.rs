@@ -3,7 +3,7 @@
 use crate::engine::{QueuedGroup, Run};
 use crate::key_state::{KeyState, PodScanState};
 use crate::large_group::PlanPause;
-use crate::{Action, Engine, Lane, Report, Request, eviction, writer};
+use crate::{Action, Engine, Lane, Report, Request, writer};
 use podgroup_plan::{Blocker, Eviction, Plan, Step, Text};
 use podgroup_queue::Outcome;
 use podgroup_watchers::GroupKey;
@@ -87,10 +87,17 @@ impl Engine {
             self.waits.remove(key);
             return self.reconcile_foreign_group(key, state, room, now);
         };
-        self.follow_state(key, &plan, now);
+        self.follow_state(key, &plan);
+        self.follow_evidence(key, &plan, &mut state, now);
         self.report_new_notes(key, &plan, &mut state);
         if plan.step == Step::Blocked(Blocker::NameTaken) {
             self.enqueue_holders_of_name(key, now);
+        }
+
+        // The replacements of evicted pods can wait, so that they do not join pods that are about to go.
+        let evictions = self.continue_round(key, &plan, &mut state, room, now);
+        if !evictions.is_empty() {
+            return self.end_reconcile(key, state, evictions, None);
         }
 
         let group_action = self.group_action(key, &plan, &mut state, now);
@@ -111,14 +118,14 @@ impl Engine {
             ));
         }
         if actions.is_empty() {
-            actions = self.eviction_actions(&plan, &mut state, room, now);
+            actions = self.prepare_eviction(key, &plan, &mut state, room, now);
         }
         if actions.is_empty() {
             state.last_failure = None;
             state.retry_turn = None;
             state.last_marked = None;
         }
-        let requeue_time = self.requeue_time(key, &plan, now);
+        let requeue_time = self.requeue_time(key, &plan, &state, now);
         self.end_reconcile(key, state, actions, requeue_time)
     }
 
@@ -171,7 +178,7 @@ impl Engine {
 
     fn plan(&self, key: &GroupKey, state: &KeyState, now: Instant) -> Option<Plan> {
         let mut history = state.history(now);
-        history.partial_for = self.partial_for(key, now);
+        self.add_eviction_history(key, state, &mut history, now);
         let same_name = self.index.entries_of_same_name(key);
         let mut states = same_name.filter_map(|(other, _)| self.key_states.get(other));
         history.name_may_be_taken = states.any(|other| other.is_creating || other.needs_reread);
@@ -204,7 +211,7 @@ impl Engine {
             state.pod_scan = PodScanState::NotNeeded;
             return writer::action_for_step(&self.index, key, plan);
         }
-        self.pod_lists.request(&key.namespace, state, now)
+        self.request_pod_list(&key.namespace, state, now)
     }
 
     /// Returns up to `limit` marks. For a large group it starts the pause until the next plan, with more marks for it.
@@ -228,14 +235,20 @@ impl Engine {
         let first_marks = marks.by_ref().take(limit).collect();
         let different_pods = self.index.entry(key).map_or(0, |entry| entry.members.len());
         // An eviction has to follow its list of pods without a pause.
-        if plan.eviction != Eviction::Due {
+        if !plan.eviction.is_due() {
             state.plan_pause = PlanPause::after_plan(different_pods, marks, now).map(Box::new);
         }
         first_marks
     }
 
     /// Returns when to plan again, for a step that waits for something other than a watch event.
-    fn requeue_time(&mut self, key: &GroupKey, plan: &Plan, now: Instant) -> Option<Instant> {
+    fn requeue_time(
+        &mut self,
+        key: &GroupKey,
+        plan: &Plan,
+        state: &KeyState,
+        now: Instant,
+    ) -> Option<Instant> {
         match plan.step {
             Step::ListPods => self.pod_lists.next_list(&key.namespace),
             Step::Blocked(Blocker::UsedByOtherScheduler) => {
@@ -244,7 +257,17 @@ impl Engine {
             Step::Blocked(Blocker::Contested(delay)) => Some(now + delay),
             Step::Blocked(Blocker::NamespaceNotCached) => Some(now + RECHECK_NAMESPACE),
             Step::Blocked(Blocker::NameTaken) => Some(now + RECHECK_NAME),
-            _ => Some(now + plan.expires_in.or(eviction::recheck_delay(plan))?),
+            _ if state
+                .eviction
+                .as_ref()
+                .is_some_and(|eviction| eviction.awaits_list()) =>
+            {
+                self.member_lists.next_list(&key.namespace)
+            }
+            _ => match plan.eviction {
+                Eviction::Planned { delay, .. } if !delay.is_zero() => Some(now + delay),
+                _ => Some(now + plan.expires_in?),
+            },
         }
     }
 }

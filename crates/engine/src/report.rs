@@ -1,6 +1,6 @@
 //! What the engine tells the outside world. The binary turns these into log lines, metrics and events.
 
-use crate::Request;
+use crate::{EvictionResult, Request};
 use podgroup_plan::EventNote;
 use podgroup_plan::record::Reference;
 use podgroup_queue::Outcome;
@@ -28,10 +28,8 @@ pub enum Report {
     GangScheduled {
         first_pod_created: i64,
     },
-    /// The API server has answered the eviction of one pod.
-    Eviction {
-        was_refused: bool,
-    },
+    /// A round of evictions is done with one pod.
+    Eviction(EvictionResult),
     Event {
         group: GroupKey,
         regarding: Reference,

@@ -25,13 +25,20 @@ pub enum Action {
         reference: Reference,
         cached_uid: Option<Uid>,
     },
+    /// Get an owner of a gang that is about to be evicted. Its kind need not be watched.
+    GetOwner {
+        kind: Arc<WorkloadKind>,
+        reference: Reference,
+    },
     GetGroup {
         cached_uid: Option<Uid>,
     },
     /// List the metadata of all pods in the group's namespace.
     ListPods,
-    /// List the pods that name the group.
-    ListMembers,
+    /// List the pods that name any of these groups, all of which are in one namespace.
+    ListMembers {
+        groups: Vec<GroupKey>,
+    },
     CreateGroup {
         body: Value,
         /// The creation time of the first pod that already names the group, in Unix seconds.
@@ -82,10 +89,10 @@ pub enum ActionKind {
 impl Action {
     pub fn kind(&self) -> ActionKind {
         match self {
-            Self::GetWorkload { .. } => ActionKind::GetWorkload,
+            Self::GetWorkload { .. } | Self::GetOwner { .. } => ActionKind::GetWorkload,
             Self::GetGroup { .. } => ActionKind::GetGroup,
             Self::ListPods => ActionKind::ListPods,
-            Self::ListMembers => ActionKind::ListMembers,
+            Self::ListMembers { .. } => ActionKind::ListMembers,
             Self::EvictPod { .. } => ActionKind::EvictPod,
             Self::CreateGroup { .. } => ActionKind::CreateGroup,
             Self::UpdateGroup { .. } => ActionKind::UpdateGroup,

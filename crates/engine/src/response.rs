@@ -1,7 +1,7 @@
 //! Takes in the result of each request: updates the index from a response, and decides how a failure is retried.
 
 use crate::key_state::LastWrite;
-use crate::{Action, ActionKind, Engine, Report, Request, Response};
+use crate::{Action, Engine, Report, Request, Response};
 use podgroup_index::GetResult;
 use podgroup_plan::{CreateReason, EventReason, Write};
 use podgroup_queue::Outcome;
@@ -27,7 +27,7 @@ impl Engine {
             state.is_creating = false;
         }
         let has_fallback = self.learn_unsupported_fields(&request, &result);
-        self.report_eviction(&request, result.as_ref().err());
+        let is_pod_settled = self.take_eviction(&request, result.as_ref().err());
         let outcome = match self.apply_result(&request, result, now) {
             Ok(()) => {
                 if request.action.is_write() {
@@ -36,7 +36,7 @@ impl Engine {
                 }
                 Outcome::Again
             }
-            Err(_) if has_fallback => Outcome::Again,
+            Err(_) if has_fallback || is_pod_settled => Outcome::Again,
             Err(error) => self.handle_failure(request, error, now),
         };
         self.enqueue_dirty(now);
@@ -70,7 +70,18 @@ impl Engine {
             (_, Ok(Response::ReferencedGroups(groups))) => {
                 self.end_pod_list(&key.namespace, Some(&groups), now)
             }
-            (_, Ok(Response::Members(listed))) => self.take_listed_members(key, listed, now),
+            (_, Ok(Response::Members(listed))) => {
+                self.end_member_list(&key.namespace, Some(listed), now)
+            }
+            (Action::ListMembers { .. }, Err(error)) => {
+                self.end_member_list(&key.namespace, None, now);
+                return Err(error);
+            }
+            (Action::GetOwner { reference, .. }, Err(error))
+                if error.is_refusal() || error.is_not_found() =>
+            {
+                self.take_owner(key, reference, Err(&error), now)
+            }
             (Action::ListPods, Err(error)) => {
                 self.end_pod_list(&key.namespace, None, now);
                 return Err(error);
@@ -120,6 +131,12 @@ impl Engine {
                 self.index
                     .assume_workload(key, reference, GetResult::Found(object))?
             }
+            Action::GetOwner { reference, .. } => {
+                self.take_owner(key, reference, Ok(object), now);
+                // The next plan then judges a Job by its present failures, however far its watch lags.
+                self.index
+                    .assume_workload(key, reference, GetResult::Found(object))?
+            }
             Action::GetGroup { .. } => self.index.assume_group(key, object)?,
             Action::CreateGroup {
                 reason,
@@ -151,7 +168,7 @@ impl Engine {
                 self.reports
                     .extend(unmarked_since.map(|created| Report::PodGrouped { created }));
             }
-            Action::ListPods | Action::ListMembers | Action::EvictPod { .. } => {}
+            Action::ListPods | Action::ListMembers { .. } | Action::EvictPod { .. } => {}
         }
         Ok(())
     }
@@ -201,12 +218,11 @@ impl Engine {
         // A refused mark or update must not delay the marks of pods that arrive meanwhile.
         let other_pods_can_go_on = error.is_refusal()
             && matches!(action, Action::MarkPod { .. } | Action::UpdateGroup { .. });
-        let outcome =
-            if lost_a_race || other_pods_can_go_on || action.kind() == ActionKind::EvictPod {
-                Outcome::Stale
-            } else {
-                Outcome::Failed
-            };
+        let outcome = if lost_a_race || other_pods_can_go_on {
+            Outcome::Stale
+        } else {
+            Outcome::Failed
+        };
 
         let failure = Some((action.kind(), error.status()));
         if state.last_failure != failure {
@@ -217,11 +233,7 @@ impl Engine {
     }
 
     fn report_failure(&mut self, request: Request, error: ApiError) {
-        // A refused eviction has an event of its own.
-        if error.is_refusal()
-            && request.action.is_write()
-            && request.action.kind() != ActionKind::EvictPod
-        {
+        if error.is_refusal() && request.action.is_write() {
             let note = EventReason::WriteRefused.note(format!(
                 "the server refused to {} for {}: {error}; fix what it names, and the write is tried again",
                 request.action.kind().as_str(),

@@ -282,6 +282,13 @@ impl Index {
         pods.any(|pod| pod.class.is_scheduled && pod.class.group() == Some(key.name))
     }
 
+    /// Returns the number of the group's pods that their scheduler has refused.
+    pub fn refused_members(&self, key: &GroupKey) -> u32 {
+        let members = self.entry(key).into_iter().flat_map(|entry| &entry.members);
+        let refused = members.filter(|(pod, _)| pod.is_refused);
+        refused.map(|(_, count)| count).sum()
+    }
+
     /// Returns the members that need a patch in the order of their UIDs, starting after `start_after` and wrapping round.
     pub fn pods_to_mark<'a>(
         &'a self,

@@ -31,6 +31,7 @@ impl Index {
             .flatten()
             .chain(owners.iter().map(|(owner, _)| *owner))
             .chain(jobs_of(&entry.members))
+            .chain(self.owners_of_members(entry, &finder).into_keys())
             .filter_map(|reference| {
                 let source = self.workload_cache(&key.namespace, reference)?.state.id;
                 Some((source, workload_key(&key.namespace, reference)))
@@ -169,7 +170,7 @@ impl Index {
             .keys()
             .filter(|pod| matches!(pod.grouped_by, GroupedBy::GangName { .. }));
         for owner in named
-            .filter(|pod| pod.is_scheduled)
+            .filter(|pod| pod.phase == Phase::Live)
             .filter_map(|pod| pod.workload.as_ref())
         {
             if !owners.contains_key(owner) {

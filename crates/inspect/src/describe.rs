@@ -145,11 +145,14 @@ pub fn roles(roles: &[RoleProgress]) -> Option<String> {
 
 /// Says what `partialGangTimeout` does to a `Partial` gang. It ends the sentence "the controller would ...".
 pub fn eviction(plan: &Plan) -> String {
-    match plan.eviction {
+    match &plan.eviction {
         Eviction::NotNeeded => "leave its pods, because partialGangTimeout is not set".into(),
-        Eviction::Spared(reason) => format!("leave its pods, because {reason}"),
-        Eviction::After(_) | Eviction::Due => {
-            "evict its scheduled pods after partialGangTimeout".into()
+        Eviction::Spared(reasons) => {
+            let reasons: Vec<_> = reasons.iter().map(ToString::to_string).collect();
+            format!("leave its pods, because {}", reasons.join("; and "))
+        }
+        Eviction::Planned { .. } => {
+            "evict its scheduled pods after partialGangTimeout, once it has read each owner and none has opted out".into()
         }
     }
 }

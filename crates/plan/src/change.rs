@@ -31,7 +31,10 @@ impl Change {
         let owns_annotation = |key: &Text| {
             matches!(
                 &**key,
-                keys::COPIED_LABELS | keys::COPIED_ANNOTATIONS | keys::OWNED_FIELDS
+                keys::COPIED_LABELS
+                    | keys::COPIED_ANNOTATIONS
+                    | keys::OWNED_FIELDS
+                    | keys::RAN_WHOLE
             ) || copied_annotations.contains(&**key)
         };
         let holds_structure = |path: &FieldPath| format.structure_fields.contains(path);
@@ -169,7 +172,8 @@ fn stored_values<'a, K: Ord + Clone + 'a, V: Clone + 'a>(
         .collect()
 }
 
-/// The record of an unsupported field is worth a write, because later plans depend on it.
+/// Two of our records are worth a write of their own, because nothing else could tell a later leader the same.
 fn is_bookkeeping(annotation: &str) -> bool {
-    annotation.starts_with(keys::OWN_PREFIX) && annotation != keys::UNSUPPORTED_FIELDS
+    annotation.starts_with(keys::OWN_PREFIX)
+        && !matches!(annotation, keys::UNSUPPORTED_FIELDS | keys::RAN_WHOLE)
 }

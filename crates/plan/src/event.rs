@@ -10,6 +10,7 @@ pub struct EventNote {
 /// An event's `reason`. Users select events by these names, so they must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum EventReason {
+    EvictionIncomplete,
     EvictionRefused,
     GangCannotForm,
     GangCapped,

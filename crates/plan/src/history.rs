@@ -25,8 +25,10 @@ pub struct History<'a> {
     pub name_may_be_taken: bool,
     /// The API server has dropped or refused these fields, because its CRD is too old for them.
     pub unsupported_fields: &'a [FieldPath],
-    /// How long this leader has seen the gang `Partial` without a break.
-    pub partial_for: Duration,
+    /// How long this leader has had all the evidence for an eviction, without a break.
+    pub evidence_held_for: Duration,
+    /// This leader has evicted the gang since it last ran whole.
+    pub was_evicted: bool,
     pub last_eviction: Option<LastEviction>,
 }
 

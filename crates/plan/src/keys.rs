@@ -32,6 +32,8 @@ pub const UNSUPPORTED_FIELDS: &str = "podgroup-controller/unsupported-fields";
 pub const REPAIRED: &str = "podgroup-controller/repaired";
 /// A label on the pods of such a group, with the group's UID. Changing a pod makes the scheduler notice it again.
 pub const REJOINED: &str = "podgroup-controller/rejoined";
+/// Records on a group how many pods its gang needed when it last ran whole. Only `partialGangTimeout` needs it.
+pub const RAN_WHOLE: &str = "podgroup-controller/ran-whole";
 /// Records on a group which queue we wrote. It is empty if we left the choice to the CRD.
 pub const WRITTEN_QUEUE: &str = "podgroup-controller/written-queue";
 /// Each of these four names a level of the `topologyLevels` setting, on a workload.

@@ -31,7 +31,7 @@ mod usage;
 pub use accelerators::count_accelerators;
 pub use change::Change;
 pub use event::{EventNote, EventReason};
-pub use eviction::{Eviction, LastEviction, SpareReason};
+pub use eviction::{Eviction, LastEviction, SpareReason, opts_out_of_eviction};
 pub use format::{FormatInfo, GroupInUse, HintSources, Hints, MarkKey, PlanFormat};
 pub use history::{History, PodScan, Write, WriteRecord};
 pub use name::{GroupName, Uid, short_hash};

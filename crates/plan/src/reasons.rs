@@ -110,6 +110,7 @@ pub enum UpdateReason {
     Released,
     Structure,
     Hints,
+    RanWhole,
 }
 
 impl fmt::Display for UpdateReason {
@@ -122,6 +123,9 @@ impl fmt::Display for UpdateReason {
                 f.write_str("it has no live pod and expects none, so it holds no quota")
             }
             Self::Structure => f.write_str("its roles or replicas differ from the stored ones"),
+            Self::RanWhole => {
+                f.write_str("partialGangTimeout has to know whether it has run whole")
+            }
             Self::Hints => f.write_str("its pods' or workload's hints differ from the stored ones"),
         }
     }

@@ -27,7 +27,7 @@ pub struct Snapshot<'a> {
     pub sibling_replicas: u32,
     /// The cached ones among the Jobs that run members on behalf of the workload.
     pub jobs: BTreeMap<&'a Reference, &'a DesiredPods>,
-    /// The owners of a named gang's scheduled pods, and the owners above those. Only eviction reads them.
+    /// The owners of a named gang's live pods, and the owners above those. Only eviction reads them.
     pub owners_of_members: BTreeMap<&'a Reference, Lookup<'a>>,
     pub namespace_queue: NamespaceQueue<'a>,
     pub other_namespaces: NameUse,

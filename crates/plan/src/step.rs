@@ -3,7 +3,7 @@
 use crate::record::{GroupSpec, PodClass, Reference};
 use crate::{
     Change, CreateReason, DeleteReason, EventNote, Eviction, GroupWrite, Progress, QueueReason,
-    SizeReason, Text, UpdateReason,
+    SizeReason, Text, UpdateReason, keys,
 };
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -100,6 +100,8 @@ pub struct DesiredGroup {
     pub queue_reason: QueueReason,
     /// How many pods `minResources` covers.
     pub reserved_pods: u32,
+    /// The group cannot express all of the gang's minimums, so the scheduler may start the gang in part.
+    pub may_start_in_part: bool,
 }
 
 impl DesiredGroup {
@@ -113,6 +115,7 @@ impl DesiredGroup {
             }
             _ if change.alters_structure => UpdateReason::Structure,
             _ if !change.min_resources.is_empty() => UpdateReason::Resources,
+            _ if change.annotations.contains_key(keys::RAN_WHOLE) => UpdateReason::RanWhole,
             _ => UpdateReason::Hints,
         }
     }

@@ -3,6 +3,7 @@
 //! No label holds the name of a namespace or a workload, so the number of series does not grow with the cluster.
 
 use crate::gang_metrics::GangMetrics;
+use podgroup_engine::EvictionResult;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -70,7 +71,7 @@ impl Metrics {
             "Evictions of pods under partialGangTimeout, by result",
         );
         // A series that starts at 0 lets Prometheus see its first increase.
-        for result in ["evicted", "refused"] {
+        for result in EvictionResult::ALL.map(EvictionResult::as_str) {
             evictions.get_or_create(&[("result", result)]).inc_by(0);
         }
         Self {

@@ -16,7 +16,10 @@ impl Cluster {
         let object = match action {
             Action::GetWorkload {
                 kind, reference, ..
-            } => self.find(&kind.resource, namespace, &reference.name)?,
+            }
+            | Action::GetOwner { kind, reference } => {
+                self.find(&kind.resource, namespace, &reference.name)?
+            }
             Action::GetGroup { .. } => group?,
             Action::ListPods => {
                 let pods = self.all(PODS);
@@ -28,14 +31,14 @@ impl Cluster {
                     marks.filter_map(GroupName::parse).collect(),
                 ));
             }
-            Action::ListMembers => {
-                let mut members = ListedMembers::default();
+            Action::ListMembers { groups } => {
+                let mut members = ListedMembers::new(&key.namespace, groups);
                 for pod in self
                     .all(PODS)
                     .iter()
                     .filter(|pod| pod.namespace == namespace)
                 {
-                    members.add(key, &pod.encoded.decode()?);
+                    members.add(&pod.encoded.decode()?);
                 }
                 return Ok(Response::Members(members));
             }

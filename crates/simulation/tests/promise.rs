@@ -204,7 +204,10 @@ fn a_controller_that_evicts_what_it_must_spare_is_caught() {
         let is_whole =
             policy.partial_gang_timeout.is_some() && plan.progress.state() == GangState::Running;
         if (is_partial || is_whole) && snapshot.history.last_eviction.is_none() {
-            plan.eviction = Eviction::Due;
+            plan.eviction = Eviction::Planned {
+                delay: Default::default(),
+                owners: Default::default(),
+            };
         }
         plan
     }

@@ -178,6 +178,11 @@ impl PodWatcher {
                 .unwrap_or(0),
             namespace: context.texts.intern(metadata.namespace.as_str()),
             requests: context.intern_requests(requests),
+            is_refused: is_live && is_refused(pod),
+            grace_seconds: match (phase, metadata.deletion_grace_period_seconds) {
+                (Phase::Terminating, Some(seconds)) => seconds.try_into().unwrap_or(u32::MAX),
+                _ => 0,
+            },
             index_failures: metadata
                 .annotation("batch.kubernetes.io/job-index-failure-count")
                 .and_then(|text| text.parse().ok())
@@ -241,4 +246,14 @@ fn finish_time(pod: &Pod) -> i64 {
 
 pub fn is_scheduled(pod: &Pod) -> bool {
     !pod.spec.node_name.is_empty() || pod.status.phase == "Running"
+}
+
+/// A pod that has a nominated node only waits for the victims of its preemption to stop.
+pub fn is_refused(pod: &Pod) -> bool {
+    let says_unschedulable = pod.status.conditions.iter().any(|condition| {
+        condition.r#type == "PodScheduled"
+            && condition.status == "False"
+            && condition.reason == "Unschedulable"
+    });
+    says_unschedulable && !is_scheduled(pod) && pod.status.nominated_node_name.is_empty()
 }

@@ -98,6 +98,12 @@ impl Watcher for WorkloadWatcher {
 }
 
 impl WorkloadWatcher {
+    /// Returns the URL of one workload, and the encoding in which this watcher reads it.
+    pub fn request_for(&self, namespace: &str, name: &str) -> (String, Encoding) {
+        let workloads = self.collection(Some(namespace));
+        (workloads.object_url(name), workloads.encoding)
+    }
+
     fn read_info(
         &self,
         object: &Object,

@@ -119,6 +119,9 @@ pub struct PodStatus {
     pub container_statuses: Vec<ContainerStatus>,
     #[prost(message, repeated, tag = "10")]
     pub init_container_statuses: Vec<ContainerStatus>,
+    #[prost(bytes = "bytes", tag = "11")]
+    #[serde(deserialize_with = "json::bytes")]
+    pub nominated_node_name: Bytes,
     #[prost(message, repeated, tag = "19")]
     #[serde(deserialize_with = "amounts")]
     pub allocated_resources: Vec<Amount>,

@@ -1,178 +1,250 @@
 //! Carries out a plan's eviction.
 //!
-//! A round of evictions has two steps:
-//! 1. The gang's pods are listed from the API server. Unless they are just as the cache has them, the gang's time starts again.
-//! 2. Each scheduled pod of that list is evicted once, for as long as each new plan still asks for the eviction.
+//! A plan judges from the caches. Once its evidence has held for long enough, a gang goes through three stages:
+//! 1. Its owners are read from the API server, up to the topmost.
+//! 2. Its pods are listed from the API server, and compared with the cache. See `members.rs`.
+//! 3. Each scheduled pod of that list is evicted. See `round.rs`.
+//!
+//! Every plan during the first two stages must still ask for the eviction.
+//! The third needs no more evidence, because its own evictions would take that away.
+
+mod members;
+mod round;
+
+pub use members::ListedMembers;
+pub use round::EvictionResult;
 
 use crate::key_state::KeyState;
-use crate::{Action, Engine, Report, Request};
-use podgroup_plan::record::Phase;
-use podgroup_plan::{EventReason, Eviction, LastEviction, MemberCounts, Plan, Text, Uid, keys};
-use podgroup_watchers::{GroupKey, is_scheduled, mark_of, phase_of};
-use podgroup_wire::{ApiError, Pod};
-use serde_json::json;
-use std::time::{Duration, Instant};
-
-/// No event makes a group dirty when some of the reasons to spare it end.
-const RECHECK_SPARED: Duration = Duration::from_secs(30);
-
-/// A gang's pods, as the API server has just listed them.
-#[derive(Clone, Debug, Default)]
-pub struct ListedMembers {
-    counts: MemberCounts,
-    scheduled: Vec<(Text, Uid)>,
-}
-
-impl ListedMembers {
-    /// Takes in any pod of the group's namespace.
-    pub fn add(&mut self, key: &GroupKey, pod: &Pod) {
-        let mark = mark_of(&pod.metadata, key.format);
-        if mark.and_then(podgroup_plan::GroupName::parse) != Some(key.name) {
-            return;
-        }
-        let phase = phase_of(pod);
-        self.counts.add(phase, is_scheduled(pod), 1);
-        if phase == Phase::Live && is_scheduled(pod) {
-            let metadata = &pod.metadata;
-            self.scheduled
-                .push((metadata.name.as_str().into(), metadata.uid.as_str().into()));
-        }
-    }
-}
+use crate::{Action, Engine};
+use podgroup_plan::record::Reference;
+use podgroup_plan::{
+    EventReason, Eviction, History, LastEviction, Plan, SpareReason, Text, Uid, keys,
+};
+use podgroup_watchers::{GroupKey, OwnerCheck};
+use podgroup_wire::{ApiError, Object};
+use round::Round;
+use std::time::Instant;
 
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct EvictionState {
-    /// The pods that the current round has still to evict.
-    remaining: Vec<(Text, Uid)>,
-    /// The current round has sent a request.
-    has_started: bool,
-    /// Why the current round evicts. The gang's numbers change as its pods go.
-    cause: String,
-    /// When the last round ended, and how many there have been in a row.
-    last_round: Option<(Instant, u32)>,
+    evidence: Option<HeldEvidence>,
+    stage: Stage,
+    /// A round has evicted the whole gang, and the group still records the run that justified it.
+    was_evicted: bool,
+    /// When the last attempt ended, and how many there have been in a row.
+    last_attempt: Option<(Instant, u32)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct HeldEvidence {
+    since: Instant,
+    /// The scheduler needs time to answer a node that a member has taken or freed, so a change here restarts the time.
+    pods_on_nodes: PodsOnNodes,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct PodsOnNodes {
+    scheduled: u32,
+    terminating: u32,
+}
+
+#[derive(Clone, Default, PartialEq)]
+enum Stage {
+    #[default]
+    NotDue,
+    ReadingOwners(OwnerCheck),
+    /// The gang waits for a list of its namespace's pods. A list that was sent before this time is too old.
+    AwaitingList {
+        since: Instant,
+    },
+    /// The list agrees with the cache, and has these scheduled pods.
+    Listed(Vec<(Text, Uid)>),
+    Evicting(Round),
 }
 
 impl EvictionState {
-    pub fn last_eviction(&self, now: Instant) -> Option<LastEviction> {
-        self.last_round.map(|(time, times_in_a_row)| LastEviction {
-            age: now.saturating_duration_since(time),
-            times_in_a_row,
-        })
+    pub fn awaits_list(&self) -> bool {
+        matches!(self.stage, Stage::AwaitingList { .. })
     }
 
-    pub fn end_round(&mut self, now: Instant) {
-        self.remaining = Vec::new();
-        if std::mem::take(&mut self.has_started) {
-            let earlier_times = self.last_round.map_or(0, |(_, times)| times);
-            self.last_round = Some((now, earlier_times.saturating_add(1)));
+    /// Drops all that is known of the gang's pods, so that the evidence has to hold for a whole timeout again.
+    pub fn start_over(&mut self) {
+        self.evidence = None;
+        match &mut self.stage {
+            Stage::Evicting(round) => round.call_off("the API server could not be reached"),
+            stage => *stage = Stage::NotDue,
         }
+    }
+
+    fn end_attempt(&mut self, now: Instant) {
+        let earlier_times = self.last_attempt.map_or(0, |(_, times)| times);
+        self.last_attempt = Some((now, earlier_times.saturating_add(1)));
+        self.evidence = None;
+        self.stage = Stage::NotDue;
+    }
+
+    fn last_eviction(&self, now: Instant) -> Option<LastEviction> {
+        self.last_attempt
+            .map(|(time, times_in_a_row)| LastEviction {
+                age: now.saturating_duration_since(time),
+                times_in_a_row,
+            })
     }
 }
 
 impl Engine {
-    /// Returns the next requests of the gang's eviction, of which there are at most `limit`.
-    pub(crate) fn eviction_actions(
+    /// Tells a plan what earlier plans and requests have shown about the gang's eviction.
+    pub(crate) fn add_eviction_history(
         &self,
+        key: &GroupKey,
+        state: &KeyState,
+        history: &mut History<'_>,
+        now: Instant,
+    ) {
+        let Some(eviction) = &state.eviction else {
+            return;
+        };
+        if let Some(evidence) = self.unbroken_evidence(key, eviction) {
+            history.evidence_held_for = now.saturating_duration_since(evidence.since);
+        }
+        history.was_evicted = eviction.was_evicted && self.records_whole_run(key);
+        history.last_eviction = eviction.last_eviction(now);
+    }
+
+    /// Starts or stops the gang's clock after a plan, and forgets what no later plan needs.
+    pub(crate) fn follow_evidence(
+        &self,
+        key: &GroupKey,
+        plan: &Plan,
+        state: &mut KeyState,
+        now: Instant,
+    ) {
+        let has_evidence = matches!(plan.eviction, Eviction::Planned { .. });
+        if !has_evidence && state.eviction.is_none() {
+            return;
+        }
+        let eviction = state.eviction.get_or_insert_default();
+        let evidence = self
+            .unbroken_evidence(key, eviction)
+            .unwrap_or(HeldEvidence {
+                since: now,
+                pods_on_nodes: self.pods_on_nodes(key),
+            });
+        eviction.evidence = has_evidence.then_some(evidence);
+        if !plan.eviction.is_due() && !matches!(eviction.stage, Stage::Evicting(_)) {
+            eviction.stage = Stage::NotDue;
+        }
+        eviction.was_evicted &= self.records_whole_run(key);
+
+        let timeout = self.index.settings().policy.partial_gang_timeout;
+        let last = eviction.last_eviction(now).zip(timeout);
+        if last.is_none_or(|(last, timeout)| last.is_forgotten(timeout)) {
+            eviction.last_attempt = None;
+        }
+        state
+            .eviction
+            .take_if(|eviction| **eviction == EvictionState::default());
+    }
+
+    /// Returns up to `limit` requests that take a due eviction one stage further.
+    pub(crate) fn prepare_eviction(
+        &mut self,
+        key: &GroupKey,
         plan: &Plan,
         state: &mut KeyState,
         limit: usize,
         now: Instant,
     ) -> Vec<Action> {
-        if plan.eviction != Eviction::Due || self.options.dry_run {
-            self.end_eviction(state, now);
+        let (Eviction::Planned { owners, .. }, Some(eviction)) =
+            (&plan.eviction, &mut state.eviction)
+        else {
+            return Vec::new();
+        };
+        // A round that has ended since this plan was made has used its evidence up.
+        if !plan.eviction.is_due() || eviction.evidence.is_none() || self.options.dry_run {
             return Vec::new();
         }
-        let eviction = state.eviction.get_or_insert_default();
-        if eviction.remaining.is_empty() {
-            eviction.cause = plan.progress.describe_shortfall();
-            return vec![Action::ListMembers];
+        if eviction.stage == Stage::NotDue {
+            eviction.stage = Stage::ReadingOwners(OwnerCheck::new(owners.clone()));
         }
-        eviction.has_started = true;
-        let first_to_send = eviction.remaining.len().saturating_sub(limit);
-        let pods = eviction.remaining.split_off(first_to_send);
-        if eviction.remaining.is_empty() {
-            eviction.end_round(now);
+        if let Stage::ReadingOwners(check) = &eviction.stage {
+            match check.next_owners(self.index.settings(), limit) {
+                Ok(owners) if owners.is_empty() => {
+                    eviction.stage = Stage::AwaitingList { since: now }
+                }
+                Ok(owners) => {
+                    let get = |(kind, reference)| Action::GetOwner { kind, reference };
+                    return owners.into_iter().map(get).collect();
+                }
+                Err(reason) => {
+                    eviction.end_attempt(now);
+                    self.report_sparing(key, &reason);
+                    self.plan_again(key, now);
+                }
+            }
         }
-        pods.into_iter().map(evict).collect()
+        match &mut eviction.stage {
+            Stage::AwaitingList { .. } => Vec::from_iter(self.request_members(key, now)),
+            Stage::Listed(pods) => {
+                eviction.stage = Stage::Evicting(Round::new(std::mem::take(pods), &plan.progress));
+                self.continue_round(key, plan, state, limit, now)
+            }
+            _ => Vec::new(),
+        }
     }
 
-    /// Ends the current round, and forgets earlier ones that no longer delay the next.
-    fn end_eviction(&self, state: &mut KeyState, now: Instant) {
-        let Some(eviction) = &mut state.eviction else {
-            return;
-        };
-        eviction.end_round(now);
-        let timeout = self.index.settings().policy.partial_gang_timeout;
-        let last = eviction.last_eviction(now).zip(timeout);
-        if last.is_none_or(|(last, timeout)| last.is_forgotten(timeout)) {
-            state.eviction = None;
-        }
-    }
-
-    pub(crate) fn take_listed_members(
+    /// Takes in the answer to [`Action::GetOwner`].
+    pub(crate) fn take_owner(
         &mut self,
         key: &GroupKey,
-        listed: ListedMembers,
+        owner: &Reference,
+        answer: Result<&Object, &ApiError>,
         now: Instant,
     ) {
-        let cached_counts = self.index.entry(key).map(|entry| entry.counts);
-        let mut scheduled = listed.scheduled.iter();
-        let is_cache_current = cached_counts == Some(listed.counts)
-            && scheduled.all(|(_, uid)| self.index.has_scheduled_member(key, uid));
-        let state = self.key_states.get_mut(key);
-        let eviction = state.and_then(|state| state.eviction.as_mut());
-        match (eviction, self.waits.get_mut(key)) {
-            (Some(eviction), _) if is_cache_current => eviction.remaining = listed.scheduled,
-            (_, Some(wait)) => wait.since = now,
-            _ => {}
+        if let Some(eviction) = self.eviction_state(key)
+            && let Stage::ReadingOwners(check) = &mut eviction.stage
+            && let Err(reason) = check.take_answer(owner, answer)
+        {
+            eviction.end_attempt(now);
+            self.report_sparing(key, &reason);
         }
     }
 
-    /// Reports the result of a request, if that is an eviction.
-    pub(crate) fn report_eviction(&mut self, request: &Request, error: Option<&ApiError>) {
-        let Action::EvictPod { name, uid, .. } = &request.action else {
-            return;
-        };
-        let state = self.key_states.get(&request.key);
-        let eviction = state.and_then(|state| state.eviction.as_deref());
-        let cause = eviction.map_or("the gang was not whole", |eviction| &eviction.cause);
-        let note = match error {
-            None => EventReason::PodEvicted.note(format!(
-                "evicted the pod {name} ({uid}), because for all of partialGangTimeout only {cause}; \
-                 the gang now waits as a whole, and the annotation {}: \"true\" prevents this",
-                keys::KEEP_PARTIAL
-            )),
-            Some(error) if error.is_refusal() || error.is_too_many_requests() => {
-                EventReason::EvictionRefused.note(format!(
-                    "cannot evict the pods of this partly scheduled gang: {error}; \
-                     they keep their nodes until a later attempt"
-                ))
-            }
-            Some(_) => return,
-        };
-        self.reports.push(Report::Eviction {
-            was_refused: error.is_some(),
-        });
-        self.report_event(&request.key, note);
+    /// An owner that cannot be read is the only reason that an administrator may have to do something about.
+    fn report_sparing(&mut self, key: &GroupKey, reason: &SpareReason) {
+        if let SpareReason::OwnerUnread { .. } = reason {
+            let note = EventReason::EvictionRefused.note(format!(
+                "this partly scheduled gang is not evicted, because {reason}; \
+                 add a rule with that apiVersion and kind to workloadRules, so that the controller may read it"
+            ));
+            self.report_event(key, note);
+        }
     }
-}
 
-/// Returns how long it takes until a plan could give another answer about eviction, if no event comes first.
-pub(crate) fn recheck_delay(plan: &Plan) -> Option<Duration> {
-    match plan.eviction {
-        Eviction::After(delay) => Some(delay),
-        Eviction::Spared(_) => Some(RECHECK_SPARED),
-        Eviction::NotNeeded | Eviction::Due => None,
+    fn eviction_state(&mut self, key: &GroupKey) -> Option<&mut EvictionState> {
+        self.key_states.get_mut(key)?.eviction.as_deref_mut()
     }
-}
 
-/// The precondition spares a new pod of the same name, as a StatefulSet creates them.
-fn evict((name, uid): (Text, Uid)) -> Action {
-    let body = json!({
-        "apiVersion": "policy/v1",
-        "kind": "Eviction",
-        "metadata": {"name": name},
-        "deleteOptions": {"preconditions": {"uid": uid.to_string()}},
-    });
-    Action::EvictPod { body, name, uid }
+    fn unbroken_evidence(&self, key: &GroupKey, eviction: &EvictionState) -> Option<HeldEvidence> {
+        let is_unbroken =
+            |evidence: &HeldEvidence| evidence.pods_on_nodes == self.pods_on_nodes(key);
+        eviction.evidence.filter(is_unbroken)
+    }
+
+    fn pods_on_nodes(&self, key: &GroupKey) -> PodsOnNodes {
+        let counts = self
+            .index
+            .entry(key)
+            .map(|entry| entry.counts)
+            .unwrap_or_default();
+        PodsOnNodes {
+            scheduled: counts.scheduled,
+            terminating: counts.terminating,
+        }
+    }
+
+    fn records_whole_run(&self, key: &GroupKey) -> bool {
+        let stored = self.index.group(key);
+        stored.is_some_and(|(group, _)| group.annotation(keys::RAN_WHOLE).is_some())
+    }
 }

@@ -20,10 +20,14 @@ use crate::{Conclusion, Flags, OutputFormat};
 use directory::Directory;
 use object_ref::ObjectRef;
 use podgroup_client::{Client, Connection};
-use podgroup_plan::{GangState, Text};
+use podgroup_config::Settings;
+use podgroup_plan::record::Reference;
+use podgroup_plan::{Eviction, GangState, SpareReason, Text};
+use podgroup_watchers::{OwnerCheck, WorkloadWatcher};
 use report::{Explanation, GangReport};
 use search::Search;
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 /// `object` is `KIND/NAME`, or only the kind if `name` is given.
 pub async fn explain(
@@ -64,10 +68,17 @@ pub async fn explain(
         directory: &directory,
     };
     let found = search.find_gangs();
-    let cases: Vec<_> = found
+    let mut cases: Vec<_> = found
         .iter()
         .map(|(id, gang)| Case::new(&cluster, *id, &gang.summary))
         .collect();
+    for plan in cases.iter_mut().filter_map(|case| case.plan.as_mut()) {
+        if let Eviction::Planned { owners, .. } = &plan.eviction
+            && let Err(reason) = check_owners(&client, cluster.settings(), &namespace, owners).await
+        {
+            plan.eviction = Eviction::Spared(vec![reason]);
+        }
+    }
     let mut evidence = read_evidence(
         EvidenceReader::new(&client, &mut notes),
         &namespace,
@@ -101,6 +112,21 @@ pub async fn explain(
     );
     show(&explanation, output, text::write)?;
     Ok(Conclusion::well_if(explanation.verdict.ok))
+}
+
+/// Reads a gang's owners as the controller would just before it evicts the gang.
+async fn check_owners(
+    client: &Client,
+    settings: &Settings,
+    namespace: &str,
+    nearest_owners: &BTreeSet<Reference>,
+) -> Result<(), SpareReason> {
+    let mut check = OwnerCheck::new(nearest_owners.clone());
+    while let Some((kind, owner)) = check.next_owners(settings, 1)?.pop() {
+        let (url, encoding) = WorkloadWatcher { kind }.request_for(namespace, &owner.name);
+        check.take_answer(&owner, client.get(&url, encoding).await.as_ref())?;
+    }
+    Ok(())
 }
 
 /// Reads only what some gang needs, so that a healthy workload costs no cluster-wide list of pods.

@@ -1,183 +1,162 @@
 //! Decides whether a `Partial` gang's scheduled pods are evicted, so that it waits again as a whole.
 //!
-//! An eviction ends running processes. So every doubt spares the gang.
+//! An eviction ends running processes, so it needs five kinds of evidence. A gang that lacks any of them is spared.
 
 use super::gang::Gang;
+use super::roles::{RoleState, sum};
 use super::size::Size;
-use crate::record::{DesiredPods, GroupedBy, JobProgress, Metadata, PodClass, Reference};
+use crate::record::{DesiredPods, PodClass, PodGroup, Reference};
 use crate::{
-    Eviction, GangState, GroupWrite, Lookup, Progress, SizeReason, SpareReason, Step, keys,
+    DesiredGroup, Eviction, GangState, GroupWrite, Progress, RoleProgress, SizeReason, SpareReason,
+    keys, opts_out_of_eviction,
 };
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-/// These kinds replace a pod that is deleted. For any other kind, a rule has to say so.
-const KINDS_THAT_RECREATE_PODS: [(&str, &str); 5] = [
-    ("apps/v1", "ReplicaSet"),
-    ("apps/v1", "StatefulSet"),
-    ("apps/v1", "DaemonSet"),
-    ("batch/v1", "Job"),
-    ("v1", "ReplicationController"),
-];
+/// Each kind of evidence is either at hand, or missing for a reason.
+pub(super) type Evidence = Result<(), SpareReason>;
+
+pub(super) fn require(holds: bool, otherwise: SpareReason) -> Evidence {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
 
 impl Gang<'_> {
-    /// `size` is `None` if no workload describes the gang.
-    pub fn eviction(&self, progress: &Progress, size: Option<&Size>, step: &Step) -> Eviction {
+    /// `settled` is the gang's size and group, if a workload describes the gang and the stored group is up to date.
+    pub fn eviction(
+        &self,
+        progress: &Progress,
+        settled: Option<(&Size, &DesiredGroup)>,
+    ) -> Eviction {
         let Some(timeout) = self.policy.partial_gang_timeout else {
             return Eviction::NotNeeded;
         };
         if progress.state() != GangState::Partial {
             return Eviction::NotNeeded;
         }
-        if let Some(reason) = self.reason_to_spare(size, step) {
-            return Eviction::Spared(reason);
+        if let Err(reason) = self.may_evict() {
+            return Eviction::Spared(vec![reason]);
         }
-        let history = &self.snapshot.history;
-        let backoff = history.last_eviction.map_or(Duration::ZERO, |last| {
-            last.delay(timeout).saturating_sub(last.age)
-        });
-        match timeout.saturating_sub(history.partial_for).max(backoff) {
-            Duration::ZERO => Eviction::Due,
-            delay => Eviction::After(delay),
+        let evidence = [
+            self.has_lost_pods(progress),
+            self.lost_pods_fit_nowhere(progress),
+            self.would_start_whole(progress, settled),
+            self.workload_would_survive(),
+            self.nobody_has_opted_out(),
+        ];
+        let missing: Vec<_> = evidence.into_iter().filter_map(Result::err).collect();
+        if !missing.is_empty() {
+            return Eviction::Spared(missing);
+        }
+        Eviction::Planned {
+            delay: self.time_until_eviction(timeout),
+            owners: self.nearest_owners(),
         }
     }
 
-    fn reason_to_spare(&self, size: Option<&Size>, step: &Step) -> Option<SpareReason> {
-        let snapshot = self.snapshot;
-        let is_paused = snapshot.stored.is_some_and(|stored| stored.is_paused());
-        if snapshot.format.info().evicts_small_gangs {
-            return Some(SpareReason::SchedulerEvicts);
-        }
-        if is_paused || !self.policy.allows(GroupWrite::Delete) {
-            return Some(SpareReason::Paused);
-        }
-        if self.has_opted_out_of_eviction() {
-            return Some(SpareReason::OptedOut);
-        }
-        let Some(size) = size.filter(|_| *step == Step::UpToDate) else {
-            return Some(SpareReason::GroupNotSettled);
+    /// Checks that evicting this gang is up to us at all.
+    pub fn may_evict(&self) -> Evidence {
+        let format = self.snapshot.format.info();
+        require(!format.evicts_small_gangs, SpareReason::SchedulerEvicts)?;
+        let may_write = self.policy.allows(GroupWrite::Update)
+            && self.policy.allows(GroupWrite::Delete)
+            && !self.snapshot.stored.is_some_and(PodGroup::is_paused);
+        require(may_write, SpareReason::Paused)
+    }
+
+    /// The second evidence: the gang has enough pods, and cannot be whole without one that the scheduler has refused.
+    fn lost_pods_fit_nowhere(&self, progress: &Progress) -> Evidence {
+        let has_too_few = |role: &RoleProgress| role.live < role.minimum;
+        require(
+            self.counts.live >= progress.size && !progress.roles.iter().any(has_too_few),
+            SpareReason::TooFewPods,
+        )?;
+        let needs_refused_pod = |role: &RoleProgress| {
+            let mut states = self.roles.iter().flat_map(|roles| &roles.states);
+            let state = states.find(|state| state.role.name == role.name);
+            state.is_some_and(|state| count_not_refused(state.live_members()) < role.minimum)
         };
-        if self.has_successes() || size.has_reason(SizeReason::PodsFinished) {
-            Some(SpareReason::Finishing)
-        } else if self.is_rolling() {
-            Some(SpareReason::Rolling)
-        } else if self.could_not_start_again(size) {
-            Some(SpareReason::CannotStartAgain)
-        } else if !self
-            .scheduled_members()
-            .all(|(pod, _)| self.is_recreated(pod))
-        {
-            Some(SpareReason::PodsNotRecreated)
-        } else if self.would_fail_a_job() {
-            Some(SpareReason::JobWouldFail)
-        } else {
-            None
-        }
+        require(
+            count_not_refused(self.snapshot.live_members()) < progress.size
+                || progress.roles.iter().any(needs_refused_pod),
+            SpareReason::NotRefused,
+        )
     }
 
-    fn scheduled_members(&self) -> impl Iterator<Item = (&PodClass, u32)> {
-        let live = self.snapshot.live_members();
-        live.filter(|(pod, _)| pod.is_scheduled)
+    /// The third evidence: the group holds every new pod back until the whole gang fits.
+    fn would_start_whole(
+        &self,
+        progress: &Progress,
+        settled: Option<(&Size, &DesiredGroup)>,
+    ) -> Evidence {
+        let (size, group) = settled.ok_or(SpareReason::GroupNotSettled)?;
+        let live = || self.snapshot.live_members().map(|(pod, _)| pod);
+
+        let mut jobs = live().filter_map(|pod| self.job_of(pod)?.1);
+        let has_finished_pods = self.has_successes()
+            || size.has_reason(SizeReason::PodsFinished)
+            || jobs.any(|job| job.has_successes);
+        require(!has_finished_pods, SpareReason::Finishing)?;
+
+        let comes_later = |state: &RoleState<'_>| !state.is_current() && state.counts.live > 0;
+        let mut states = self.roles.iter().flat_map(|roles| &roles.states);
+        let creates_pods_together =
+            !matches!(self.desired_pods(), DesiredPods::OrderedReady { .. })
+                && !states.any(comes_later)
+                && progress.size <= size.needed;
+        let has_all_pods = self.snapshot.pods_in_other_groups == 0
+            && live().all(|pod| pod.desired_group == self.snapshot.name);
+        require(
+            creates_pods_together
+                && has_all_pods
+                && !group.may_start_in_part
+                && self.stays_a_gang(),
+            SpareReason::MayStartInPart,
+        )
     }
 
-    /// Returns the object that would have to replace this pod.
-    fn workload_of(&self, pod: &PodClass) -> Lookup<'_> {
-        if pod.workload == self.representative.workload {
-            return self.snapshot.workload;
-        }
-        let owners = &self.snapshot.owners_of_members;
-        let owner = pod.workload.as_ref().and_then(|owner| owners.get(owner));
-        owner.copied().unwrap_or(Lookup::NotCached)
+    /// Some schedulers treat a group as a gang only until its first start, unless its annotations say otherwise.
+    fn stays_a_gang(&self) -> bool {
+        let stored = self.snapshot.stored;
+        let mut needed = self.snapshot.format.info().gang_annotations.iter();
+        needed.all(|&(key, value)| stored.and_then(|stored| stored.annotation(key)) == Some(value))
     }
 
-    fn has_opted_out_of_eviction(&self) -> bool {
+    /// The fifth evidence, as far as the caches have it. The rest comes from reading the owners just before the eviction.
+    fn nobody_has_opted_out(&self) -> Evidence {
         let of_members = self.snapshot.owners_of_members.values();
         let owners = of_members
             .filter_map(|owner| owner.info())
             .chain(self.owners.all.iter().copied())
             .chain(self.snapshot.deployment.info());
         let pods = self.snapshot.live_members();
-        owners
+        let has_opted_out = owners
             .map(|owner| &owner.metadata)
             .chain(pods.map(|(pod, _)| &pod.requests.metadata))
-            .any(forbids_eviction)
+            .any(|metadata| opts_out_of_eviction(metadata.annotation(keys::KEEP_PARTIAL)));
+        require(!has_opted_out, SpareReason::OptedOut)
     }
 
-    fn is_rolling(&self) -> bool {
-        let runs_older_template = |(pod, _): (&PodClass, u32)| {
-            let workload = self.workload_of(pod).info();
-            let newest = workload.and_then(|info| info.newest_revision.as_ref());
-            let is_of_same_workload = pod.workload == self.representative.workload;
-            newest.is_some_and(|newest| pod.revision.as_ref() != Some(newest))
-                || (is_of_same_workload
-                    && pod.template_generation != self.representative.template_generation)
-        };
-        self.snapshot.is_rolling_out() || self.snapshot.live_members().any(runs_older_template)
+    fn nearest_owners(&self) -> BTreeSet<Reference> {
+        let live = self.snapshot.live_members();
+        let owners = live.flat_map(|(pod, _)| [pod.job(), pod.workload.as_ref()]);
+        owners.flatten().cloned().collect()
     }
 
-    fn could_not_start_again(&self, size: &Size) -> bool {
-        let mut live = self.snapshot.live_members();
-        size.possible_pods.is_some()
-            || matches!(self.desired_pods(), DesiredPods::OrderedReady { .. })
-            || self.snapshot.pods_in_other_groups > 0
-            || live.any(|(pod, _)| pod.desired_group != self.snapshot.name)
-    }
+    fn time_until_eviction(&self, timeout: Duration) -> Duration {
+        // A member that is shutting down will free its node. Only past its grace period is it stuck there.
+        let members = self.snapshot.members.keys();
+        let grace_seconds = members.map(|pod| pod.grace_seconds).max().unwrap_or(0);
+        let wait = timeout + Duration::from_secs(grace_seconds.into());
 
-    fn is_recreated(&self, pod: &PodClass) -> bool {
-        let workload = self.workload_of(pod);
-        let info = workload.info();
-        if workload.is_gone_or_deleting() || info.is_some_and(|info| info.wants_no_pods) {
-            return false;
-        }
-        let by_rule = info.and_then(|info| info.recreates_pods);
-        if by_rule == Some(false) {
-            return false;
-        }
-        if let GroupedBy::Rule { job, .. } = &pod.grouped_by {
-            return job.is_some() || by_rule == Some(true);
-        }
-        let is_known = matches!(workload, Lookup::Found { .. } | Lookup::NotWatched);
-        is_known
-            && pod.workload.as_ref().is_some_and(|owner| {
-                KINDS_THAT_RECREATE_PODS.contains(&(&owner.api_version, &owner.kind))
-            })
-    }
-
-    fn would_fail_a_job(&self) -> bool {
-        let mut evictions_by_job: BTreeMap<&Reference, u32> = BTreeMap::new();
-        self.scheduled_members().any(|(pod, count)| {
-            let Some((job, progress)) = self.job_of(pod) else {
-                return false;
-            };
-            let evictions = evictions_by_job.entry(job).or_default();
-            *evictions += count;
-            progress
-                .map(|progress| progress.failure_budget)
-                .is_none_or(|budget| {
-                    *evictions > budget.pods || pod.index_failures >= budget.per_index
-                })
-        })
-    }
-
-    /// Returns the Job that owns the pod, with its progress if that is known.
-    fn job_of<'p>(&self, pod: &'p PodClass) -> Option<(&'p Reference, Option<JobProgress>)> {
-        let (job, desired_pods) = match (pod.job(), &pod.workload) {
-            (Some(job), _) => (job, self.snapshot.jobs.get(job).copied()),
-            (None, Some(owner)) if owner.is_job() => {
-                let info = self.workload_of(pod).info();
-                (owner, info.map(|info| &info.desired_pods))
-            }
-            _ => return None,
-        };
-        match desired_pods {
-            Some(DesiredPods::Job(progress)) => Some((job, Some(*progress))),
-            _ => Some((job, None)),
-        }
+        let history = &self.snapshot.history;
+        let backoff = history.last_eviction.map_or(Duration::ZERO, |last| {
+            last.delay(timeout).saturating_sub(last.age)
+        });
+        wait.saturating_sub(history.evidence_held_for).max(backoff)
     }
 }
 
-/// Any value but `false` opts out, so that a misspelt one does no harm.
-fn forbids_eviction(metadata: &Metadata) -> bool {
-    let value = metadata.annotation(keys::KEEP_PARTIAL);
-    value.is_some_and(|value| !value.trim().eq_ignore_ascii_case("false"))
+fn count_not_refused<'a>(live_pods: impl Iterator<Item = (&'a PodClass, u32)>) -> u32 {
+    let not_refused = live_pods.filter(|(pod, _)| !pod.is_refused);
+    sum(not_refused.map(|(_, count)| count))
 }

@@ -34,6 +34,7 @@ pub(super) fn plan_update(
         size_reasons,
         queue_reason: QueueReason::StoredGroup,
         reserved_pods: 0,
+        may_start_in_part: false,
     };
     Some((change, desired))
 }

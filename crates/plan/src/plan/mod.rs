@@ -11,6 +11,7 @@ mod named_gang;
 mod owners;
 mod progress;
 mod queue;
+mod ran_whole;
 mod rejoin;
 mod restrictions;
 mod role_usage;
@@ -21,6 +22,7 @@ mod size;
 mod spec;
 mod structure;
 mod subgroups;
+mod survival;
 mod topology;
 
 use crate::record::{Phase, PodGroup};
@@ -81,8 +83,9 @@ fn plan_gang(gang: &Gang<'_>) -> Plan {
         Some(size) => gang.progress(size),
         None => progress::of_stored_group(snapshot),
     };
+    let settled = size.as_ref().zip(desired.as_ref());
     Plan {
-        eviction: gang.eviction(&progress, size.as_ref(), &step),
+        eviction: gang.eviction(&progress, settled.filter(|_| step == Step::UpToDate)),
         progress,
         step,
         may_mark_pods,

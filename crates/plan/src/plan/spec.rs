@@ -5,8 +5,8 @@ use crate::record::{
     FieldPath, Fields, GroupSpec, GroupedBy, Metadata, PodClass, PodGroup, PodRequests,
 };
 use crate::{
-    DesiredGroup, EventNote, GroupInUse, HintSources, MemberCounts, QueueReason, Text, TextMap,
-    keys,
+    DesiredGroup, EventNote, GroupInUse, HintSources, MemberCounts, Need, QueueReason, Text,
+    TextMap, keys,
 };
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -58,7 +58,8 @@ impl<'a> Gang<'a> {
             fields: self.without_hand_set_conflicts(hints.fields),
             metadata: self.metadata(&sources, hints.copied),
         };
-        self.add_structure(&size, &mut spec, notes);
+        let unmet_needs = self.add_structure(&size, &mut spec, notes);
+        self.record_whole_run(&size, &mut spec);
         self.hold_until_pods_rejoin(&mut spec);
         self.record_queue(&mut spec, queue_reason);
         Ok(DesiredGroup {
@@ -67,6 +68,8 @@ impl<'a> Gang<'a> {
             size_reasons: size.reasons,
             queue_reason,
             reserved_pods: reservation.usage.pods,
+            may_start_in_part: unmet_needs.contains(&Need::RoleMinimums)
+                || unmet_needs.contains(&Need::WholeReplicas),
         })
     }
 
@@ -171,6 +174,7 @@ impl<'a> Gang<'a> {
             owner: stored.owner.clone(),
             size_reasons: size.reasons,
             queue_reason: QueueReason::StoredGroup,
+            may_start_in_part: true,
         }
     }
 

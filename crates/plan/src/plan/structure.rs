@@ -9,12 +9,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 impl<'a> Gang<'a> {
     /// Adds the field that holds the gang's structure to `spec`, if the gang needs one.
-    pub fn add_structure(&self, size: &Size, spec: &mut GroupSpec, notes: &mut Vec<EventNote>) {
+    /// Returns the needs that the group does not meet.
+    pub fn add_structure(
+        &self,
+        size: &Size,
+        spec: &mut GroupSpec,
+        notes: &mut Vec<EventNote>,
+    ) -> BTreeSet<Need> {
         let Some(roles) = &self.roles else {
-            return;
+            return BTreeSet::new();
         };
         if self.snapshot.has_hand_set_structure() {
-            return;
+            return self.describe(roles, size, &mut Vec::new()).needs;
         }
         let structure = self.describe(roles, size, notes);
         let unsupported = self.unsupported_fields();
@@ -25,10 +31,14 @@ impl<'a> Gang<'a> {
             .render(&structure, stored, &unsupported);
 
         spec.fields.extend(rendered.field);
+        let unmet = &structure.needs - &rendered.met;
         if unsupported.is_empty() {
-            let lost = structure.needs.difference(&rendered.met);
-            notes.extend(lost.filter_map(|need| self.note_on_loss(*need, &structure)));
-            return;
+            notes.extend(
+                unmet
+                    .iter()
+                    .filter_map(|need| self.note_on_loss(*need, &structure)),
+            );
+            return unmet;
         }
         let names: Vec<_> = unsupported.iter().map(|path| path.name).collect();
         spec.metadata
@@ -41,6 +51,7 @@ impl<'a> Gang<'a> {
                 names.join(" or spec.")
             )));
         }
+        unmet
     }
 
     /// Returns the fields that the CRD has failed to store for this group, now or under an earlier leader.

@@ -30,6 +30,10 @@ pub struct PodClass {
     pub template_generation: u32,
     pub namespace: Text,
     pub requests: Arc<PodRequests>,
+    /// The pod is live, and its scheduler has tried it and has found no node for it.
+    pub is_refused: bool,
+    /// How long the pod may keep its node after it was deleted, in seconds. It is 0 unless the pod is terminating.
+    pub grace_seconds: u32,
     /// How often the pod's index has failed before, in a Job that has a `backoffLimitPerIndex`.
     pub index_failures: u32,
 }

@@ -67,6 +67,8 @@ pub fn pod() -> PodClass {
         template_generation: 0,
         namespace: "team".into(),
         requests: requests("1", &[]),
+        is_refused: false,
+        grace_seconds: 0,
         index_failures: 0,
     }
 }
@@ -133,7 +135,8 @@ pub struct Given {
     pub unsupported_fields: Vec<FieldPath>,
     pub pods_in_other_groups: u32,
     pub idle_for: u64,
-    pub partial_for: u64,
+    pub evidence_held_for: u64,
+    pub was_evicted: bool,
     pub last_eviction: Option<LastEviction>,
     pub pod_scan: Option<PodScan>,
     pub needs_reread: bool,
@@ -169,7 +172,8 @@ pub fn given(desired_pods: DesiredPods, gang: &str) -> Given {
         unsupported_fields: Vec::new(),
         pods_in_other_groups: 0,
         idle_for: 0,
-        partial_for: 0,
+        evidence_held_for: 0,
+        was_evicted: false,
         last_eviction: None,
         pod_scan: None,
         needs_reread: false,
@@ -247,7 +251,8 @@ impl Given {
             last_write: self.last_write.as_ref().map(|(record, age)| (record, *age)),
             name_may_be_taken: false,
             unsupported_fields: &self.unsupported_fields,
-            partial_for: Duration::from_secs(self.partial_for),
+            evidence_held_for: Duration::from_secs(self.evidence_held_for),
+            was_evicted: self.was_evicted,
             last_eviction: self.last_eviction,
         }
     }

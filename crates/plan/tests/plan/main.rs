@@ -1,5 +1,6 @@
 #![cfg(test)]
 
+mod eviction;
 mod given;
 mod partial;
 mod reservation;

@@ -26,9 +26,11 @@ pub fn publish(shared: &Shared, engine: &mut Engine) {
             Report::GangScheduled { first_pod_created } => metrics
                 .gang_scheduling
                 .observe(seconds_since(first_pod_created)),
-            Report::Eviction { was_refused } => {
-                let result = if was_refused { "refused" } else { "evicted" };
-                metrics.evictions.get_or_create(&[("result", result)]).inc();
+            Report::Eviction(result) => {
+                metrics
+                    .evictions
+                    .get_or_create(&[("result", result.as_str())])
+                    .inc();
             }
             Report::Event {
                 group,
@@ -98,12 +100,13 @@ fn log_write(Request { key, action }: &Request, diff: Option<String>, message: &
         }
         Action::EvictPod { name, .. } => (
             Some(&**name),
-            "its gang has been Partial for partialGangTimeout".into(),
+            "its gang has lost pods that found no node for all of partialGangTimeout".into(),
         ),
         Action::GetWorkload { .. }
+        | Action::GetOwner { .. }
         | Action::GetGroup { .. }
         | Action::ListPods
-        | Action::ListMembers => return,
+        | Action::ListMembers { .. } => return,
     };
     let diff = diff.map(|diff| {
         tracing::field::display(printable(&diff[..diff.floor_char_boundary(MAX_DIFF_BYTES)]))

@@ -3,7 +3,7 @@
 use http::Method;
 use podgroup_client::Client;
 use podgroup_engine::{Action, ListedMembers, Request, Response};
-use podgroup_plan::GroupName;
+use podgroup_plan::{GroupName, Text};
 use podgroup_watchers::{GroupKey, PodGroupWatcher, Watcher, WorkloadWatcher, mark_of};
 use podgroup_wire::{ApiError, Collection, Encoding};
 use std::collections::BTreeSet;
@@ -17,11 +17,11 @@ pub async fn send(
     let object = match action {
         Action::GetWorkload {
             kind, reference, ..
-        } => {
-            let workloads = WorkloadWatcher { kind: kind.clone() }.collection(Some(&key.namespace));
-            client
-                .get(&workloads.object_url(&reference.name), workloads.encoding)
-                .await?
+        }
+        | Action::GetOwner { kind, reference } => {
+            let watcher = WorkloadWatcher { kind: kind.clone() };
+            let (url, encoding) = watcher.request_for(&key.namespace, &reference.name);
+            client.get(&url, encoding).await?
         }
         Action::GetGroup { .. } => client.get(&group_url(), Encoding::Json).await?,
         Action::CreateGroup { body, .. } => {
@@ -47,7 +47,11 @@ pub async fn send(
             let url = Collection::pods(&key.namespace).object_url(name) + "/eviction";
             client.write(Method::POST, &url, body).await?
         }
-        Action::ListMembers => return Ok(Response::Members(list_members(client, key).await?)),
+        Action::ListMembers { groups } => {
+            return Ok(Response::Members(
+                list_members(client, &key.namespace, groups).await?,
+            ));
+        }
         Action::ListPods => {
             return Ok(Response::ReferencedGroups(
                 referenced_groups(client, &key.namespace).await?,
@@ -58,12 +62,16 @@ pub async fn send(
 }
 
 /// A pod that cannot be read is left out. The result then differs from the cache, which prevents the eviction.
-async fn list_members(client: &Client, key: &GroupKey) -> Result<ListedMembers, ApiError> {
-    let mut members = ListedMembers::default();
-    let pods = Collection::pods(&key.namespace).encoded_as(Encoding::Protobuf);
+async fn list_members(
+    client: &Client,
+    namespace: &Text,
+    groups: &[GroupKey],
+) -> Result<ListedMembers, ApiError> {
+    let mut members = ListedMembers::new(namespace, groups);
+    let pods = Collection::pods(namespace).encoded_as(Encoding::Protobuf);
     let listed = client.list(&pods, |object| {
         if let Ok(pod) = object.decode() {
-            members.add(key, &pod);
+            members.add(&pod);
         }
     });
     listed.await?;
