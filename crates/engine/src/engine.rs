@@ -177,6 +177,8 @@ impl Engine {
             self.is_leader = is_leader;
             self.key_states.clear();
             self.waits.clear();
+            // The last leader may have evicted those pods.
+            self.index.forget_all_losses();
             self.resync(None, now);
         }
     }

@@ -87,6 +87,9 @@ impl Engine {
             self.waits.remove(key);
             return self.reconcile_foreign_group(key, state, room, now);
         };
+        if plan.step == Step::UpToDate {
+            self.index.forget_losses(key);
+        }
         self.follow_state(key, &plan);
         self.follow_evidence(key, &plan, &mut state, now);
         self.report_new_notes(key, &plan, &mut state);

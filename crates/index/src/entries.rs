@@ -49,6 +49,30 @@ impl Entries {
             self.dirty
                 .extend(self.foreign.add(source, format, change.key, new));
         }
+        self.follow_losses(format, change.old, change.new);
+    }
+
+    /// A pod that gains a node never ran beside the pods that were lost before it, so those are then forgotten.
+    fn follow_losses(
+        &mut self,
+        format: &'static dyn Format,
+        old: Option<&PodRecord>,
+        new: Option<&PodRecord>,
+    ) {
+        let [old, new] = [old, new].map(|pod| pod.filter(|pod| pod.class.is_scheduled));
+        let ((Some(pod), None) | (None, Some(pod))) = (old, new) else {
+            return;
+        };
+        let key = pod.class.group().map(|name| pod.key_of(format, name));
+        let Some(entry) = key.and_then(|key| self.by_key.get_mut(&key)) else {
+            return;
+        };
+        if new.is_some() || entry.counts.scheduled == 0 {
+            entry.recent_losses = None;
+        } else {
+            let losses = entry.recent_losses.get_or_insert_default();
+            *losses.entry(pod.class.clone()).or_default() += 1;
+        }
     }
 
     fn add_pod(

@@ -20,6 +20,8 @@ pub struct Entry {
     pub group_state: GroupState,
     /// The members that may need a patch, each with the watch whose cache has it.
     pub(crate) patchable: BTreeMap<Uid, SourceId>,
+    /// See [`podgroup_plan::Snapshot::recent_losses`].
+    pub(crate) recent_losses: Option<Box<Members>>,
     pub(crate) pods_in_other_groups: u32,
     pub(crate) had_members: bool,
     pub(crate) idle_since: Option<Instant>,

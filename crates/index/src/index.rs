@@ -164,6 +164,10 @@ impl Index {
         if matches!(event, WatchEvent::MayBeRestored) {
             self.distrust_caches_after_outage();
         }
+        // A list does not say in which order pods came and went.
+        if matches!(event, WatchEvent::ListEnded(_)) && self.pods.contains_key(&source) {
+            self.forget_all_losses();
+        }
         result
     }
 
@@ -332,6 +336,19 @@ impl Index {
             class: &pod.class,
             created: pod.created,
         })
+    }
+
+    /// Takes in that the stored group allows for all the pods that its gang has lost so far.
+    pub fn forget_losses(&mut self, key: &GroupKey) {
+        if let Some(entry) = self.entries.by_key.get_mut(key) {
+            entry.recent_losses = None;
+        }
+    }
+
+    pub fn forget_all_losses(&mut self) {
+        for entry in self.entries.by_key.values_mut() {
+            entry.recent_losses = None;
+        }
     }
 
     /// Frees the shared values that no record uses any more.

@@ -130,6 +130,7 @@ impl Index {
             format: key.format,
             name: key.name,
             members: &entry.members,
+            recent_losses: entry.recent_losses.as_deref(),
             pods_in_other_groups: entry.pods_in_other_groups,
             stored,
             workload,

@@ -14,6 +14,9 @@ pub struct Snapshot<'a> {
     pub format: &'static dyn PlanFormat,
     pub name: GroupName,
     pub members: &'a Members,
+    /// The members that have lost their node since the group was last up to date, as they were before.
+    /// Together with the scheduled members, these all had a node at one moment.
+    pub recent_losses: Option<&'a Members>,
     /// The number of live pods that belong to this gang, but are marked for another group.
     pub pods_in_other_groups: u32,
     pub stored: Option<&'a PodGroup>,

@@ -4,10 +4,10 @@
 
 use super::eviction::{Evidence, require};
 use super::gang::Gang;
-use super::roles::sum;
+use super::roles::{role_position, sum};
 use super::size::Size;
 use crate::record::{GroupSpec, GroupedBy};
-use crate::{GangState, Progress, SpareReason, Text, keys, short_hash};
+use crate::{GangState, Members, Progress, SpareReason, Text, keys, short_hash};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
@@ -87,7 +87,8 @@ impl Gang<'_> {
             .ok_or(SpareReason::NeverRanWhole)?;
         // A pod that a rollout has given up is not lost. In a rollout's last step, only the record shows that there was one.
         let has_all_pods = self.counts.live >= progress.size;
-        let has_other_templates = has_all_pods && run.templates != self.digest_of_templates();
+        let has_other_templates =
+            has_all_pods && run.templates != self.digest_of_templates(&Members::new());
         require(
             !has_other_templates && !self.is_rolling(),
             SpareReason::Rolling,
@@ -105,12 +106,15 @@ impl Gang<'_> {
         } else {
             let progress = self.progress(size);
             match progress.state() {
-                GangState::Running if progress.size > 1 => {
-                    let templates = self.digest_of_templates();
-                    Some(WholeRun::of(&progress, &templates).to_string().into())
-                }
+                GangState::Running => self.record_if_whole(progress, &Members::new()),
                 // Pods that the workload has given up are not lost, even if it wants them back later.
-                GangState::Partial if size.possible_pods.is_none() => stored,
+                GangState::Partial if size.possible_pods.is_none() => {
+                    // A busy controller may first get to a gang after it has both started and lost a pod.
+                    let losses = self.snapshot.recent_losses;
+                    losses
+                        .and_then(|lost| self.record_if_whole(progress, lost))
+                        .or(stored)
+                }
                 _ => None,
             }
         };
@@ -121,14 +125,37 @@ impl Gang<'_> {
         }
     }
 
+    /// Returns the gang's record, if it was whole when it still had the `lost` pods.
+    fn record_if_whole(&self, mut progress: Progress, lost: &Members) -> Option<Text> {
+        for (pod, &count) in lost {
+            progress.counts.add(pod.phase, pod.is_scheduled, count);
+            let roles = self
+                .roles
+                .as_ref()
+                .map_or(&[][..], |roles| &roles.set.roles);
+            let name = role_position(pod, roles).map(|position| &roles[position].name);
+            if let Some(role) = progress
+                .roles
+                .iter_mut()
+                .find(|role| Some(&role.name) == name)
+            {
+                role.scheduled += count;
+            }
+        }
+        let templates = self.digest_of_templates(lost);
+        let is_whole_gang = progress.state() == GangState::Running && progress.size > 1;
+        is_whole_gang.then(|| WholeRun::of(&progress, &templates).to_string().into())
+    }
+
     fn stored_record(&self) -> Option<&str> {
         self.snapshot.stored?.annotation(keys::RAN_WHOLE)
     }
 
     /// A StatefulSet's or DaemonSet's pods name their revision. A Deployment has another ReplicaSet for each.
-    fn digest_of_templates(&self) -> String {
+    fn digest_of_templates(&self, lost: &Members) -> String {
         let mut templates = BTreeSet::new();
-        for (pod, _) in self.snapshot.live_members() {
+        let live = self.snapshot.live_members().map(|(pod, _)| pod);
+        for pod in live.chain(lost.keys().map(|pod| &**pod)) {
             templates.extend(pod.revision.as_deref());
             let owner = pod.workload.as_ref().filter(|_| self.is_named());
             templates.extend(owner.map(|owner| &*owner.name));

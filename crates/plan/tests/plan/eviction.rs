@@ -137,6 +137,13 @@ fn it_needs_a_loss() {
     check([
         ("a lost pod", broken(), &[]),
         (
+            "a pod that was lost before the first plan",
+            four()
+                .with(|all| all.recent_losses = [(scheduled(pod()).into(), 1)].into())
+                .then(&three_and(1)),
+            &[],
+        ),
+        (
             "a lost master among spare workers",
             elastic_without_master(&podgroup_formats::Volcano),
             &[],

@@ -120,6 +120,7 @@ pub struct Given {
     pub format: &'static dyn PlanFormat,
     pub policy: Policy,
     pub members: Members,
+    pub recent_losses: Members,
     pub info: WorkloadInfo,
     /// In place of the workload that `info` describes.
     pub lookup: Option<Lookup<'static>>,
@@ -155,6 +156,7 @@ pub fn given(desired_pods: DesiredPods, gang: &str) -> Given {
         format: &podgroup_formats::Volcano,
         policy: Policy::default(),
         members: Members::new(),
+        recent_losses: Members::new(),
         info: WorkloadInfo {
             metadata,
             wants_no_pods,
@@ -287,6 +289,7 @@ impl Given {
             format: self.format,
             name: pod().desired_group,
             members: &self.members,
+            recent_losses: Some(&self.recent_losses),
             pods_in_other_groups: self.pods_in_other_groups,
             stored: self.stored.as_ref(),
             workload: self.lookup.unwrap_or(found(&own)),
