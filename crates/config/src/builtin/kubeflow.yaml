@@ -32,7 +32,7 @@
       condition.type in ['Succeeded', 'Failed'] && condition.status == 'True')
 - {<<: *job, name: jaxjob, kind: JAXJob}
 - {<<: *job, name: paddlejob, kind: PaddleJob}
-# An eviction can fail each of the following kinds under any restartPolicy.
+# An eviction can fail these two kinds under any restartPolicy.
 - <<: *job
   name: tfjob
   kind: TFJob
@@ -44,6 +44,11 @@
   name: mpijob-v1
   kind: MPIJob
   pods:
-    <<: *never_evicted
     # mpi-operator has a kind of the same name and API group.
     matchLabels: {training.kubeflow.org/operator-name: mpijob-controller}
+    roleLabel: training.kubeflow.org/replica-type
+    # This kind restarts under ExitCode alone, and then whatever the code is.
+    areRecreated: |
+      object.spec.?runPolicy.?backoffLimit.orValue(1) > 0
+        && object.spec.?mpiReplicaSpecs.orValue({}).all(role,
+          object.spec.mpiReplicaSpecs[role].?restartPolicy.orValue('Never') == 'ExitCode')
