@@ -2,11 +2,13 @@
 
 #![cfg(test)]
 
+mod eviction;
 mod how_to;
 mod limits;
 mod plain_gangs;
 mod reservations;
 mod roles;
+mod running_on_kai;
 mod site;
 mod stand_ins;
 mod values;
@@ -104,6 +106,42 @@ cases! {
         "JobSet: each Job stays in one rack";
     values::each_ray_replica_stays_in_one_rack on [volcano, kai]
         "RayCluster: each replica stays in one rack";
+    running_on_kai::a_rule_that_is_switched_off_leaves_the_queue_charged on [kai]
+        "RayCluster: with its rule switched off, it runs on, grows, and is charged to its queue";
+    running_on_kai::larger_replicas_do_not_end_the_head on [kai]
+        "RayCluster: it runs on while its replicas get more hosts";
+    running_on_kai::a_pod_that_kais_grouper_takes_over_is_scheduled on [kai]
+        "TFJob: its pods start after another writer has moved them to a flat group";
+    eviction::a_job_comes_back_whole on [volcano, coscheduling, koordinator]
+        "Eviction: a Job that has lost a node frees its GPUs, and comes back whole";
+    eviction::a_deployment_comes_back_whole on [volcano, coscheduling, koordinator]
+        "Eviction: so does a Deployment";
+    eviction::a_jobset_comes_back_whole on [volcano, coscheduling]
+        "Eviction: so does a JobSet";
+    eviction::a_replica_without_a_restart_policy_comes_back_whole on [volcano, coscheduling]
+        "Eviction: so does a LeaderWorkerSet's replica under `None`";
+    eviction::a_replica_that_restarts_itself_comes_back_whole on [volcano]
+        "Eviction: so does one under `RecreateGroupOnPodRestart`";
+    eviction::an_mpi_job_that_restarts_containers_comes_back_whole on [volcano]
+        "Eviction: so does an MPIJob v2beta1 under `OnFailure`";
+    eviction::an_mpi_job_that_never_restarts_containers_comes_back_whole on [volcano]
+        "Eviction: so does one under `Never`";
+    eviction::a_ray_cluster_comes_back_whole on [volcano, coscheduling]
+        "Eviction: so does a RayCluster";
+    eviction::a_training_job_is_evicted_only_if_it_survives on [volcano]
+        "Eviction: of the training operator's five kinds under each restart policy, just those that survive it are evicted";
+    eviction::mpijob_v1_is_evicted_only_if_it_survives on [volcano]
+        "Eviction: the same for an MPIJob v1";
+    eviction::a_rayjob_is_spared_and_would_have_failed on [volcano]
+        "Eviction: a RayJob in `SidecarMode` is spared, and would have failed";
+    eviction::a_ray_cluster_that_outgrows_the_free_gpus_is_spared on [volcano, coscheduling]
+        "Eviction: a RayCluster that outgrows the free GPUs is spared";
+    eviction::a_stateful_set_whose_new_template_fits_nowhere_is_spared on [volcano]
+        "Eviction: a StatefulSet whose new template fits nowhere is spared";
+    eviction::a_leader_whose_workers_fit_nowhere_is_spared on [volcano, coscheduling]
+        "Eviction: a `LeaderReady` leader whose workers fit nowhere is spared";
+    eviction::a_container_that_exits_with_0_completes_its_index on [volcano]
+        "A limit: an evicted container that exits with 0 completes its index";
     limits::a_spare_replica_without_a_minimum_is_split on [kai]
         "A limit: in a hand-written group, a spare replica without a minimum is split";
     limits::a_spare_replica_with_a_minimum_gets_the_gang_evicted on [kai]

@@ -39,10 +39,18 @@ impl Site {
 
     /// Starts the controller with these built-in rules.
     pub fn serve(&self, workloads: &[&str]) {
+        self.serve_config(json!({"workloads": workloads}));
+    }
+
+    /// Starts the controller with these settings, and with the webhook if the scheduler needs it.
+    pub fn serve_config(&self, config: Value) {
         let needs_webhook = self.space.format.info().needs_webhook;
-        self.serve_with(
-            json!({"config": {"workloads": workloads}, "webhook": {"enabled": needs_webhook}}),
-        );
+        self.serve_with(json!({"config": config, "webhook": {"enabled": needs_webhook}}));
+    }
+
+    /// Changes some of the running controller's settings.
+    pub fn configure(&self, keys: Value) {
+        self.controller.borrow().as_ref().unwrap().1.configure(keys);
     }
 
     /// Starts the controller with these Helm values.
@@ -120,6 +128,22 @@ impl Site {
         let node = Kind("v1", "Node").named(pod["spec"]["nodeName"].as_str().unwrap(), json!({}));
         self.space
             .patch(&node, json!({"spec": {"unschedulable": true}}));
+    }
+
+    /// Takes a pod's node away, and removes the pod as the garbage collector then would.
+    pub fn lose_node_of(&self, pod: &Value) {
+        self.cordon_node_of(pod);
+        self.space.delete(pod);
+    }
+
+    /// Returns those of these very pods that still run.
+    pub fn survivors(&self, pods: &[Value]) -> Vec<Value> {
+        let mut running = self.running("");
+        running.retain(|now| {
+            pods.iter()
+                .any(|pod| pod["metadata"]["uid"] == now["metadata"]["uid"])
+        });
+        running
     }
 
     /// Creates the test's queue, and returns a patch that puts a workload in it.
@@ -206,11 +230,9 @@ impl Site {
     #[track_caller]
     pub fn keeps_running(&self, pods: &[Value]) {
         std::thread::sleep(3 * TIME_FOR_MISTAKES);
-        let running = self.running("");
-        for pod in pods {
-            let is_it = |other: &Value| other["metadata"]["uid"] == pod["metadata"]["uid"];
-            assert!(running.iter().any(is_it), "{} was evicted", name(pod));
-        }
+        let survivors = self.survivors(pods);
+        let names: Vec<_> = survivors.iter().map(name).collect();
+        assert_eq!(survivors.len(), pods.len(), "only {names:?} still run");
     }
 
     pub fn finish(&self, part: &str, phase: &str) {
