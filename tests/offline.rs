@@ -165,6 +165,21 @@ fn check_config_prints_the_settings_in_effect_or_the_mistake() {
 }
 
 #[test]
+fn check_config_reports_an_unknown_function_in_settings_that_still_load() {
+    let settings = "workloadRules:
+- {name: mine, apiVersion: example.com/v1, kind: Mine, size: 'true ? 2 : object.spec.count.toNumber()'}";
+    let checked = run(&["check-config", "-"], settings.as_bytes());
+    assert!(
+        checked.status == 1
+            && checked
+                .err
+                .contains("rule mine calls the function toNumber")
+            && checked.out.contains("kind: Mine"),
+        "{checked:?}"
+    );
+}
+
+#[test]
 fn as_a_kubectl_plugin_it_starts_no_controller() {
     let folder = tempfile::tempdir().unwrap();
     let plugin = folder.path().join("kubectl-podgroup");

@@ -3,9 +3,10 @@
 //! The interpreter has no budget of its own. So each expression is rewritten to pass its values through a function
 //! that charges for their size. The cost depends only on the object, so all replicas reach the same result.
 
-use crate::functions::{DIG, call};
+use crate::bind::bind;
+use crate::functions::{DIG, LIBRARIES, call, items};
 use crate::paths::children;
-use cel::common::ast::{EntryExpr, Expr, ListExpr, operators};
+use cel::common::ast::{EntryExpr, Expr, ListExpr, LiteralValue, operators};
 use cel::common::types::{CelList, CelMap, CelOptional, CelString, DYN_TYPE};
 use cel::common::value::{CowVal, Val};
 use cel::{Env, ExecutionError, IdedExpr};
@@ -20,6 +21,11 @@ const BYTES_PER_UNIT: u64 = 128;
 // No user can call these, because a name in CEL cannot start with `@`.
 const CHARGE: &str = "@charge";
 const CHARGE_FOR_PAIRS: &str = "@chargeForPairs";
+const CHARGE_FOR_PRODUCT: &str = "@chargeForProduct";
+const OPERANDS: &str = "@operands";
+
+/// These may compare or copy their arguments at each place in their target.
+const PRODUCT_FUNCTIONS: [&str; 4] = ["indexOf", "lastIndexOf", "replace", "join"];
 
 thread_local! {
     /// The interpreter takes plain functions, so they cannot carry this with them.
@@ -28,6 +34,12 @@ thread_local! {
 
 pub(crate) fn add_functions(env: &mut Env) -> Result<(), cel::DeclarationError> {
     env.add_overload(CHARGE, CHARGE, vec![DYN_TYPE], charge)?;
+    env.add_overload(
+        CHARGE_FOR_PRODUCT,
+        CHARGE_FOR_PRODUCT,
+        vec![DYN_TYPE],
+        charge_for_product,
+    )?;
     env.add_overload(
         CHARGE_FOR_PAIRS,
         CHARGE_FOR_PAIRS,
@@ -62,6 +74,20 @@ fn charge_for_pairs<'b, 'v>(
             .downcast_ref::<CelList>()
             .map_or(1, |list| list.inner().len());
         size_of(value).saturating_mul(items as u64)
+    })
+}
+
+/// Takes a list of a function's target and its arguments.
+fn charge_for_product<'b, 'v>(
+    arguments: Vec<CowVal<'b, 'v>>,
+) -> Result<CowVal<'b, 'v>, ExecutionError> {
+    spend(arguments, |operands| {
+        let mut lengths = items(operands).iter().map(|operand| {
+            let text = operand.downcast_ref::<CelString>();
+            text.map_or(items(operand.as_ref()).len(), |text| text.inner().len()) as u64
+        });
+        let target = lengths.next().unwrap_or(0);
+        target.saturating_mul(lengths.sum()) / BYTES_PER_UNIT
     })
 }
 
@@ -110,7 +136,7 @@ pub(crate) fn meter(node: &mut IdedExpr) {
         // The items of a list or a map have been charged for.
         Expr::Literal(_) | Expr::List(_) | Expr::Map(_) => true,
         // These names are no values, and the interpreter has to see them as they are.
-        Expr::Ident(name) if crate::expression::LIBRARIES.contains(&name.as_str()) => true,
+        Expr::Ident(name) if LIBRARIES.contains(&name.as_str()) => true,
         // The interpreter builds a loop's result in place only if it recognises the loop's step.
         _ => uses_accumulator(node),
     };
@@ -164,6 +190,28 @@ fn meter_inside(node: &mut IdedExpr) {
         }
         _ => {}
     }
+    charge_before_product(node);
+}
+
+/// The result of such a call can be too large for memory, so it has to be refused before it is made.
+fn charge_before_product(node: &mut IdedExpr) {
+    let Expr::Call(function) = &mut node.expr else {
+        return;
+    };
+    if !PRODUCT_FUNCTIONS.contains(&function.func_name.as_str()) {
+        return;
+    }
+    let of = |expr| IdedExpr { id: 0, expr };
+    let target = function.target.as_deref_mut();
+    let places = target.into_iter().chain(&mut function.args).zip(0_i64..);
+    let operands = places.map(|(operand, position)| {
+        let list = of(Expr::Ident(OPERANDS.into()));
+        let position = of(Expr::Literal(LiteralValue::Int(position.into())));
+        std::mem::replace(operand, call(operators::INDEX, vec![list, position]))
+    });
+    let operands = of(Expr::List(ListExpr::new(operands.collect())));
+    let charged = call(CHARGE_FOR_PRODUCT, vec![operands]);
+    *node = of(bind(OPERANDS, charged, std::mem::take(node)));
 }
 
 /// Looking into a variable, or into one of its fields, copies nothing.

@@ -2,8 +2,9 @@
 //!
 //! `budget.rs` limits the work that they do.
 
+use crate::functions::LIBRARIES;
 use crate::paths::{Path, children, paths_in};
-use crate::{budget, functions};
+use crate::{bind, budget, functions, unknown_function};
 use cel::common::ast::Expr;
 use cel::objects::Key;
 use cel::{Context, Env, IdedExpr, Value};
@@ -14,16 +15,14 @@ use std::sync::{Arc, LazyLock};
 const MAX_BYTES: usize = 4096;
 const MAX_DEPTH: u16 = 48;
 const MAX_NESTED_LOOPS: u16 = 4;
-/// Apart from the object, an expression may name these: CEL's own types and libraries.
-pub(crate) const LIBRARIES: [&str; 10] = [
-    "math", "lists", "optional", "int", "uint", "double", "string", "bool", "list", "map",
-];
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib().with_optional_support(true);
     // Adding an extension fails only if it was added before. The built-in rules' tests would notice a missing one.
     let _ = env.add_extension(cel::extensions::lists);
     let _ = env.add_extension(cel::extensions::math);
+    let _ = env.add_extension(cel::extensions::strings);
+    let _ = bind::add_macro(&mut env);
     let _ = functions::add_functions(&mut env);
     let _ = budget::add_functions(&mut env);
     Arc::new(env)
@@ -117,7 +116,12 @@ fn check<'a>(
                     .map(String::as_str),
             );
             for inner in [&each.loop_cond, &each.loop_step, &each.result] {
-                check(inner, bound, depth + 1, loops + 1)?;
+                check(
+                    inner,
+                    bound,
+                    depth + 1,
+                    loops + u16::from(!bind::is_binding(each)),
+                )?;
             }
             bound.truncate(outer);
             vec![&each.iter_range, &each.accu_init]
@@ -147,6 +151,11 @@ impl Input {
 impl Expression {
     pub(crate) fn paths(&self) -> &[Path] {
         &self.paths
+    }
+
+    /// Returns a function that the expression calls, and that does not exist.
+    pub(crate) fn unknown_function(&self) -> Option<String> {
+        unknown_function::first_in(&self.tree, &Input::new(&Json::Null).ok()?.0)
     }
 
     pub(crate) fn reads_only_metadata(&self) -> bool {

@@ -6,6 +6,12 @@ use cel::common::value::{CowVal, Val};
 use cel::{Env, ExecutionError, IdedExpr};
 use std::collections::HashMap;
 
+/// Apart from the object, an expression may name these: CEL's own types and libraries.
+pub(crate) const LIBRARIES: [&str; 11] = [
+    "math", "lists", "strings", "optional", "int", "uint", "double", "string", "bool", "list",
+    "map",
+];
+
 /// `@dig(value, [a, b])` means `value[?a][?b]`. Only rewritten expressions call it.
 pub(crate) const DIG: &str = "@dig";
 /// `mapOf([[key, value], ...])` makes a map, so that one list can be matched with another in linear time.
@@ -28,7 +34,7 @@ pub(crate) fn call(function: &str, args: Vec<IdedExpr>) -> IdedExpr {
     }
 }
 
-fn items<'b, 'v>(list: &'b (dyn Val + 'v)) -> &'b [Box<dyn Val + 'v>] {
+pub(crate) fn items<'b, 'v>(list: &'b (dyn Val + 'v)) -> &'b [Box<dyn Val + 'v>] {
     list.downcast_ref::<CelList>().map_or(&[], CelList::inner)
 }
 

@@ -5,6 +5,7 @@
 //! - A key that the file lacks keeps the value of its flag, or its default.
 //! - A rule that fails on an object gives an error, never a guessed size.
 
+mod bind;
 mod budget;
 mod builtin;
 mod condition;
@@ -19,6 +20,7 @@ mod load;
 mod paths;
 mod rule;
 mod settings;
+mod unknown_function;
 mod values;
 pub mod yaml;
 

@@ -89,6 +89,13 @@ impl Rule {
         all.into_iter().flatten().chain(in_conditions)
     }
 
+    /// Returns a function that one of the rule's expressions calls, and that does not exist.
+    ///
+    /// Such a rule still loads, because it works for every object that does not lead to the call.
+    pub fn unknown_function(&self) -> Option<String> {
+        self.expressions().find_map(Expression::unknown_function)
+    }
+
     /// Returns whether the watch needs only the objects' metadata, which spares it a large spec and status.
     pub fn reads_only_metadata(&self) -> bool {
         self.expressions().all(Expression::reads_only_metadata)
