@@ -83,7 +83,7 @@ fn a_killed_leader_an_upgrade_and_an_uninstall_cost_no_group() {
 #[test]
 #[ignore = "needs kind: run hack/e2e-kind"]
 fn the_webhook_lasts_through_an_upgrade_and_fails_as_each_format_needs() {
-    let space = Space::new(&podgroup_formats::COSCHEDULING);
+    let space = Space::new(&podgroup_formats::Coscheduling);
     let volcano = Space::volcano();
     let config = json!({"schedulerNames": ["scheduler-plugins-scheduler", "volcano"]});
     let mut controller = install(

@@ -107,7 +107,7 @@ fn a_jobs_last_wave_can_form(space: &Space) {
         .iter()
         .for_each(|pod| space.set_phase(pod, "Succeeded"));
     space.await_group(&job, 2);
-    let counted_successes = if space.format.info().counts_succeeded {
+    let counted_successes = if space.format.info().name == "volcano" {
         3
     } else {
         0
@@ -117,7 +117,7 @@ fn a_jobs_last_wave_can_form(space: &Space) {
 
 fn a_running_gang_is_never_left_to_be_evicted(space: &Space) {
     let _controller = Install::start(space, json!({}));
-    let evicts = space.format.info().evicts_small_gangs;
+    let evicts = space.format.info().name == "kai";
     let owner = space.submit(REPLICA_SET, "web", 3, gang(2));
     space.await_group(&owner, 3);
     space

@@ -314,7 +314,7 @@ fn explain_ends_with_the_first_obstacle() {
 
 #[test]
 fn audit_lists_the_groups_that_a_change_of_format_leaves_behind() {
-    let space = Space::new(&podgroup_formats::COSCHEDULING);
+    let space = Space::new(&podgroup_formats::Coscheduling);
     let controller = Install::start(&space, json!({}));
     let owner = space.submit(REPLICA_SET, "web", 1, json!({}));
     space.await_group(&owner, 1);

@@ -124,13 +124,13 @@ impl Space {
     }
 
     pub fn mark<'a>(&self, pod: &'a Value) -> Option<&'a str> {
-        let mark = self.format.info().mark_key;
+        let mark = self.format.info().keys.mark;
         pod["metadata"][mark.metadata_field()][mark.key()].as_str()
     }
 
     /// Returns a patch that puts a pod in this group.
     pub fn marked(&self, group: &str) -> Value {
-        let mark = self.format.info().mark_key;
+        let mark = self.format.info().keys.mark;
         json!({"metadata": {mark.metadata_field(): {mark.key(): group}}})
     }
 

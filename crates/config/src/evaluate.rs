@@ -4,14 +4,13 @@ use crate::Rule;
 use crate::condition::Condition;
 use crate::expression::{Expression, Input};
 use podgroup_plan::record::{DesiredPods, Role, RoleLabels, RoleSet, Start};
-use podgroup_plan::{Text, TextMap, keys, quoted};
+use podgroup_plan::{MAX_PODS, Text, TextMap, keys, quoted};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 const MAX_ROLES: usize = 256;
-const MAX_PODS: u32 = Role::UNBOUNDED;
 const MAX_ERROR_CHARACTERS: usize = 300;
 
 /// What a rule says about one object.
@@ -57,10 +56,12 @@ struct RoleValue {
     reserve: Option<u32>,
     starts: Option<Start>,
     after: Option<Vec<String>>,
+    after_finished: Option<Vec<String>>,
     replica_size: Option<u32>,
     divisible: Option<bool>,
     topology: Option<Annotations>,
     replica_topology: Option<Annotations>,
+    annotations: Option<Annotations>,
     #[serde(default)]
     template: Value,
     #[serde(default)]
@@ -70,11 +71,14 @@ struct RoleValue {
 /// An expression may give all of an object's annotations, and null for one that it lacks.
 type Annotations = BTreeMap<Text, Option<Text>>;
 
-/// Keeps only the keys that a plan could read as a topology, so that the others take no memory.
-fn topology_keys(annotations: Option<&Annotations>) -> TextMap {
+/// Keeps only the keys that a plan could read, so that the others take no memory.
+fn readable_keys(annotations: Option<&Annotations>) -> TextMap {
     let is_read = |key: &str| {
         let mut formats = podgroup_formats::ALL.iter();
-        keys::is_read_by_plan(key) || formats.any(|format| format.info().pod_keys.contains(&key))
+        keys::is_read_by_plan(key)
+            || formats.any(|format| {
+                format.info().pod_keys.contains(&key) || format.info().keys.size == Some(key)
+            })
     };
     let kept = annotations
         .into_iter()
@@ -122,7 +126,7 @@ impl Rule {
         let mut evaluation = Evaluation {
             queue: name_from("queue", &self.queue)?,
             priority_class: name_from("priorityClass", &self.priority_class)?,
-            topology: topology_keys(run("topology", self.topology.as_ref(), object)?.as_ref()),
+            topology: readable_keys(run("topology", self.topology.as_ref(), object)?.as_ref()),
             helper: run("helper", self.helper.as_ref(), object)?.unwrap_or_default(),
             wants_no_pods: run("idle", self.idle.as_ref(), object)?.unwrap_or(false),
             recreates_pods: self.recreates_pods(object)?,
@@ -163,7 +167,7 @@ impl Rule {
             // A gang without roles has one role, which takes any number of pods.
             roles.push(Role {
                 min: Some(size.unwrap_or(1)),
-                ..Role::new(Role::REST, MAX_PODS)
+                ..Role::rest(None)
             });
             evaluation.templates.push(RoleTemplate::default());
         }
@@ -213,13 +217,25 @@ impl RoleValue {
             })
         };
         let starts = self.starts.unwrap_or_default();
-        let mut after: Vec<usize> = match &self.after {
-            _ if starts == Start::Now => Vec::new(),
-            Some(names) => names.iter().map(position_of).collect::<Result<_, _>>()?,
+        let positions_of = |names: &[String]| {
+            names
+                .iter()
+                .map(position_of)
+                .collect::<Result<BTreeSet<_>, _>>()
+        };
+        let mut after = match &self.after {
+            _ if starts == Start::Now => BTreeSet::new(),
+            Some(names) => positions_of(names)?,
             None => (0..earlier.len()).collect(),
         };
-        after.sort_unstable();
-        after.dedup();
+        let after_finished = match starts {
+            Start::Now => BTreeSet::new(),
+            Start::OnceOthersRun => {
+                positions_of(self.after_finished.as_deref().unwrap_or_default())?
+            }
+            Start::AfterOthersFinish => after.clone(),
+        };
+        after.extend(&after_finished);
 
         let count = self.count.min(MAX_PODS);
         Ok(Role {
@@ -227,11 +243,15 @@ impl RoleValue {
             finished: self.finished.unwrap_or(0).min(count),
             reserve: self.reserve.unwrap_or(0).min(MAX_PODS),
             starts,
-            after,
+            after: Vec::from_iter(after),
+            after_finished: Vec::from_iter(after_finished),
             replica_size: self.replica_size.unwrap_or(1).clamp(1, MAX_PODS),
             is_divisible: self.divisible.unwrap_or(false),
-            topology: topology_keys(self.topology.as_ref()),
-            replica_topology: topology_keys(self.replica_topology.as_ref()),
+            topology: readable_keys(self.topology.as_ref()),
+            replica_topology: readable_keys(self.replica_topology.as_ref()),
+            annotations: readable_keys(self.annotations.as_ref()),
+            // A rule gives the largest count for a role that may have any number of pods.
+            count: Some(count).filter(|count| *count < MAX_PODS),
             ..Role::new(&self.name, count)
         })
     }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 fn evaluate(rule: &str, object: &Value) -> Evaluation {
     let settings = Settings::default()
-        .with_file(b"workloads: [jobset, leaderworkerset, kubeflow, mpi, ray, spark]");
+        .with_file(b"workloads: [jobset, leaderworkerset, kubeflow, mpi, ray, spark, flink]");
     settings
         .unwrap()
         .rules
@@ -27,9 +27,10 @@ fn stage(rule: &str, annotations: Value, spec: Value, status: Value) -> String {
         panic!("{demand:?}")
     };
     let roles = roles.iter().map(|role| {
+        let count = role.count.unwrap_or(podgroup_plan::MAX_PODS);
         let mut text = match role.min {
-            Some(min) => format!("{} {min}-{}", role.name, role.count),
-            None => format!("{} {}", role.name, role.count),
+            Some(min) => format!("{} {min}-{count}", role.name),
+            None => format!("{} {count}", role.name),
         };
         let whole_replica = if role.is_divisible {
             1
@@ -110,15 +111,6 @@ fn a_jobsets_roles_say_what_they_wait_for() {
             jobs(json!({})),
             Value::Null,
             "leader 1 reserve 1, workers 2 reserve 6",
-        ),
-        (
-            Value::Null,
-            jobs(json!({"template": {
-                "metadata": {"annotations": {"kai.scheduler/batch-min-member": "2"}},
-                "spec": {"parallelism": 4, "template": {"spec": {"schedulerName": "kai-scheduler"}}},
-            }})),
-            Value::Null,
-            "leader 1, workers 4-8",
         ),
         (
             by_selector,
@@ -380,4 +372,37 @@ fn are_recreated_is_a_constant_or_an_expression() {
         mistake.message.contains("start a path with object"),
         "{mistake}"
     );
+}
+
+#[test]
+fn a_flink_pods_memory_is_read_as_the_operator_reads_it() {
+    for (task_manager, bytes) in [
+        (
+            json!({"resources": {"requests": {"memory": "1.5Gi"}}}),
+            3_u64 << 29,
+        ),
+        (
+            json!({"resources": {"requests": {"memory": "2147483648"}}}),
+            1 << 31,
+        ),
+        (
+            json!({"resources": {"requests": {"memory": 2_147_483_648_u64}}}),
+            1 << 31,
+        ),
+        (json!({"resource": {"memory": "2048m"}}), 1 << 31),
+        (json!({"resource": {"memory": "2147483648"}}), 1 << 31),
+        (json!({"resource": {"memory": "1.5Gi"}}), 3 << 29),
+        (json!({}), 0),
+    ] {
+        let object = json!({"metadata": {}, "spec": {"taskManager": task_manager}});
+        let requests = &evaluate("flinkdeployment", &object).templates[1].requests;
+        let quantity = |text: &str| text.parse::<podgroup_plan::Quantity>().unwrap();
+        let memory = &requests["memory"];
+        let memory = memory.as_str().map_or(memory.to_string(), str::to_owned);
+        assert_eq!(
+            quantity(&memory),
+            quantity(&bytes.to_string()),
+            "{task_manager}"
+        );
+    }
 }

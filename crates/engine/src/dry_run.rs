@@ -27,10 +27,10 @@ impl Engine {
             reported.group_write = comparable_write;
             self.report_writes(key, group_write);
         }
-        let pods = self.index.pods_to_mark(key, &plan.subgroup_edits, None);
+        let pods = self.index.pods_to_mark(key, &plan.label_edits, None);
         let marks = pods
             .filter(|_| marks_would_follow)
-            .map(|pod| writer::mark_pod(key, &pod, plan));
+            .map(|pod| writer::patch_pod(key, &pod, plan.label_edits.get(pod.class)));
         self.report_marks(key, marks.collect(), reported);
     }
 

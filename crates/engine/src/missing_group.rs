@@ -43,7 +43,7 @@ impl Engine {
                     "pods name the PodGroup {}, which does not exist in their namespace, so they stay Pending; \
                      create it there, or remove {} from the pod template to get a group automatically",
                     quoted(&group.name),
-                    key.format.info().mark_key.key()
+                    key.format.info().keys.mark.key()
                 )),
             });
         }

@@ -4,6 +4,7 @@ use crate::engine::{QueuedGroup, Run};
 use crate::key_state::{KeyState, PodScanState};
 use crate::large_group::PlanPause;
 use crate::{Action, Engine, Lane, Report, Request, writer};
+use podgroup_plan::record::LabelEdit;
 use podgroup_plan::{Blocker, Eviction, Plan, Step, Text};
 use podgroup_queue::Outcome;
 use podgroup_watchers::GroupKey;
@@ -87,7 +88,7 @@ impl Engine {
             self.waits.remove(key);
             return self.reconcile_foreign_group(key, state, room, now);
         };
-        if plan.step == Step::UpToDate {
+        if plan.step == Step::UpToDate && !plan.awaits_pods {
             self.index.forget_losses(key);
         }
         self.follow_state(key, &plan);
@@ -146,7 +147,8 @@ impl Engine {
             room
         };
         let hidden_pods = self.index.pods_hidden_by_our_label(key).take(limit);
-        let patches = hidden_pods.filter_map(|pod| writer::remove_subgroup_label(key, &pod));
+        let patches =
+            hidden_pods.map(|pod| writer::patch_pod(key, &pod, Some(&LabelEdit::Subgroup(None))));
         let mut patches: Vec<_> = patches.collect();
         if patches.is_empty() {
             let recheck = self.warn_if_group_is_missing(key, state, now);
@@ -229,12 +231,12 @@ impl Engine {
         let may_mark = plan.may_mark_pods && !self.options.dry_run;
         let pods = may_mark.then(|| {
             self.index
-                .pods_to_mark(key, &plan.subgroup_edits, state.last_marked.as_ref())
+                .pods_to_mark(key, &plan.label_edits, state.last_marked.as_ref())
         });
         let mut marks = pods
             .into_iter()
             .flatten()
-            .map(|pod| writer::mark_pod(key, &pod, plan));
+            .map(|pod| writer::patch_pod(key, &pod, plan.label_edits.get(pod.class)));
         let first_marks = marks.by_ref().take(limit).collect();
         let different_pods = self.index.entry(key).map_or(0, |entry| entry.members.len());
         // An eviction has to follow its list of pods without a pause.

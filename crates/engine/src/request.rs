@@ -2,7 +2,7 @@
 
 use crate::ListedMembers;
 use podgroup_config::WorkloadKind;
-use podgroup_plan::record::Reference;
+use podgroup_plan::record::{LabelEdit, Reference};
 use podgroup_plan::{Change, CreateReason, DeleteReason, GroupName, Text, Uid, UpdateReason};
 use podgroup_watchers::GroupKey;
 use podgroup_wire::Object;
@@ -61,8 +61,7 @@ pub enum Action {
         body: Value,
         name: Text,
         uid: Uid,
-        /// The sub-group that the pod names afterwards.
-        subgroup: Option<Text>,
+        edit: Option<LabelEdit>,
         /// The pod's creation time in Unix seconds, if it names no group so far.
         unmarked_since: Option<i64>,
     },

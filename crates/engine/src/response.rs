@@ -158,13 +158,12 @@ impl Engine {
             Action::DeleteGroup { uid, .. } => self.index.assume_group_deleted(key, uid),
             Action::MarkPod {
                 uid,
-                subgroup,
+                edit,
                 unmarked_since,
                 ..
             } => {
                 let version = object.metadata()?.version();
-                self.index
-                    .assume_marked(key, uid, subgroup.clone(), version);
+                self.index.assume_marked(key, uid, edit.clone(), version);
                 self.reports
                     .extend(unmarked_since.map(|created| Report::PodGrouped { created }));
             }

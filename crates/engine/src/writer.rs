@@ -3,8 +3,8 @@
 use crate::Action;
 use podgroup_formats::json::{merge_patch, new_group};
 use podgroup_index::{GroupState, Index, PodToMark};
-use podgroup_plan::record::Mark;
-use podgroup_plan::{Plan, Step, Uid};
+use podgroup_plan::record::{LabelEdit, Mark};
+use podgroup_plan::{Plan, Step, Uid, keys};
 use podgroup_watchers::GroupKey;
 use podgroup_wire::ResourceVersion;
 use serde_json::{Value, json};
@@ -60,36 +60,32 @@ pub(crate) fn action_for_step(index: &Index, key: &GroupKey, plan: &Plan) -> Opt
     }
 }
 
-/// Returns the patch that makes a pod name its group, and its sub-group if it needs one.
-pub(crate) fn mark_pod(key: &GroupKey, pod: &PodToMark<'_>, plan: &Plan) -> Action {
-    let mark = key.format.info().mark_key;
-    let mut body = json!({"metadata": {mark.metadata_field(): {mark.key(): key.name.to_string()}}});
-    let edit = plan.subgroup_edits.get(pod.class);
-    if let (Some(label), Some(subgroup)) = (key.format.info().subgroup_label, edit) {
-        body["metadata"]["labels"][label] = json!(subgroup);
+/// Returns the patch that makes a pod name its group if it names none, and that edits its labels.
+pub(crate) fn patch_pod(key: &GroupKey, pod: &PodToMark<'_>, edit: Option<&LabelEdit>) -> Action {
+    let format = key.format.info();
+    let is_unmarked = pod.class.mark == Mark::Missing;
+    let mut body = json!({});
+    if is_unmarked {
+        let mark = format.keys.mark;
+        body["metadata"][mark.metadata_field()][mark.key()] = key.name.to_string().into();
+    }
+    match (edit, format.subgroup_label) {
+        (Some(LabelEdit::Subgroup(subgroup)), Some(label)) => {
+            body["metadata"]["labels"][label] = json!(subgroup)
+        }
+        (Some(LabelEdit::Rejoin(group)), _) => {
+            body["metadata"]["labels"][keys::REJOINED] = json!(group)
+        }
+        _ => {}
     }
     add_preconditions(&mut body, pod.uid, pod.version);
     Action::MarkPod {
         body,
         name: pod.name.clone(),
         uid: pod.uid.clone(),
-        subgroup: edit.unwrap_or(&pod.class.subgroup).clone(),
-        unmarked_since: (pod.class.mark == Mark::Missing).then_some(pod.created),
+        edit: edit.cloned(),
+        unmarked_since: is_unmarked.then_some(pod.created),
     }
-}
-
-/// Returns the patch that takes our sub-group label off a pod, and leaves it in the group that it names.
-pub(crate) fn remove_subgroup_label(key: &GroupKey, pod: &PodToMark<'_>) -> Option<Action> {
-    let label = key.format.info().subgroup_label?;
-    let mut body = json!({"metadata": {"labels": {label: null}}});
-    add_preconditions(&mut body, pod.uid, pod.version);
-    Some(Action::MarkPod {
-        body,
-        name: pod.name.clone(),
-        uid: pod.uid.clone(),
-        subgroup: None,
-        unmarked_since: None,
-    })
 }
 
 /// Makes a merge patch fail if the object has been changed or replaced since we saw it.

@@ -1,97 +1,102 @@
-//! The coscheduling plugin of scheduler-plugins, and Koordinator, which has the same PodGroup under older names.
+//! The coscheduling plugin of scheduler-plugins. Koordinator has the same PodGroup, and shares much of this file.
 
 use crate::crd::{Amounts, Crd};
+use crate::sizing::{raise_for_next_pods, set_size_and_reservation};
 use crate::{Admission, Format, GroupStatus, json, status};
-use podgroup_plan::{FormatInfo, MarkKey, PlanFormat, Resources, Usage, keys};
+use podgroup_plan::record::GroupSpec;
+use podgroup_plan::{
+    Draft, EventNote, FormatInfo, GangKind, IdleGang, MAX_PODS, MarkKey, PlanFormat, Rendered,
+    Resources, SchedulerKeys, Usage,
+};
 use schemars::JsonSchema;
 use serde_json::Value;
 
-pub struct Coscheduling {
-    info: &'static FormatInfo,
-    has_status_subresource: bool,
-    /// A pod may not preempt others unless its group's `minResources` are free already.
-    min_resources_forbid_preemption: bool,
-}
+/// No gang reaches this `minMember`, so the group lets no pod start.
+pub(crate) const CLOSED: u32 = MAX_PODS;
 
-const INFO: FormatInfo = FormatInfo {
+pub(crate) const INFO: FormatInfo = FormatInfo {
     name: "coscheduling",
     default_scheduler: "scheduler-plugins-scheduler",
     api_version: "scheduling.x-k8s.io/v1alpha1",
-    mark_key: MarkKey::Label("scheduling.x-k8s.io/pod-group"),
+    keys: SchedulerKeys {
+        mark: MarkKey::Label("scheduling.x-k8s.io/pod-group"),
+        size: None,
+        kinds_sized_in_roles: &[],
+    },
     hint_fields: &[],
     optional_fields: &[],
-    exclusive_field: None,
     structure_fields: &[],
     subgroup_label: None,
     own_gang_annotation: None,
-    gang_annotations: &[],
     pod_keys: &[],
-    workload_key_prefixes: &[],
-    size_annotation: None,
-    kinds_sized_in_roles: &[],
-    smallest_min_member: 1,
-    has_min_resources: true,
-    admits_by_reservation: false,
-    has_queues: false,
-    queue_label: None,
-    crd_default_queue: None,
-    has_topology: false,
-    prefers_topology_of_pods: false,
-    fallback_queue: None,
-    reads_deployment: false,
-    counts_succeeded: false,
-    evicts_small_gangs: false,
-    forgets_pods_of_deleted_group: false,
+    key_prefixes: &[],
+    queues: None,
     has_cluster_wide_names: false,
     needs_webhook: true,
 };
 
-pub static COSCHEDULING: Coscheduling = Coscheduling {
-    info: &INFO,
-    has_status_subresource: true,
-    min_resources_forbid_preemption: true,
-};
-
-pub static KOORDINATOR: Coscheduling = Coscheduling {
-    info: &FormatInfo {
-        name: "koordinator",
-        default_scheduler: "koord-scheduler",
-        api_version: "scheduling.sigs.k8s.io/v1alpha1",
-        mark_key: MarkKey::Label("pod-group.scheduling.sigs.k8s.io"),
-        own_gang_annotation: Some("gang.scheduling.koordinator.sh/name"),
-        forgets_pods_of_deleted_group: true,
-        subgroup_label: Some(keys::REJOINED),
-        // By default Koordinator treats a group as a gang only until it has started once.
-        gang_annotations: &[(
-            "gang.scheduling.koordinator.sh/match-policy",
-            "waiting-and-running",
-        )],
-        ..INFO
-    },
-    has_status_subresource: false,
-    min_resources_forbid_preemption: false,
-};
+pub struct Coscheduling;
 
 impl PlanFormat for Coscheduling {
     fn info(&self) -> &'static FormatInfo {
-        self.info
+        &INFO
+    }
+
+    fn render(
+        &self,
+        draft: &Draft<'_>,
+        spec: &mut GroupSpec,
+        notes: &mut Vec<EventNote>,
+    ) -> Rendered {
+        render_flat_group(self, draft, spec, notes)
+    }
+
+    fn render_idle(&self, idle: &IdleGang<'_>, spec: &mut GroupSpec) {
+        // The scheduler tries a new pod within milliseconds, and nobody knows the size of a named gang's next run.
+        if idle.next.is_some_and(|next| next.kind == GangKind::Named) {
+            spec.min_member = CLOSED;
+        }
+        raise_for_next_pods(idle, 0, spec);
     }
 
     fn min_resources(&self, usage: &Usage) -> Resources {
+        // A pod may not preempt others unless its group's `minResources` are free already.
         // A lone pod cannot start in part, so it would gain nothing in return.
-        if self.min_resources_forbid_preemption && usage.pods <= 1 {
+        if usage.pods <= 1 {
             return Resources::new();
         }
         // The scheduler looks for each key in the nodes' free capacity, where it would never find `requests.cpu`.
         usage.node_resources()
     }
+
+    fn size_of(&self, stored: &GroupSpec) -> Option<u32> {
+        Some(stored.min_member).filter(|size| *size != CLOSED)
+    }
+}
+
+/// Nothing is held for such a group, so it reserves only for its current stage.
+pub(crate) fn render_flat_group(
+    format: &dyn PlanFormat,
+    draft: &Draft<'_>,
+    spec: &mut GroupSpec,
+    notes: &mut Vec<EventNote>,
+) -> Rendered {
+    if draft.gang.kind == GangKind::Outdated {
+        return Rendered::default();
+    }
+    // The CRD refuses a size of 0, so such a gang is written as one pod.
+    let size = draft.gang.size.needed.max(1);
+    let pods = draft.live_members.iter();
+    let one_pod = Usage::of_first(pods.map(|(pod, count)| (&pod.requests.usage, *count)), 1);
+    let usage = Some(&draft.reservation.current_stage).filter(|usage| usage.pods > 0);
+    set_size_and_reservation(format, draft, size, usage.unwrap_or(&one_pod), spec, notes)
 }
 
 impl Format for Coscheduling {
     fn crd(&self) -> Crd {
         Crd {
-            has_status_subresource: self.has_status_subresource,
-            ..Crd::new::<Spec>(self.info)
+            has_status_subresource: true,
+            ..Crd::new::<Spec>(&INFO)
         }
     }
 
@@ -117,7 +122,7 @@ impl Format for Coscheduling {
 #[derive(JsonSchema)]
 #[schemars(rename_all = "camelCase")]
 #[expect(dead_code, reason = "only its schema is used")]
-struct Spec {
+pub(crate) struct Spec {
     /// No pod is placed until this many can be.
     #[schemars(range(min = 1))]
     min_member: Option<i32>,

@@ -10,23 +10,27 @@ mod coscheduling;
 mod crd;
 pub mod json;
 mod kai;
+mod koordinator;
 mod parts;
 mod selector;
+mod sizing;
 mod status;
 mod subgroup_name;
 mod topology_level;
 mod volcano;
 
-pub use coscheduling::{COSCHEDULING, KOORDINATOR};
+pub use coscheduling::Coscheduling;
 pub use crd::Crd;
 pub use kai::Kai;
+pub use koordinator::Koordinator;
 pub use parts::{Domains, Instance, LabelledNode, Level, Part, PartMembers, Parts};
 pub use selector::{Labels, Requirement, Selector};
 pub use status::{Admission, ClosedQueue, GroupStatus, QueueStatus};
 pub use topology_level::TopologyLevel;
 pub use volcano::Volcano;
 
-use podgroup_plan::{EventNote, EventReason, PlanFormat, quoted};
+use podgroup_plan::record::PodClass;
+use podgroup_plan::{EventNote, EventReason, MemberCounts, PlanFormat, quoted};
 use serde_json::Value;
 use std::cmp::Ordering;
 use std::fmt;
@@ -43,6 +47,26 @@ pub trait Format: PlanFormat {
 
     /// Reads what the scheduler has reported in a stored group.
     fn group_status(&self, group: &Value) -> GroupStatus;
+
+    /// Returns whether the scheduler checks `minResources` against the queue when it admits a group, and holds that quota.
+    fn admits_by_reservation(&self) -> bool {
+        false
+    }
+
+    /// Returns how many of a group's pods could count towards its `minMember`.
+    fn pods_towards_size(&self, counts: MemberCounts) -> u32 {
+        counts.live
+    }
+
+    /// Returns whether a group belongs to the scheduler's own kind of job, given the API version of its owner.
+    fn is_of_own_job(&self, _owner_api_version: &str) -> bool {
+        false
+    }
+
+    /// Returns whether a pod has a sub-group label that we would give it, and that would hide it in a flat group.
+    fn has_our_subgroup_label(&self, _pod: &PodClass) -> bool {
+        false
+    }
 
     /// Returns the API version of the scheduler's cluster-scoped `queues`, if it has any.
     fn queue_api_version(&self) -> Option<&'static str> {
@@ -75,7 +99,7 @@ pub trait Format: PlanFormat {
     }
 }
 
-pub static ALL: [&dyn Format; 4] = [&Volcano, &COSCHEDULING, &KOORDINATOR, &Kai];
+pub static ALL: [&dyn Format; 4] = [&Volcano, &Coscheduling, &Koordinator, &Kai];
 
 pub fn by_name(name: &str) -> Option<&'static dyn Format> {
     ALL.into_iter().find(|format| format.info().name == name)

@@ -2,8 +2,8 @@
 
 use crate::Index;
 use crate::index::workload_key;
-use podgroup_plan::record::Reference;
-use podgroup_plan::{Text, Uid};
+use podgroup_plan::Uid;
+use podgroup_plan::record::{LabelEdit, Reference};
 use podgroup_watchers::{GroupKey, Observation, Watcher};
 use podgroup_wire::{DecodeError, Object, ResourceVersion};
 
@@ -92,7 +92,7 @@ impl Index {
         &mut self,
         key: &GroupKey,
         uid: &Uid,
-        subgroup: Option<Text>,
+        edit: Option<LabelEdit>,
         version: ResourceVersion,
     ) {
         let member = self
@@ -112,7 +112,7 @@ impl Index {
         let observation = Observation {
             key: Some(uid.clone()),
             version,
-            record: Some(pod.marked(key, subgroup, &mut self.context)),
+            record: Some(pod.patched(key, edit, &mut self.context)),
         };
         store.apply_response(observation, |change| {
             self.entries.on_pod_change(source, key.format, change)

@@ -5,7 +5,7 @@ use crate::entries::Entries;
 use crate::{Entry, SourceId, SourceState};
 use podgroup_config::Settings;
 use podgroup_plan::record::{Mark, PodClass, PodGroup, Reference, Workload};
-use podgroup_plan::{SubgroupEdits, Text, Uid};
+use podgroup_plan::{LabelEdits, Text, Uid};
 use podgroup_watchers::{
     Context, GroupKey, NamespaceWatcher, PodGroupWatcher, PodWatcher, Resource, Source,
     WorkloadKey, WorkloadWatcher,
@@ -297,11 +297,11 @@ impl Index {
     pub fn pods_to_mark<'a>(
         &'a self,
         key: &GroupKey,
-        subgroup_edits: &'a SubgroupEdits,
+        label_edits: &'a LabelEdits,
         start_after: Option<&Uid>,
     ) -> impl Iterator<Item = PodToMark<'a>> + use<'a> {
         let needs_patch =
-            |pod: &PodClass| pod.mark == Mark::Missing || subgroup_edits.contains_key(pod);
+            |pod: &PodClass| pod.mark == Mark::Missing || label_edits.contains_key(pod);
         // A gang may wait for hours with all its pods marked. Looking at the classes first spares a pass over them.
         let entry = self
             .entry(key)

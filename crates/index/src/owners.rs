@@ -2,7 +2,6 @@
 
 use crate::index::workload_key;
 use crate::{Entry, Index};
-use podgroup_config::Schema;
 use podgroup_plan::Lookup;
 use podgroup_plan::record::Reference;
 use podgroup_watchers::GroupKey;
@@ -80,21 +79,10 @@ impl<'a> Finder<'a, '_> {
         let mut below = workload;
         while owners.len() < MAX_OWNERS
             && let Some(reference) = below.found().and_then(|workload| workload.owner.as_deref())
-            && !self.has_nothing_to_add(reference)
         {
             below = self.find_owner(Some(reference));
             owners.push((reference, below));
         }
         owners
-    }
-
-    /// Kubernetes copies a Deployment's annotations to its ReplicaSets, so most plans need not wait for the Deployment.
-    fn has_nothing_to_add(&self, owner: &Reference) -> bool {
-        let Some(kind) = self.index.settings().kind_of(owner) else {
-            return true;
-        };
-        kind.schema == Schema::Deployment
-            && kind.rule().is_none()
-            && !self.key.format.info().reads_deployment
     }
 }

@@ -3,13 +3,11 @@
 use crate::index::workload_key;
 use crate::owners::{Finder, Freshness};
 use crate::{Entry, GroupState, Index};
-use podgroup_plan::record::{GroupedBy, Phase, Reference};
-use podgroup_plan::{
-    History, Lookup, Members, NameUse, NamespaceQueue, Plan, PodScan, Snapshot, Text,
-};
+use podgroup_plan::record::{LabelEdit, Phase, Reference};
+use podgroup_plan::{History, Lookup, NameUse, NamespaceQueue, Plan, PodScan, Snapshot, Text};
 use podgroup_watchers::{GroupKey, PodWatcher, Watcher};
 use podgroup_wire::Object;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 /// The webhook plans a whole group for one pod, so it leaves a group with more different pods than this to a patch.
@@ -24,14 +22,10 @@ impl Index {
         };
         let workload = self.workload_of(key);
         let finder = self.finder(key, entry, Freshness::Watched);
-        let found = finder.find(workload);
-        let owners = finder.owners_above(found);
-        let watched = [workload, found.deployment().filter(|_| owners.is_empty())]
-            .into_iter()
-            .flatten()
+        let owners = finder.owners_above(finder.find(workload));
+        let watched = (workload.into_iter())
             .chain(owners.iter().map(|(owner, _)| *owner))
-            .chain(jobs_of(&entry.members))
-            .chain(self.owners_of_members(entry, &finder).into_keys())
+            .chain(self.owners_of_members(entry, workload, &finder).into_keys())
             .filter_map(|reference| {
                 let source = self.workload_cache(&key.namespace, reference)?.state.id;
                 Some((source, workload_key(&key.namespace, reference)))
@@ -104,7 +98,10 @@ impl Index {
             Freshness::JustListed,
         );
         let mut plan = podgroup_plan::plan(&snapshot, &self.settings().policy);
-        plan.subgroup_edits.remove(&pod.class)?
+        match plan.label_edits.remove(&pod.class)? {
+            LabelEdit::Subgroup(subgroup) => subgroup,
+            LabelEdit::Rejoin(_) => None,
+        }
     }
 
     /// Returns the workload that the group's plan depends on, and that its events are sent to.
@@ -135,18 +132,10 @@ impl Index {
             stored,
             workload,
             owners: finder.owners_above(workload),
-            deployment: finder.find_owner(workload.deployment()),
             sibling_replicas: workload
                 .found()
                 .map_or(0, |workload| self.entries.sibling_replicas(workload)),
-            jobs: jobs_of(&entry.members)
-                .into_iter()
-                .filter_map(|job| {
-                    let info = finder.find(Some(job)).info()?;
-                    Some((job, &info.desired_pods))
-                })
-                .collect(),
-            owners_of_members: self.owners_of_members(entry, &finder),
+            owners_of_members: self.owners_of_members(entry, reference, &finder),
             namespace_queue: self.namespace_queue(key),
             other_namespaces: self.name_use_in_other_namespaces(key, freshness),
             was_lost: entry.group_state == GroupState::Lost,
@@ -156,28 +145,29 @@ impl Index {
         }
     }
 
+    /// Returns the members' owners other than `workload`. Only an eviction needs the owners above those too.
     fn owners_of_members<'a>(
         &'a self,
         entry: &'a Entry,
+        workload: Option<&Reference>,
         finder: &Finder<'a, '_>,
     ) -> BTreeMap<&'a Reference, Lookup<'a>> {
+        let may_evict = self.settings().policy.partial_gang_timeout.is_some();
         let mut owners = BTreeMap::new();
-        let may_be_partial = entry.counts.scheduled > 0;
-        if self.settings().policy.partial_gang_timeout.is_none() || !may_be_partial {
-            return owners;
-        }
-        let named = entry
-            .members
-            .keys()
-            .filter(|pod| matches!(pod.grouped_by, GroupedBy::GangName { .. }));
-        for owner in named
-            .filter(|pod| pod.phase == Phase::Live)
-            .filter_map(|pod| pod.workload.as_ref())
+        let lost = entry.recent_losses.iter().flat_map(|lost| lost.keys());
+        let of_members =
+            (entry.members.keys().chain(lost)).flat_map(|pod| [pod.job(), pod.workload.as_ref()]);
+        for owner in of_members
+            .flatten()
+            .filter(|owner| Some(*owner) != workload)
         {
             if !owners.contains_key(owner) {
                 let found = finder.find(Some(owner));
                 owners.insert(owner, found);
-                owners.extend(finder.owners_above(found));
+                if may_evict {
+                    let above = finder.owners_above(found).into_iter();
+                    owners.extend(above.filter(|(above, _)| Some(*above) != workload));
+                }
             }
         }
         owners
@@ -231,9 +221,4 @@ impl Index {
             None => NamespaceQueue::Unknown,
         }
     }
-}
-
-/// Returns the Jobs that run members on behalf of a rule's workload.
-fn jobs_of(members: &Members) -> BTreeSet<&Reference> {
-    members.keys().filter_map(|pod| pod.job()).collect()
 }

@@ -30,7 +30,7 @@ fn after(events: impl IntoIterator<Item = WatchEvent>) -> Index {
 }
 
 fn unmarked(index: &Index) -> Vec<String> {
-    let no_edits = podgroup_plan::SubgroupEdits::new();
+    let no_edits = podgroup_plan::LabelEdits::new();
     index
         .entries()
         .flat_map(|(key, _)| index.pods_to_mark(key, &no_edits, None))

@@ -1,4 +1,4 @@
-//! A gang's state. The metrics, eviction, `list`, `audit` and `explain` all take it from here.
+//! A gang's state, as the metrics, eviction, `list`, `audit` and `explain` report it.
 //!
 //! It is worked out from the pods alone. A scheduler's `status.phase` says `Running` of a gang that has lost pods.
 

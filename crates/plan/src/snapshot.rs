@@ -1,20 +1,21 @@
 //! The input of a plan: everything that is known about one group at one moment.
 
-use crate::record::{DesiredPods, Phase, PodClass, PodGroup, Reference, Workload, WorkloadInfo};
-use crate::{GroupName, History, PlanFormat};
+use crate::counts::Members;
+use crate::format::PlanFormat;
+use crate::history::History;
+use crate::name::GroupName;
+use crate::record::{
+    DesiredPods, JobProgress, Phase, PodClass, PodGroup, Reference, Workload, WorkloadInfo,
+};
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
-
-/// The number of a group's pods in each class.
-pub type Members = BTreeMap<Arc<PodClass>, u32>;
 
 #[derive(Clone)]
 pub struct Snapshot<'a> {
     pub format: &'static dyn PlanFormat,
     pub name: GroupName,
     pub members: &'a Members,
-    /// The members that have lost their node since the group was last up to date, as they were before.
+    /// The members that have lost their node since the gang last had all its pods, as they were before.
     /// Together with the scheduled members, these all had a node at one moment.
     pub recent_losses: Option<&'a Members>,
     /// The number of live pods that belong to this gang, but are marked for another group.
@@ -24,13 +25,9 @@ pub struct Snapshot<'a> {
     pub workload: Lookup<'a>,
     /// The owners above the workload, the nearest first.
     pub owners: Vec<(&'a Reference, Lookup<'a>)>,
-    /// The Deployment that rolls the workload.
-    pub deployment: Lookup<'a>,
-    /// The number of pods that the other ReplicaSets of that Deployment want.
+    /// The number of pods that the other ReplicaSets of the workload's Deployment want.
     pub sibling_replicas: u32,
-    /// The cached ones among the Jobs that run members on behalf of the workload.
-    pub jobs: BTreeMap<&'a Reference, &'a DesiredPods>,
-    /// The owners of a named gang's live pods, and the owners above those. Only eviction reads them.
+    /// Each other owner of a member, such as a Job below a rule's workload. An owner that is not here is the workload.
     pub owners_of_members: BTreeMap<&'a Reference, Lookup<'a>>,
     pub namespace_queue: NamespaceQueue<'a>,
     pub other_namespaces: NameUse,
@@ -56,6 +53,30 @@ impl<'a> Snapshot<'a> {
         self.format.info().structure_fields.iter().any(|path| {
             stored.spec.fields.contains_key(path) && !stored.spec.records_as_ours(*path)
         })
+    }
+
+    /// Returns what is known of one of a member's owners.
+    pub(crate) fn owner(&self, reference: Option<&Reference>) -> Lookup<'a> {
+        let Some(reference) = reference else {
+            return Lookup::NotWatched;
+        };
+        self.owners_of_members
+            .get(reference)
+            .copied()
+            .unwrap_or(self.workload)
+    }
+
+    /// Returns the progress of the Job that owns a pod, if that Job is cached.
+    pub(crate) fn job_of(&self, pod: &PodClass) -> Option<JobProgress> {
+        match self.owner(Some(pod.job()?)).info()?.desired_pods {
+            DesiredPods::Job(progress) => Some(progress),
+            _ => None,
+        }
+    }
+
+    /// Returns whether a pod would still join this group if it were created now.
+    pub(crate) fn is_home_of(&self, pod: &PodClass) -> bool {
+        pod.desired_group == self.name
     }
 
     /// Returns each class of live members, with its number of pods.
@@ -152,61 +173,5 @@ pub fn workload_of<'a>(
     match representative(name, members) {
         Some(class) => class.workload.as_ref(),
         None => stored?.owner.as_ref(),
-    }
-}
-
-/// The numbers of a group's members in each phase. `explain -o json` prints these fields.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
-pub struct MemberCounts {
-    pub live: u32,
-    /// The live members that have a node.
-    #[serde(rename = "placed")]
-    pub scheduled: u32,
-    pub terminating: u32,
-    pub finished: u32,
-    /// The finished members that succeeded.
-    pub succeeded: u32,
-}
-
-impl MemberCounts {
-    pub fn of(members: &Members) -> Self {
-        let mut counts = Self::default();
-        for (class, count) in members {
-            counts.add(class.phase, class.is_scheduled, *count);
-        }
-        counts
-    }
-
-    pub fn add(&mut self, phase: Phase, is_scheduled: bool, count: u32) {
-        match phase {
-            Phase::Live => {
-                self.live += count;
-                if is_scheduled {
-                    self.scheduled += count;
-                }
-            }
-            Phase::Terminating | Phase::Unreadable => self.terminating += count,
-            Phase::Succeeded => {
-                self.finished += count;
-                self.succeeded += count;
-            }
-            Phase::Failed => self.finished += count,
-        }
-    }
-
-    /// Undoes [`MemberCounts::add`] for one pod.
-    pub fn remove(&mut self, phase: Phase, is_scheduled: bool) {
-        let mut pod = Self::default();
-        pod.add(phase, is_scheduled, 1);
-        self.live -= pod.live;
-        self.scheduled -= pod.scheduled;
-        self.terminating -= pod.terminating;
-        self.finished -= pod.finished;
-        self.succeeded -= pod.succeeded;
-    }
-
-    /// Returns whether every member has finished, or there is none.
-    pub fn is_idle(&self) -> bool {
-        self.live + self.terminating == 0
     }
 }

@@ -1,9 +1,9 @@
 //! The result of planning one group.
 
-use crate::record::{GroupSpec, PodClass, Reference};
+use crate::record::{GroupSpec, LabelEdit, PodClass, Reference};
 use crate::{
     Change, CreateReason, DeleteReason, EventNote, Eviction, GroupWrite, Progress, QueueReason,
-    SizeReason, Text, UpdateReason, keys,
+    SizeReason, UpdateReason, keys,
 };
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,8 +14,10 @@ pub struct Plan {
     pub step: Step,
     /// Unmarked members may be marked now, while the step is carried out.
     pub may_mark_pods: bool,
-    /// The waiting members that have to name another sub-group. They may be changed when pods may be marked.
-    pub subgroup_edits: SubgroupEdits,
+    /// The gang lacks pods that its owners will create. Only its recent losses may still name those owners.
+    pub awaits_pods: bool,
+    /// The members that need other labels. They may be changed when pods may be marked.
+    pub label_edits: LabelEdits,
     /// The group is idle, and is deleted if it stays so for this much longer.
     pub expires_in: Option<Duration>,
     /// What the group should be. It is known if the group has live members whose workload could be read, or is updated.
@@ -30,7 +32,8 @@ impl Plan {
     pub fn of(step: Step) -> Self {
         Self {
             may_mark_pods: false,
-            subgroup_edits: SubgroupEdits::new(),
+            awaits_pods: false,
+            label_edits: LabelEdits::new(),
             expires_in: match step {
                 Step::DeleteAfter(delay) => Some(delay),
                 _ => None,
@@ -44,8 +47,8 @@ impl Plan {
     }
 }
 
-/// The sub-group that each class of pods has to name. `None` removes the label.
-pub type SubgroupEdits = BTreeMap<Arc<PodClass>, Option<Text>>;
+/// The change that each class of pods needs.
+pub type LabelEdits = BTreeMap<Arc<PodClass>, LabelEdit>;
 
 /// The next thing to do about a group.
 #[derive(Debug, PartialEq)]

@@ -118,6 +118,16 @@ impl Usage {
         }
     }
 
+    /// Returns what the first `count` pods use, given the usage of each kind of pod with its number.
+    pub fn of_first<'a>(pods: impl IntoIterator<Item = (&'a Self, u32)>, count: u32) -> Self {
+        let mut usage = Self::default();
+        for (pod, available) in pods {
+            let still_needed = count.saturating_sub(usage.pods);
+            usage.add(pod, available.min(still_needed));
+        }
+        usage
+    }
+
     /// Adds `times` copies of `other`.
     pub fn add(&mut self, other: &Self, times: u32) {
         if times > 0 {
@@ -129,15 +139,6 @@ impl Usage {
         }
     }
 
-    /// Raises the number of pods and each amount to the other's, where that is larger.
-    pub fn raise_to(&mut self, other: &Self) {
-        self.has_too_many_resources |= other.has_too_many_resources;
-        self.pods = self.pods.max(other.pods);
-        self.total.raise_to(&other.total);
-        self.limit_resources();
-    }
-
-    /// Each of a gang's pods could ask for other resources, and the sum must not grow with their number.
     fn limit_resources(&mut self) {
         let Requirements { requests, limits } = &self.total;
         if self.has_too_many_resources || requests.len().max(limits.len()) > Self::MAX_RESOURCES {

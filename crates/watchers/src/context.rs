@@ -27,7 +27,7 @@ impl Context {
         let formats = settings.served_formats().into_iter();
         Self {
             workload_key_prefixes: formats
-                .flat_map(|format| format.info().workload_key_prefixes)
+                .flat_map(|format| format.info().key_prefixes)
                 .copied()
                 .collect(),
             settings,

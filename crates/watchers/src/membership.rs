@@ -86,7 +86,7 @@ impl Membership<'_> {
 
 /// Returns the name of the group that a pod names in this format's label or annotation.
 pub fn mark_of<'a>(pod: &'a ObjectMeta, format: &dyn Format) -> Option<&'a str> {
-    match format.info().mark_key {
+    match format.info().keys.mark {
         MarkKey::Annotation(key) => pod.annotation(key),
         MarkKey::Label(key) => pod.label(key),
     }

@@ -1,11 +1,12 @@
 //! The pod watcher.
 
+use crate::context::reference_to;
 use crate::{Context, GroupKey, Observation, Watcher, membership, stated_resources, usage_of};
 use podgroup_config::Settings;
 use podgroup_formats::Format;
-use podgroup_plan::record::{GroupedBy, Mark, Phase, PodClass, PodRequests};
+use podgroup_plan::record::{GroupedBy, LabelEdit, Mark, Phase, PodClass, PodRequests};
 use podgroup_plan::{GroupName, Text, Uid, Usage, keys};
-use podgroup_wire::{Collection, DecodeError, Encoding, Object, Pod};
+use podgroup_wire::{Collection, DecodeError, Encoding, Object, ObjectMeta, Pod};
 use std::sync::Arc;
 
 /// Watches the pods of one scheduler.
@@ -35,18 +36,23 @@ impl PodRecord {
         }
     }
 
-    /// Returns the record that the pod has once it names this group and sub-group.
+    /// Returns the record that the pod has once it names this group, and has had this edit.
     /// A pod that names another writer's group stays there.
-    pub fn marked(&self, group: &GroupKey, subgroup: Option<Text>, context: &mut Context) -> Self {
-        let mark = match self.class.mark {
-            Mark::Foreign => Mark::Foreign,
-            _ => Mark::Ours(group.name),
-        };
-        let class = PodClass {
-            mark,
-            subgroup,
-            ..PodClass::clone(&self.class)
-        };
+    pub fn patched(
+        &self,
+        group: &GroupKey,
+        edit: Option<LabelEdit>,
+        context: &mut Context,
+    ) -> Self {
+        let mut class = PodClass::clone(&self.class);
+        if class.mark == Mark::Missing {
+            class.mark = Mark::Ours(group.name);
+        }
+        match edit {
+            Some(LabelEdit::Subgroup(subgroup)) => class.subgroup = subgroup,
+            Some(LabelEdit::Rejoin(group)) => class.rejoined = Some(group),
+            None => {}
+        }
         let keeps_name = may_need_patch(&class, group.format);
         Self {
             class: context.pod_classes.intern(class),
@@ -56,22 +62,11 @@ impl PodRecord {
     }
 }
 
-/// A pod needs a patch to be marked. Until it is scheduled, it may need another when its gang's structure changes.
-/// On a scheduler that forgets the pods of a deleted group, it may need one for as long as it lives.
-/// A pod that has left for another writer's group may need one to lose our sub-group label.
 fn may_need_patch(pod: &PodClass, format: &dyn Format) -> bool {
-    // A scheduler that evicts makes a running group keep its sub-groups, even once no rule covers its pods.
-    let may_have_subgroups =
-        matches!(pod.grouped_by, GroupedBy::Rule { .. }) || format.info().evicts_small_gangs;
-    let may_change_subgroup =
-        format.info().subgroup_label.is_some() && may_have_subgroups && !pod.is_scheduled;
     match pod.mark {
         Mark::Missing => true,
-        Mark::Ours(_) => {
-            pod.phase == Phase::Live
-                && (may_change_subgroup || format.info().forgets_pods_of_deleted_group)
-        }
-        Mark::Foreign => pod.has_our_subgroup_label(format),
+        Mark::Ours(_) => pod.is_live() && format.may_relabel(pod),
+        Mark::Foreign => format.has_our_subgroup_label(pod),
     }
 }
 
@@ -165,7 +160,11 @@ impl PodWatcher {
             mark,
             foreign_group: None,
             subgroup: subgroup.map(|name| context.texts.intern(name)),
+            rejoined: metadata
+                .label(keys::REJOINED)
+                .map(|group| context.texts.intern(group)),
             phase,
+            is_replaced: phase == Phase::Succeeded && is_replaced(metadata),
             is_scheduled: is_live && is_scheduled(pod),
             grouped_by: gang.grouped_by,
             workload: gang
@@ -188,7 +187,7 @@ impl PodWatcher {
                 .and_then(|text| text.parse().ok())
                 .unwrap_or(0),
         };
-        if mark == Mark::Foreign && (!class.is_scheduled || class.has_our_subgroup_label(format)) {
+        if mark == Mark::Foreign && (!class.is_scheduled || format.has_our_subgroup_label(&class)) {
             class.foreign_group = membership
                 .marked_group
                 .map(|name| context.texts.intern(name));
@@ -229,6 +228,12 @@ pub fn phase_of(pod: &Pod) -> Phase {
         _ if pod.metadata.is_deleting() => Phase::Terminating,
         _ => Phase::Live,
     }
+}
+
+/// A container may exit with 0 when it is told to stop. That is no work done, and its owner creates the pod again.
+fn is_replaced(succeeded_pod: &ObjectMeta) -> bool {
+    let owner = succeeded_pod.controller().map(reference_to);
+    owner.is_some_and(|owner| succeeded_pod.is_deleting() || owner.keeps_pods_running())
 }
 
 /// Returns the time of a finished pod's last change of condition, in Unix seconds.

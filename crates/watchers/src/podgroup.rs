@@ -45,12 +45,6 @@ struct StoredGroup {
     status: serde_json::Value,
 }
 
-/// Volcano names its own Job's group `<name>-<uid>`, which looks like one of ours if the Job is called `podgroup`.
-fn belongs_to_volcano_job(group: &ObjectMeta) -> bool {
-    let owner = group.controller();
-    owner.is_some_and(|owner| owner.api_version.starts_with("batch.volcano.sh/"))
-}
-
 /// Only the existence and the shape of such a group matter, so its record hardly ever changes.
 fn group_of_other_writer(
     metadata: &ObjectMeta,
@@ -120,9 +114,8 @@ impl Watcher for PodGroupWatcher {
             .collect();
         let may_be_ours = |key: &str| {
             key.starts_with(keys::OWN_PREFIX)
-                || info.gang_annotations.iter().any(|(name, _)| *name == key)
                 || info
-                    .workload_key_prefixes
+                    .key_prefixes
                     .iter()
                     .any(|prefix| key.starts_with(prefix))
                 || copied.contains(key)
@@ -132,13 +125,16 @@ impl Watcher for PodGroupWatcher {
         let group = PodGroup {
             uid: metadata.uid.as_str().into(),
             is_terminating: metadata.is_deleting(),
-            awaits_admission: info.admits_by_reservation
+            awaits_admission: self.format.admits_by_reservation()
                 && self
                     .format
                     .group_status(&serde_json::json!({"status": status}))
                     .admission
                     == Admission::Pending,
-            writer: if belongs_to_volcano_job(&metadata) {
+            writer: if metadata
+                .controller()
+                .is_some_and(|owner| self.format.is_of_own_job(&owner.api_version))
+            {
                 Writer::SchedulersJob
             } else {
                 Writer::Ours

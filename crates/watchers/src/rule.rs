@@ -133,7 +133,7 @@ fn read_template(
         let mut infos = formats.iter().map(|format| format.info());
         keys::is_read_by_plan(key)
             || matches!(key, keys::SKIP | keys::GANG)
-            || infos.any(|info| info.mark_key.key() == key || info.pod_keys.contains(&key))
+            || infos.any(|info| info.keys.mark.key() == key || info.pod_keys.contains(&key))
     };
     let scheduler = crate::scheduler_to_set(
         &context.settings,

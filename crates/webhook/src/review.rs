@@ -139,7 +139,7 @@ fn marks_for(
         return None;
     }
     let group = membership.gang.group.to_string();
-    let mut operations = vec![add_key(&pod.metadata, info.mark_key, &group)];
+    let mut operations = vec![add_key(&pod.metadata, info.keys.mark, &group)];
     // Only a rule gives a gang roles. No other pod has to wait for the controller's caches.
     if let Some(label) = info.subgroup_label
         && let GroupedBy::Rule { .. } = membership.gang.grouped_by

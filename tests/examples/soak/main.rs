@@ -95,7 +95,7 @@ fn main() {
         Space::volcano(),
         Space::new(&podgroup_formats::Kai),
         Space::volcano(),
-        Space::new(&podgroup_formats::COSCHEDULING),
+        Space::new(&podgroup_formats::Coscheduling),
     ];
     let disrupted = install_for(&spaces[..2]);
     let undisturbed = install_for(&spaces[2..]);

@@ -9,22 +9,27 @@
     areRecreated: |
       object.metadata.?labels[?'ray.io/originated-from-crd'].orValue('') != 'RayJob'
         && object.metadata.?annotations[?'ray.io/disable-provisioned-head-restart'].orValue('') != 'true'
-  # To KAI, its topology keys on a group's template mean that group alone.
   roles: |
-    [{'name': 'headgroup', 'count': 1, 'min': 1, 'template': object.spec.?headGroupSpec.?template.orValue(null),
-      'topology': object.spec.?headGroupSpec.?template.?metadata.?annotations[?'kai.scheduler/topology'].hasValue()
-        ? object.spec.headGroupSpec.template.metadata.annotations : null}] +
-    object.spec.?workerGroupSpecs.orValue([]).filter(group, !group.?suspend.orValue(false)).map(group, {
-      'name': group.groupName,
-      'template': group.?template.orValue(null),
-      'topology': group.?template.?metadata.?annotations[?'kai.scheduler/topology'].hasValue()
-        ? group.?template.?metadata.?annotations.orValue(null) : null,
-      'replicaSize': group.?numOfHosts.orValue(1),
-      'count': group.?numOfHosts.orValue(1) * math.greatest(
-        group.?minReplicas.orValue(0), math.least(group.?replicas.orValue(0), group.?maxReplicas.orValue(2147483647))),
-      'min': object.spec.?enableInTreeAutoscaling.orValue(false)
-        ? group.?numOfHosts.orValue(1) * group.?minReplicas.orValue(0) : null
-    })
+    cel.bind(isAutoscaled, object.spec.?enableInTreeAutoscaling.orValue(false),
+    [{
+      'name': 'headgroup',
+      'template': object.spec.?headGroupSpec.?template.orValue(null),
+      'annotations': object.spec.?headGroupSpec.?template.?metadata.?annotations.orValue(null),
+      'count': 1,
+      'min': 1
+    }] + object.spec.?workerGroupSpecs.orValue([]).filter(group, !group.?suspend.orValue(false)).map(group,
+      cel.bind(hosts, group.?numOfHosts.orValue(1),
+      cel.bind(minReplicas, group.?minReplicas.orValue(0),
+      cel.bind(wanted, group.?replicas.orValue(0),
+      cel.bind(replicas, math.greatest(minReplicas, math.least(wanted, group.?maxReplicas.orValue(wanted))), {
+        'name': group.groupName,
+        'template': group.?template.orValue(null),
+        'annotations': group.?template.?metadata.?annotations.orValue(null),
+        'replicaSize': hosts,
+        'count': hosts * replicas,
+        'min': isAutoscaled ? hosts * minReplicas : null
+      }))))))
+  # KubeRay's users name the queue, the priority and the topology in these labels.
   queue: object.metadata.?labels[?'volcano.sh/queue-name'].orValue(null)
   priorityClass: object.metadata.?labels[?'ray.io/priority-class-name'].orValue(null)
   topology: |

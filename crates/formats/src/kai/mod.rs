@@ -9,17 +9,17 @@ mod subgroups;
 mod topology;
 
 use crate::crd::Crd;
+use crate::sizing::raise_for_next_pods;
 use crate::{
     Admission, Domains, Format, GroupStatus, LabelledNode, Level, Parts, QueueStatus, json, status,
 };
-use podgroup_plan::record::{FieldPath, Fields, GroupSpec};
+use podgroup_plan::record::{Fields, GroupSpec, LabelEdit, PodClass, PodGroup, Role};
 use podgroup_plan::{
-    EventNote, FormatInfo, GroupInUse, HintSources, Hints, LevelTerms, MarkKey, Place, PlanFormat,
-    Rendered, Resources, Structure, Text, TextMap, Usage,
+    Draft, EventNote, FormatInfo, GangKind, HintSources, Hints, IdleGang, MarkKey, PlanFormat,
+    Queues, Rendered, Resources, SchedulerKeys, TopologyFormat, Usage,
 };
 use schemars::JsonSchema;
 use serde_json::Value;
-use std::collections::{BTreeMap, BTreeSet};
 
 pub struct Kai;
 
@@ -29,7 +29,11 @@ impl PlanFormat for Kai {
             name: "kai",
             default_scheduler: "kai-scheduler",
             api_version: "scheduling.run.ai/v2alpha2",
-            mark_key: MarkKey::Annotation("pod-group-name"),
+            keys: SchedulerKeys {
+                mark: MarkKey::Annotation("pod-group-name"),
+                size: Some("kai.scheduler/batch-min-member"),
+                kinds_sized_in_roles: &["JobSet"],
+            },
             hint_fields: &[hints::PRIORITY_FIELD, hints::PREEMPTIBILITY_FIELD],
             optional_fields: &[
                 topology::TOPOLOGY_FIELD,
@@ -38,11 +42,9 @@ impl PlanFormat for Kai {
                 hints::PREEMPTION_DELAY_FIELD,
                 hints::GRACE_PERIOD_FIELD,
             ],
-            exclusive_field: None,
             structure_fields: &[subgroups::SUBGROUPS_FIELD],
             subgroup_label: Some(subgroups::SUBGROUP_LABEL),
             own_gang_annotation: None,
-            gang_annotations: &[],
             pod_keys: &[
                 hints::QUEUE,
                 hints::NODE_POOL,
@@ -57,27 +59,17 @@ impl PlanFormat for Kai {
                 topology::REQUIRED,
                 topology::PREFERRED,
             ],
-            workload_key_prefixes: &[
+            key_prefixes: &[
                 "kai.scheduler/",
                 hints::PRIORITY,
                 hints::PROJECT,
                 hints::USER,
             ],
-            size_annotation: Some("kai.scheduler/batch-min-member"),
-            kinds_sized_in_roles: &["JobSet"],
-            smallest_min_member: 1,
-            has_min_resources: false,
-            admits_by_reservation: false,
-            has_queues: true,
-            queue_label: Some(hints::QUEUE),
-            crd_default_queue: None,
-            has_topology: true,
-            prefers_topology_of_pods: false,
-            fallback_queue: Some("default-queue"),
-            reads_deployment: true,
-            counts_succeeded: false,
-            evicts_small_gangs: true,
-            forgets_pods_of_deleted_group: false,
+            queues: Some(Queues {
+                label: Some(hints::QUEUE),
+                crd_default: None,
+                fallback: Some("default-queue"),
+            }),
             has_cluster_wide_names: true,
             needs_webhook: false,
         }
@@ -92,46 +84,56 @@ impl PlanFormat for Kai {
         hints::read(sources, notes)
     }
 
-    fn topology_of_levels(
+    fn topology(&self) -> Option<&dyn TopologyFormat> {
+        Some(&topology::TopologyConstraint)
+    }
+
+    fn render(&self, draft: &Draft<'_>, spec: &mut GroupSpec, _: &mut Vec<EventNote>) -> Rendered {
+        let mut rendered = Rendered::default();
+        if draft.gang.kind != GangKind::Outdated {
+            spec.min_member = draft.gang.size.needed.max(1);
+            rendered.met = structure::render(draft, &mut spec.fields);
+        }
+        rendered.size_reason = protection::protect_pods(draft, spec);
+        let held_back = draft.gang.size.needed.saturating_sub(spec.min_member);
+        let stage = draft.reservation.current_stage.pods;
+        rendered.reserved_pods = stage.saturating_sub(held_back).max(1);
+        rendered
+    }
+
+    fn render_idle(&self, idle: &IdleGang<'_>, spec: &mut GroupSpec) {
+        raise_for_next_pods(idle, 0, spec);
+    }
+
+    fn may_relabel(&self, pod: &PodClass) -> bool {
+        !pod.is_scheduled
+    }
+
+    fn relabel(
         &self,
-        required: Option<&LevelTerms>,
-        preferred: Option<&LevelTerms>,
-    ) -> Fields {
-        topology::of_levels(required, preferred)
+        pod: &PodClass,
+        role: Option<&str>,
+        spec: &GroupSpec,
+        _: Option<&PodGroup>,
+    ) -> Option<LabelEdit> {
+        let leaf = subgroups::leaf_of(pod, role, &spec.fields);
+        (leaf != pod.subgroup).then_some(LabelEdit::Subgroup(leaf))
     }
 
-    fn topology_of_own_keys(&self, annotations: &TextMap, notes: &mut Vec<EventNote>) -> Fields {
-        topology::of_own_keys(annotations, notes)
-    }
-
-    fn render(
-        &self,
-        gang: &Structure<'_>,
-        stored: Option<&Fields>,
-        unsupported: &BTreeSet<FieldPath>,
-    ) -> Rendered {
-        structure::render(gang, stored, unsupported)
-    }
-
-    fn subgroup_of(
-        &self,
-        place: Place<'_>,
-        current: Option<&Text>,
-        fields: &Fields,
-    ) -> Option<Text> {
-        structure::leaf_of(place, current, fields)
-    }
-
-    fn lower_subgroups(&self, fields: &mut Fields, live_by_subgroup: &BTreeMap<&str, u32>) {
-        structure::lower_leaves(fields, live_by_subgroup);
-    }
-
-    fn protect_pods(&self, desired: &mut GroupSpec, group: &GroupInUse<'_>) {
-        protection::protect_pods(desired, group);
+    fn evicts_broken_gangs(&self) -> bool {
+        true
     }
 }
 
 impl Format for Kai {
+    fn has_our_subgroup_label(&self, pod: &PodClass) -> bool {
+        let is_removed = |role| subgroups::leaf_of(pod, role, &Fields::new()).is_none();
+        pod.subgroup.is_some()
+            && [pod.role(), Some(Role::REST), None]
+                .into_iter()
+                .any(is_removed)
+    }
+
     fn crd(&self) -> Crd {
         Crd {
             has_status_subresource: true,

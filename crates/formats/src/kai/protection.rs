@@ -4,35 +4,47 @@
 //! - KAI ignores a pod whose leaf does not exist. It does not schedule that pod, or charge its queue for it.
 //! - KAI evicts the whole running gang when the group, or any one leaf, stays below its minimum.
 
-use super::subgroups::{NO_ROLE, SUBGROUPS_FIELD, SubGroup, SubGroups};
-use super::subgroups::{read_subgroups, write_subgroups};
+use super::subgroups::{NO_ROLE, PodsByLeaf, SUBGROUPS_FIELD, SubGroup, SubGroups};
+use super::subgroups::{minimum_of, read_subgroups, write_subgroups};
 use crate::subgroup_name::{UNLABELLED, role_part};
-use podgroup_plan::record::{Fields, GroupSpec};
-use podgroup_plan::{GroupInUse, MemberCounts, Text};
+use podgroup_plan::record::{Fields, GroupSpec, Mark};
+use podgroup_plan::{Draft, GangKind, SizeReason, Text};
 use std::collections::{BTreeMap, BTreeSet};
 
-pub fn protect_pods(desired: &mut GroupSpec, group: &GroupInUse<'_>) {
-    let running: u32 = group.pods.values().map(|pods| pods.scheduled).sum();
-    if running > 0 {
-        let stored_size = group.stored.map_or(0, |stored| stored.min_member);
-        desired.min_member = desired.min_member.min(running.max(stored_size));
+/// Changes the desired group wherever it would harm the gang's pods. Returns a reason if that has lowered its size.
+pub fn protect_pods(draft: &Draft<'_>, desired: &mut GroupSpec) -> Option<SizeReason> {
+    if !draft.has_hand_set_structure {
+        protect_leaves(draft, desired);
     }
-    if group.has_hand_set_structure {
-        return;
-    }
-    let stored = group.stored.map(|stored| read_subgroups(&stored.fields));
+    let gang = draft.gang;
+    let running = gang.counts.scheduled;
+    // A gang that has lost a pod is broken, and may be evicted. One whose pod has succeeded is not.
+    let stored = draft.stored.filter(|_| !gang.has_successes());
+    let stored_size = stored.map_or(0, |stored| stored.spec.min_member);
+    let safe_size = running.max(stored_size).min(gang.staying_pods).max(1);
+    (running > 0 && safe_size < desired.min_member).then(|| {
+        desired.min_member = safe_size;
+        SizeReason::AvoidsEviction
+    })
+}
+
+fn protect_leaves(draft: &Draft<'_>, desired: &mut GroupSpec) {
+    let stored = draft
+        .stored
+        .map(|stored| read_subgroups(&stored.spec.fields));
     let check = Check {
-        group,
+        draft,
+        pods: PodsByLeaf::of(draft),
         stored: stored.unwrap_or_default(),
     };
     let planned = read_subgroups(&desired.fields);
     let mut leaves = planned.clone();
     check.keep_named_leaves(&mut leaves);
     check.add_leaves_for_unlabelled_pods(&mut leaves);
-    if running > 0 {
+    if draft.gang.counts.scheduled > 0 {
         check.cap_minimums(&mut leaves);
     }
-    if group.is_structure_refused {
+    if !draft.unsupported_fields.is_empty() {
         leaves = check.within_stored_leaves(&leaves);
     }
     if leaves.is_empty() {
@@ -45,21 +57,21 @@ pub fn protect_pods(desired: &mut GroupSpec, group: &GroupInUse<'_>) {
 }
 
 struct Check<'a> {
-    group: &'a GroupInUse<'a>,
+    draft: &'a Draft<'a>,
+    pods: PodsByLeaf<'a>,
     stored: SubGroups,
 }
 
 impl Check<'_> {
     /// Adds each missing leaf that is named by a pod whose label we will not change.
     fn keep_named_leaves(&self, leaves: &mut SubGroups) {
-        for (name, pods) in &self.group.pods {
+        for (name, pods) in &self.pods.0 {
             let Some(name) = name.filter(|name| minimum_of(leaves, name).is_none()) else {
                 continue;
             };
             let stored_minimum = minimum_of(&self.stored, name);
-            // Without a rule, only the stored leaf still shows that a waiting pod's label is ours.
-            let waits_in_it = stored_minimum.is_some() && !self.group.has_roles && name != NO_ROLE;
-            if pods.scheduled == 0 && !waits_in_it {
+            let is_kept_for_waiting_pods = name != NO_ROLE && self.cannot_relabel_pods_in(name);
+            if pods.scheduled == 0 && !is_kept_for_waiting_pods {
                 continue;
             }
             let leaf = SubGroup {
@@ -76,14 +88,30 @@ impl Check<'_> {
         }
     }
 
+    /// Without a rule we cannot tell our labels from a user's, so we change none. A leaf that is ours has to stay instead.
+    fn cannot_relabel_pods_in(&self, leaf: &str) -> bool {
+        let draft = self.draft;
+        // The webhook labels a pod for the leaves that its group is about to get. A flat group's labels may be a user's.
+        let was_labelled_at_birth = || {
+            let mut marked = draft
+                .live_members
+                .iter()
+                .filter(|(pod, _)| pod.mark != Mark::Missing);
+            (draft.stored.is_none() || !self.stored.is_empty())
+                && draft.may_have_lost_rule
+                && marked.any(|(pod, _)| pod.subgroup.as_deref() == Some(leaf))
+        };
+        !self.has_roles() && (minimum_of(&self.stored, leaf).is_some() || was_labelled_at_birth())
+    }
+
     /// A group that has leaves needs one for every pod.
     fn add_leaves_for_unlabelled_pods(&self, leaves: &mut SubGroups) {
         if leaves.is_empty() {
             return;
         }
-        let unlabelled = self.pods_naming(None);
-        let some_wait_without_role = !self.group.has_roles
-            && (unlabelled.live > unlabelled.scheduled || self.pods_naming(Some(NO_ROLE)).live > 0);
+        let unlabelled = self.pods.naming(None);
+        let some_wait_without_role = !self.has_roles()
+            && (unlabelled.live > unlabelled.scheduled || self.pods.naming(Some(NO_ROLE)).live > 0);
         for (name, is_needed) in [
             (UNLABELLED, unlabelled.scheduled > 0),
             (NO_ROLE, some_wait_without_role),
@@ -102,23 +130,30 @@ impl Check<'_> {
     fn cap_minimums(&self, leaves: &mut SubGroups) {
         let mut shortfall_by_role: BTreeMap<&str, u32> = BTreeMap::new();
         for (name, leaf) in &self.stored {
-            let lost = leaf.minimum.unwrap_or(0).saturating_sub(self.running(name));
+            let lost = leaf
+                .minimum
+                .unwrap_or(0)
+                .saturating_sub(self.pods.running_in(name));
             let shortfall = shortfall_by_role.entry(role_part(name)).or_default();
             *shortfall = shortfall.saturating_add(lost);
         }
         let (in_use, unused): (Vec<_>, Vec<_>) =
-            (leaves.iter_mut()).partition(|(name, _)| self.running(name) > 0);
+            (leaves.iter_mut()).partition(|(name, _)| self.pods.running_in(name) > 0);
         for (name, leaf) in in_use.into_iter().chain(unused) {
             let Some(minimum) = &mut leaf.minimum else {
                 continue;
             };
-            let running = self.running(name);
+            let running = self.pods.running_in(name);
             let shortfall = shortfall_by_role.entry(role_part(name)).or_default();
             let largest = match running {
                 0 => *shortfall,
                 _ => running.max(minimum_of(&self.stored, name).unwrap_or(0)),
             };
             *minimum = largest.min(*minimum);
+            // No workload replaces the pods that an outdated group has lost.
+            if self.draft.gang.kind == GangKind::Outdated {
+                *minimum = self.pods.naming(Some(name)).live.min(*minimum);
+            }
             *shortfall = shortfall.saturating_sub(minimum.saturating_sub(running));
         }
     }
@@ -127,7 +162,8 @@ impl Check<'_> {
     fn within_stored_leaves(&self, wanted: &SubGroups) -> SubGroups {
         let lowered = |(name, stored): (&Text, &SubGroup)| {
             let minimum = minimum_of(wanted, name)?;
-            let is_needed = minimum > 0 || self.running(name) > 0 || stored.minimum == Some(0);
+            let is_needed =
+                minimum > 0 || self.pods.running_in(name) > 0 || stored.minimum == Some(0);
             let leaf = SubGroup {
                 // A CRD from before KAI v0.15 refuses a minimum of 0.
                 minimum: Some(minimum.max(1).min(stored.minimum?)),
@@ -145,17 +181,7 @@ impl Check<'_> {
         leaves
     }
 
-    fn pods_naming(&self, leaf: Option<&str>) -> MemberCounts {
-        let pods: &BTreeMap<Option<&str>, MemberCounts> = &self.group.pods;
-        pods.get(&leaf).copied().unwrap_or_default()
+    fn has_roles(&self) -> bool {
+        matches!(self.draft.gang.kind, GangKind::Roles(_))
     }
-
-    fn running(&self, leaf: &str) -> u32 {
-        self.pods_naming(Some(leaf)).scheduled
-    }
-}
-
-/// Returns `None` unless the sub-group exists and is a leaf.
-fn minimum_of(subgroups: &SubGroups, name: &str) -> Option<u32> {
-    subgroups.get(name)?.minimum
 }

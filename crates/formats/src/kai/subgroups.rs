@@ -1,8 +1,8 @@
-//! Reads and writes the `subGroups` of a KAI group.
+//! Reads and writes the `subGroups` of a KAI group, and matches pods with them.
 
-use crate::json;
-use podgroup_plan::Text;
-use podgroup_plan::record::{FieldPath, FieldValue, Fields};
+use crate::{json, subgroup_name};
+use podgroup_plan::record::{FieldPath, FieldValue, Fields, PodClass};
+use podgroup_plan::{Draft, MemberCounts, Text};
 use std::collections::BTreeMap;
 
 pub const SUBGROUPS_FIELD: FieldPath = FieldPath::top_level("subGroups");
@@ -77,4 +77,82 @@ pub fn write_subgroups(subgroups: &SubGroups) -> FieldValue {
         FieldValue::Map(present.collect())
     };
     FieldValue::List(subgroups.iter().map(write).collect())
+}
+
+/// Returns the leaf that a pod of this role has to name in a group with these fields.
+pub fn leaf_of(pod: &PodClass, role: Option<&str>, fields: &Fields) -> Option<Text> {
+    let mut candidates = Vec::new();
+    if let Some(role) = role {
+        candidates.extend(
+            pod.replica()
+                .map(|replica| subgroup_name::of_replica(role, replica)),
+        );
+        candidates.push(subgroup_name::of_role(role));
+    } else {
+        candidates.push(NO_ROLE.into());
+    }
+    if let Some(leaf) = candidates.iter().find_map(|name| find_leaf(fields, name)) {
+        return Some(leaf.clone());
+    }
+    // A label of ours would hide the pod from a flat group. Any other label is the user's, and stays.
+    let is_ours = |label: &&Text| candidates.iter().any(|name| **name == ***label);
+    pod.subgroup
+        .as_ref()
+        .filter(|label| !is_ours(label))
+        .cloned()
+}
+
+/// This runs for each replica, so it must not read them all. We write the sub-groups in the order of their names.
+fn find_leaf<'a>(fields: &'a Fields, name: &str) -> Option<&'a Text> {
+    let Some(FieldValue::List(items)) = fields.get(&SUBGROUPS_FIELD) else {
+        return None;
+    };
+    let name_of = |item: &'a FieldValue| match item.get("name") {
+        Some(FieldValue::Text(name)) => Some(name),
+        _ => None,
+    };
+    let position =
+        items.binary_search_by(|item| name_of(item).map(|name| &**name).cmp(&Some(name)));
+    let item = &items[position.ok()?];
+    item.get("minMember").and(name_of(item))
+}
+
+/// The live members, by the leaf that they name.
+pub struct PodsByLeaf<'a>(pub BTreeMap<Option<&'a str>, MemberCounts>);
+
+impl<'a> PodsByLeaf<'a> {
+    pub fn of(draft: &Draft<'a>) -> Self {
+        let mut pods: BTreeMap<_, MemberCounts> = BTreeMap::new();
+        for &(pod, count) in draft.live_members {
+            pods.entry(pod.subgroup.as_deref()).or_default().add(
+                pod.phase,
+                pod.is_scheduled,
+                count,
+            );
+        }
+        Self(pods)
+    }
+
+    pub fn naming(&self, leaf: Option<&str>) -> MemberCounts {
+        let pods: &BTreeMap<Option<&str>, MemberCounts> = &self.0;
+        pods.get(&leaf).copied().unwrap_or_default()
+    }
+
+    pub fn running_in(&self, leaf: &str) -> u32 {
+        self.naming(Some(leaf)).scheduled
+    }
+
+    /// Returns each leaf that running pods name, with their number.
+    pub fn running(&self) -> impl Iterator<Item = (&'a str, u32)> {
+        let named = self
+            .0
+            .iter()
+            .filter_map(|(leaf, pods)| Some(((*leaf)?, pods.scheduled)));
+        named.filter(|(_, running)| *running > 0)
+    }
+}
+
+/// Returns `None` unless the sub-group exists and is a leaf.
+pub fn minimum_of(subgroups: &SubGroups, name: &str) -> Option<u32> {
+    subgroups.get(name)?.minimum
 }

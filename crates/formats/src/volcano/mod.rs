@@ -2,6 +2,7 @@
 
 mod hyper_nodes;
 mod parts;
+mod size;
 mod structure;
 mod topology;
 
@@ -10,14 +11,16 @@ use crate::{
     Admission, ClosedQueue, Domains, Format, GroupStatus, LabelledNode, Level, Parts, QueueStatus,
     json, status,
 };
-use podgroup_plan::record::{FieldPath, FieldValue, Fields, Metadata};
+use podgroup_plan::record::{
+    FieldPath, FieldValue, Fields, GroupSpec, GroupedBy, LabelEdit, Metadata, PodClass, PodGroup,
+};
 use podgroup_plan::{
-    EventNote, FormatInfo, HintSources, Hints, LevelTerms, MarkKey, Place, PlanFormat, Rendered,
-    Resources, Structure, Text, TextMap, Usage,
+    Draft, EventNote, FormatInfo, GangKind, HintSources, Hints, IdleGang, MarkKey, MemberCounts,
+    PlanFormat, Queues, Rendered, Resources, SchedulerKeys, TextMap, TopologyFormat, Usage,
 };
 use schemars::JsonSchema;
 use serde_json::Value;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 const API_VERSION: &str = "scheduling.volcano.sh/v1beta1";
 
@@ -43,18 +46,20 @@ impl PlanFormat for Volcano {
             name: "volcano",
             default_scheduler: "volcano",
             api_version: API_VERSION,
-            mark_key: MarkKey::Annotation("scheduling.k8s.io/group-name"),
+            keys: SchedulerKeys {
+                mark: MarkKey::Annotation("scheduling.k8s.io/group-name"),
+                size: None,
+                kinds_sized_in_roles: &[],
+            },
             hint_fields: &[PRIORITY_FIELD],
             optional_fields: &[
                 topology::MODE_FIELD,
                 topology::TIER_FIELD,
                 topology::TIER_NAME_FIELD,
             ],
-            exclusive_field: Some(topology::TIER_NAME_FIELD),
             structure_fields: &[structure::POLICY_FIELD, structure::TASKS_FIELD],
             subgroup_label: Some(structure::TASK_LABEL),
             own_gang_annotation: None,
-            gang_annotations: &[],
             pod_keys: &[
                 PREEMPTABLE,
                 COOLDOWN,
@@ -65,22 +70,12 @@ impl PlanFormat for Volcano {
                 topology::TIER,
                 topology::TIER_NAME,
             ],
-            workload_key_prefixes: &[PREFIX],
-            size_annotation: None,
-            kinds_sized_in_roles: &[],
-            smallest_min_member: 0,
-            has_min_resources: true,
-            admits_by_reservation: true,
-            has_queues: true,
-            queue_label: None,
-            crd_default_queue: Some("default"),
-            has_topology: true,
-            prefers_topology_of_pods: true,
-            fallback_queue: None,
-            reads_deployment: false,
-            counts_succeeded: true,
-            evicts_small_gangs: false,
-            forgets_pods_of_deleted_group: false,
+            key_prefixes: &[PREFIX],
+            queues: Some(Queues {
+                label: None,
+                crd_default: Some("default"),
+                fallback: None,
+            }),
             has_cluster_wide_names: false,
             needs_webhook: false,
         }
@@ -103,34 +98,45 @@ impl PlanFormat for Volcano {
         }
     }
 
-    fn topology_of_levels(
-        &self,
-        required: Option<&LevelTerms>,
-        preferred: Option<&LevelTerms>,
-    ) -> Fields {
-        topology::of_levels(required, preferred)
-    }
-
-    fn topology_of_own_keys(&self, annotations: &TextMap, notes: &mut Vec<EventNote>) -> Fields {
-        topology::of_own_keys(annotations, notes)
+    fn topology(&self) -> Option<&dyn TopologyFormat> {
+        Some(&topology::NetworkTopology)
     }
 
     fn render(
         &self,
-        gang: &Structure<'_>,
-        stored: Option<&Fields>,
-        unsupported: &BTreeSet<FieldPath>,
+        draft: &Draft<'_>,
+        spec: &mut GroupSpec,
+        notes: &mut Vec<EventNote>,
     ) -> Rendered {
-        structure::render(gang, stored, unsupported)
+        if draft.gang.kind == GangKind::Outdated {
+            return Rendered::default();
+        }
+        topology::give_way_to_hand_set_tier(draft.stored, &mut spec.fields);
+        let rendered = size::render(self, draft, spec, notes);
+        Rendered {
+            met: structure::render(draft, &mut spec.fields),
+            ..rendered
+        }
     }
 
-    fn subgroup_of(
+    fn render_idle(&self, idle: &IdleGang<'_>, spec: &mut GroupSpec) {
+        size::render_idle(idle, spec);
+    }
+
+    fn may_relabel(&self, pod: &PodClass) -> bool {
+        matches!(pod.grouped_by, GroupedBy::Rule { .. }) && !pod.is_scheduled
+    }
+
+    /// A task label does no harm in a group without that task, so it is never removed or replaced.
+    fn relabel(
         &self,
-        place: Place<'_>,
-        current: Option<&Text>,
-        fields: &Fields,
-    ) -> Option<Text> {
-        structure::task_of(place, current, fields)
+        pod: &PodClass,
+        role: Option<&str>,
+        spec: &GroupSpec,
+        _: Option<&PodGroup>,
+    ) -> Option<LabelEdit> {
+        let task = structure::task_of(role.filter(|_| pod.subgroup.is_none())?, &spec.fields)?;
+        Some(LabelEdit::Subgroup(Some(task)))
     }
 }
 
@@ -168,6 +174,19 @@ fn select(from: &TextMap, keys: &[&str]) -> TextMap {
 }
 
 impl Format for Volcano {
+    /// Volcano names its own Job's group `<name>-<uid>`, which looks like one of ours if the Job is called `podgroup`.
+    fn is_of_own_job(&self, owner_api_version: &str) -> bool {
+        owner_api_version.starts_with("batch.volcano.sh/")
+    }
+
+    fn admits_by_reservation(&self) -> bool {
+        true
+    }
+
+    fn pods_towards_size(&self, counts: MemberCounts) -> u32 {
+        counts.live + counts.succeeded
+    }
+
     fn crd(&self) -> Crd {
         Crd::new::<Spec>(self.info())
     }

@@ -168,10 +168,9 @@ impl AuditedGroup<'_> {
             return Some(finding);
         }
         // We do not know the workload of another writer's group, so it is judged by the pods that it has now.
-        let size = self.case.stored.as_ref()?.spec.min_member;
+        let (_, size) = self.case.too_few_members()?;
         let members = self.case.pods.counts;
-        let waits_for_more_pods =
-            members.live > 0 && members.scheduled == 0 && members.live + members.finished < size;
+        let waits_for_more_pods = members.live > 0 && members.scheduled == 0;
         // A scheduler that is not served may pay no heed to the size.
         if self.is_ours() || self.observed.is_used_by_other_scheduler() || !waits_for_more_pods {
             return None;

@@ -46,7 +46,12 @@ impl<'a> Case<'a> {
         let plan = id.and_then(|id| cluster.plan(id));
         let progress = match &plan {
             Some(plan) if plan.progress.counts.live > 0 => plan.progress.clone(),
-            _ => progress_by_stored_group(pods, stored.as_ref(), parts),
+            _ => {
+                let size = id
+                    .zip(stored.as_ref())
+                    .and_then(|(id, stored)| id.format.size_of(&stored.spec));
+                progress_by_stored_group(pods, size.unwrap_or(1), parts)
+            }
         };
         Self {
             cluster,
@@ -239,11 +244,9 @@ impl<'a> Case<'a> {
 
     /// Returns how many pods exist and how many the stored group needs, if there are too few.
     pub fn too_few_members(&self) -> Option<(u32, u32)> {
-        let size = self.stored.as_ref()?.spec.min_member;
-        let mut counted = self.pods.counts.live;
-        if self.id?.format.info().counts_succeeded {
-            counted += self.pods.counts.succeeded;
-        }
+        let format = self.id?.format;
+        let size = format.size_of(&self.stored.as_ref()?.spec)?;
+        let counted = format.pods_towards_size(self.pods.counts);
         (counted < size).then_some((counted, size))
     }
 
@@ -256,12 +259,7 @@ impl<'a> Case<'a> {
 }
 
 /// Judges a gang whose workload the controller does not read. The group's sub-groups stand for its roles.
-fn progress_by_stored_group(
-    pods: &PodSummary,
-    stored: Option<&StoredGroup>,
-    parts: &[Part],
-) -> Progress {
-    let min_member = stored.map_or(1, |stored| stored.spec.min_member);
+fn progress_by_stored_group(pods: &PodSummary, min_member: u32, parts: &[Part]) -> Progress {
     let mut roles: Vec<_> = parts
         .iter()
         .map(|part| RoleProgress {

@@ -28,7 +28,7 @@ enum Check {
 impl Check {
     fn of(case: &Case<'_>) -> Option<Self> {
         let is_admitted = case.stored.as_ref()?.status.admission.holds_quota();
-        let awaits_admission = case.id?.format.info().admits_by_reservation && !is_admitted;
+        let awaits_admission = case.id?.format.admits_by_reservation() && !is_admitted;
         Some(if awaits_admission {
             Self::Admission
         } else {

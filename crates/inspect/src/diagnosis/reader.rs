@@ -204,7 +204,10 @@ impl<'a> EvidenceReader<'a> {
                 "cannot list pods in all namespaces, so the estimate takes every node to be empty: {error}"
             )),
         }
-        for &format in formats.iter().filter(|format| format.info().has_queues) {
+        for &format in formats
+            .iter()
+            .filter(|format| format.info().queues.is_some())
+        {
             let groups = PodGroupWatcher { format }
                 .collection(None)
                 .without_field("metadata.namespace", namespace);

@@ -3,11 +3,16 @@
 use super::admission::admit;
 use super::wrappers;
 use podgroup_config::{RoleTemplate, Rule, Schema, Settings, WorkloadKind};
-use podgroup_plan::record::{DesiredPods, Role, Start};
-use podgroup_watchers::default_requests;
+use podgroup_plan::first_roles;
+use podgroup_plan::record::{DesiredPods, Role};
+use podgroup_watchers::{default_requests, membership, scheduler_to_set};
+use podgroup_wire::Pod;
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use std::sync::Arc;
 
+/// Pods are made for at most this many of a workload's replicas, because each takes time and memory.
+const MAX_REPLICAS: u32 = 4096;
 const WANTS_NO_PODS: &str = "it wants no pods now, so it gets no group until it does";
 
 /// The objects that one manifest leads to.
@@ -63,7 +68,7 @@ fn expand_admitted(object: Value, settings: &Settings) -> Result<Expansion, Stri
     if let Some(rule) = rule
         && (rule.roles.is_some() || watched.is_some_and(|watched| watched.schema == Schema::Custom))
     {
-        return expand_by_rule(rule, object);
+        return expand_by_rule(rule, object, settings);
     }
     match object["kind"].as_str().unwrap_or_default() {
         "Namespace" => Ok(Expansion {
@@ -137,7 +142,7 @@ fn expand_pod_owner(owner: Value) -> Result<Expansion, String> {
     let pods = PodFactory {
         owner: &owner,
         template: &spec["template"],
-        role: "",
+        suffix: "-0".into(),
         labels: Map::new(),
     }
     .make(count)?;
@@ -148,40 +153,50 @@ fn expand_pod_owner(owner: Value) -> Result<Expansion, String> {
     })
 }
 
-fn expand_by_rule(rule: &Rule, workload: Value) -> Result<Expansion, String> {
+fn expand_by_rule(rule: &Rule, workload: Value, settings: &Settings) -> Result<Expansion, String> {
     let evaluation = rule.evaluate(&workload);
     let roles = match evaluation.desired_pods {
         DesiredPods::Unreadable(cause) => return Err(cause.to_string()),
         DesiredPods::Roles(set) => set.roles,
         _ => Vec::new(),
     };
+    let templates: Vec<_> = evaluation.templates.iter().map(pod_template).collect();
+    let make_pods = |position: usize, replica: u32, count: u32| {
+        let role = &roles[position];
+        let factory = PodFactory {
+            owner: &workload,
+            template: &templates[position],
+            suffix: format!("{}-{replica}", role.name),
+            labels: operator_labels(rule, &workload, role, replica),
+        };
+        factory.make(count.into())
+    };
+    let stays_out = |position| {
+        let pods = make_pods(position, 0, 1).ok().flatten();
+        !templates[position].is_null()
+            && pods.is_some_and(|pods| !joins_gang_of_rule(&pods.pod, settings))
+    };
+    let left_out: Vec<_> = (0..roles.len()).map(stays_out).collect();
     // The other roles have no pods when the group is created.
-    let is_first = |role: &Role| role.starts == Start::Now || role.after.is_empty();
-    let templates = evaluation.templates.iter().map(pod_template);
-    let first_roles: Vec<_> = roles
-        .iter()
-        .zip(templates)
-        .filter(|(role, _)| is_first(role))
-        .collect();
+    let first_roles = first_roles(&roles, |position| left_out[position]);
+
     let mut pods = Vec::new();
     let note = if evaluation.wants_no_pods {
         Some(WANTS_NO_PODS)
-    } else if first_roles.is_empty() || first_roles.iter().any(|(_, template)| template.is_null()) {
+    } else if first_roles.is_empty()
+        || first_roles
+            .iter()
+            .any(|&position| templates[position].is_null())
+    {
         wrappers::unknown_offline(&workload).or(Some(
             "its rule gives no pod template, so its group cannot be known offline",
         ))
     } else {
-        for (role, template) in first_roles {
-            let labels = operator_labels(rule, &workload, role);
-            pods.extend(
-                PodFactory {
-                    owner: &workload,
-                    template: &template,
-                    role: &role.name,
-                    labels,
-                }
-                .make(role.count.into())?,
-            );
+        let max_replicas = MAX_REPLICAS / first_roles.len() as u32;
+        for position in first_roles {
+            for (replica, count) in (0..max_replicas).zip(replicas_of(&roles[position])) {
+                pods.extend(make_pods(position, replica, count)?);
+            }
         }
         let has_several_gangs =
             !rule.pods.gang_labels.0.is_empty() && workload["spec"]["replicas"].as_u64() > Some(1);
@@ -192,6 +207,42 @@ fn expand_by_rule(rule: &Rule, workload: Value) -> Result<Expansion, String> {
         pods,
         note,
     })
+}
+
+/// Returns the number of pods in each of a role's replicas. A role whose replicas are single pods counts as one.
+fn replicas_of(role: &Role) -> impl Iterator<Item = u32> + use<> {
+    let count = role
+        .count
+        .or(role.min)
+        .unwrap_or(0)
+        .max(u32::from(role.count.is_none()));
+    let size = if role.replica_size > 1 {
+        role.replica_size
+    } else {
+        count.max(1)
+    };
+    (0..count)
+        .step_by(size as usize)
+        .map(move |first| size.min(count - first))
+}
+
+fn joins_gang_of_rule(pod: &Value, settings: &Settings) -> bool {
+    let Ok(pod) = Pod::deserialize(pod) else {
+        return true;
+    };
+    let membership = membership(settings, &pod.metadata, scheduler_of(&pod, settings));
+    membership.is_ok_and(|membership| {
+        membership.gang.rule.is_some() && membership.our_group() == Some(membership.gang.group)
+    })
+}
+
+/// Returns the scheduler that a pod has once it has been admitted.
+pub fn scheduler_of<'a>(pod: &'a Pod, settings: &'a Settings) -> &'a str {
+    let named = match pod.spec.scheduler_name.as_str() {
+        "" => "default-scheduler",
+        name => name,
+    };
+    scheduler_to_set(settings, &pod.metadata.namespace, &pod.metadata, named).unwrap_or(named)
 }
 
 /// Returns a role's pod template, with one container for the requests that its operator would fill in.
@@ -211,7 +262,7 @@ fn pod_template(template: &RoleTemplate) -> Value {
 }
 
 /// Returns the labels by which the rule recognises a pod, which the workload's operator would add.
-fn operator_labels(rule: &Rule, workload: &Value, role: &Role) -> Map<String, Value> {
+fn operator_labels(rule: &Rule, workload: &Value, role: &Role, replica: u32) -> Map<String, Value> {
     let selector = &rule.pods;
     let mut labels = Map::new();
     for (key, value) in &selector.match_labels {
@@ -229,7 +280,7 @@ fn operator_labels(rule: &Rule, workload: &Value, role: &Role) -> Map<String, Va
     if let Some(key) = &selector.replica_label
         && role.replica_size > 1
     {
-        labels.insert(key.to_string(), json!("0"));
+        labels.insert(key.to_string(), json!(replica.to_string()));
     }
     labels
 }
@@ -237,7 +288,8 @@ fn operator_labels(rule: &Rule, workload: &Value, role: &Role) -> Map<String, Va
 struct PodFactory<'a> {
     owner: &'a Value,
     template: &'a Value,
-    role: &'a str,
+    /// This tells the pods' name from those of the owner's other pods.
+    suffix: String,
     /// These are added to the template's labels.
     labels: Map<String, Value>,
 }
@@ -256,7 +308,7 @@ impl PodFactory<'_> {
         let owner_name = self.owner["metadata"]["name"].as_str().unwrap_or_default();
         let owner_kind = self.owner["kind"].as_str().unwrap_or_default();
         let metadata = json!({
-            "name": format!("{owner_name}-{owner_kind}-{}-0", self.role),
+            "name": format!("{owner_name}-{owner_kind}-{}", self.suffix),
             "labels": labels,
             "annotations": template_metadata["annotations"],
         });

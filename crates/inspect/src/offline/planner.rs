@@ -1,16 +1,16 @@
 //! Plans the groups of a set of manifests with the controller's own index. Nothing here does I/O.
 
 use super::admission::{name_of, with_generated_name};
-use super::expand::{Expansion, expand};
+use super::expand::{Expansion, expand, scheduler_of};
 use super::files::Manifest;
 use super::identity::Identities;
 use crate::describe;
 use podgroup_config::{Name, Settings};
 use podgroup_formats::json::new_group;
 use podgroup_index::Index;
-use podgroup_plan::record::{GroupSpec, GroupedBy};
+use podgroup_plan::record::GroupSpec;
 use podgroup_plan::{EventNote, EventReason, PodScan, quoted};
-use podgroup_watchers::{GroupKey, NotServed, Resource, membership, scheduler_to_set};
+use podgroup_watchers::{GroupKey, NotServed, Resource, membership};
 use podgroup_wire::{Object, Pod, WatchEvent};
 use serde::Serialize;
 use serde_json::Value;
@@ -182,13 +182,7 @@ impl PlannedWorkload {
             .decode()
             .map_err(|cause| format!("its pod cannot be read: {cause}"))?;
         let settings = index.settings().clone();
-        let scheduler = match pod.spec.scheduler_name.as_str() {
-            "" => "default-scheduler",
-            name => name,
-        };
-        let scheduler =
-            scheduler_to_set(&settings, &pod.metadata.namespace, &pod.metadata, scheduler)
-                .unwrap_or(scheduler);
+        let scheduler = scheduler_of(&pod, &settings);
         let membership = match membership(&settings, &pod.metadata, scheduler) {
             Ok(membership) => membership,
             Err(reason) => {
@@ -217,10 +211,7 @@ impl PlannedWorkload {
             object,
             |resource| matches!(resource, Resource::Pods(watcher) if *watcher.scheduler == *scheduler),
         )?;
-        // Only a named gang's plan depends on how many pods it has. Any other takes its size from its workload.
-        if matches!(membership.gang.grouped_by, GroupedBy::GangName { .. }) {
-            index.assume_more_pods_like(&key, &pod.metadata.uid.as_str().into(), count - 1);
-        }
+        index.assume_more_pods_like(&key, &pod.metadata.uid.as_str().into(), count - 1);
         Ok(())
     }
 

@@ -1,9 +1,18 @@
 //! Keeps a group right while it has no live member: it gives up its quota, and is ready for the pods that come next.
 
-use super::gang::Gang;
-use crate::record::{GroupSpec, PodGroup, Role};
-use crate::snapshot::representative;
-use crate::{Change, DesiredGroup, Lookup, Policy, QueueReason, SizeReason, Snapshot};
+use crate::compare::Change;
+use crate::context::Context;
+use crate::counts::MemberCounts;
+use crate::describe::describe;
+use crate::format::IdleGang;
+use crate::gang::Gang;
+use crate::policy::Policy;
+use crate::reasons::{QueueReason, SizeReason};
+use crate::record::{DesiredPods, GroupSpec, GroupedBy, Mark, Phase, PodClass, PodGroup};
+use crate::snapshot::{Lookup, Snapshot, representative};
+use crate::step::DesiredGroup;
+use crate::text::Text;
+use std::sync::Arc;
 
 /// Returns the update that a group without live members needs, and the group that results.
 pub(super) fn plan_update(
@@ -11,23 +20,27 @@ pub(super) fn plan_update(
     stored: &PodGroup,
     policy: &Policy,
 ) -> Option<(Change, DesiredGroup)> {
-    let gang = representative(snapshot.name, snapshot.members)
-        .map(|representative| Gang::new(snapshot, policy, representative));
+    let stand_in = stand_in(snapshot, stored);
+    let context = representative(snapshot.name, snapshot.members)
+        .or(stand_in.as_ref())
+        .map(|member| Context::new(snapshot, policy, member));
+    let next = context.as_ref().and_then(next_gang);
+    let idle = IdleGang {
+        counts: MemberCounts::of(snapshot.members),
+        next: next.as_ref(),
+        has_no_pods_to_come: match snapshot.workload {
+            _ if context.is_some_and(|context| context.is_named()) => true,
+            Lookup::Found { workload, .. } => workload.info.wants_no_pods,
+            Lookup::NotWatched => true,
+            Lookup::Gone | Lookup::NotCached | Lookup::NotSynced => false,
+        },
+    };
     let mut spec = GroupSpec::clone(&stored.spec);
-    let mut size_reasons = vec![SizeReason::StoredGroup];
-
-    // A pod that is born marked can be scheduled before our next write lands, so the size has to rise in advance.
-    if let Some(next_size) = gang.as_ref().and_then(Gang::min_member_for_next_pods)
-        && next_size > spec.min_member
-    {
-        spec.min_member = next_size;
-        size_reasons.push(SizeReason::NextPods);
-    }
-    if holds_quota_in_vain(snapshot, gang.as_ref(), &spec) {
-        spec.min_resources.clear();
-    }
+    snapshot.format.render_idle(&idle, &mut spec);
 
     let change = Change::between(snapshot.format.info(), &stored.spec, &spec)?;
+    let mut size_reasons = vec![SizeReason::StoredGroup];
+    size_reasons.extend(change.min_member.map(|_| SizeReason::NextPods));
     let desired = DesiredGroup {
         spec,
         owner: stored.owner.clone(),
@@ -39,46 +52,48 @@ pub(super) fn plan_update(
     Some((change, desired))
 }
 
-fn holds_quota_in_vain(snapshot: &Snapshot<'_>, gang: Option<&Gang<'_>>, spec: &GroupSpec) -> bool {
-    if !snapshot.format.info().admits_by_reservation {
-        return false;
-    }
-    // The scheduler itself stops charging for a group of one once a pod has finished. That saves a write for each plain Job.
-    let counts = gang.map(|gang| gang.counts).unwrap_or_default();
-    if spec.min_member <= 1 && counts.finished > 0 {
-        return false;
-    }
-    // The workload has been stopped and has not ended. Its group goes with its last pod, unless it is resumed first.
-    if counts.terminating > 0 && counts.finished == 0 {
-        return false;
-    }
-    // A workload that will create more pods keeps its place in the queue.
-    match snapshot.workload {
-        _ if gang.is_some_and(Gang::is_named) => true,
-        Lookup::Found { workload, .. } => workload.info.wants_no_pods,
-        Lookup::NotWatched => true,
-        // The garbage collector deletes the group of a deleted owner.
-        Lookup::Gone | Lookup::NotCached | Lookup::NotSynced => false,
-    }
+/// Returns a pod as the group's owner would create it, which stands for the gang while that has no member at all.
+fn stand_in(snapshot: &Snapshot<'_>, stored: &PodGroup) -> Option<PodClass> {
+    let grouped_by = match snapshot.workload.info()?.desired_pods {
+        DesiredPods::Roles(_) => GroupedBy::Rule {
+            role: None,
+            max_size: None,
+            replica: None,
+            job: None,
+        },
+        _ => GroupedBy::Owner,
+    };
+    Some(PodClass {
+        desired_group: snapshot.name,
+        mark: Mark::Ours(snapshot.name),
+        foreign_group: None,
+        subgroup: None,
+        rejoined: None,
+        phase: Phase::Live,
+        is_replaced: false,
+        is_scheduled: false,
+        grouped_by,
+        workload: Some(stored.owner.clone()?),
+        revision: None,
+        template_generation: 0,
+        namespace: Text::new(),
+        requests: Arc::default(),
+        is_refused: false,
+        grace_seconds: 0,
+        index_failures: 0,
+    })
 }
 
-impl Gang<'_> {
-    /// Returns the `minMember` for the next wave, stage or run, if that is a gang.
-    fn min_member_for_next_pods(&self) -> Option<u32> {
-        let expects_pods = self.is_named()
-            || (self.snapshot.workload.found().is_some()
-                && !self.snapshot.workload.is_gone_or_deleting()
-                && !self.wants_no_pods());
-        if !expects_pods || self.all_members_belong_elsewhere() {
-            return None;
-        }
-        // Such a scheduler tries a new pod within milliseconds, and nobody knows the size of a named gang's next run.
-        // So the group lets no pod start until we have seen that run.
-        if self.is_named() && self.snapshot.format.info().needs_webhook {
-            return Some(Role::UNBOUNDED);
-        }
-        // The notes are left to the plan that has the next pods.
-        let size = self.size(&mut Vec::new()).ok()?;
-        (size.needed > 1).then(|| self.exact_min_member(&size))
+/// Describes the next wave, stage or run, if one is expected.
+fn next_gang<'a>(context: &Context<'a>) -> Option<Gang<'a>> {
+    let snapshot = context.snapshot;
+    let wants_pods = snapshot
+        .workload
+        .found()
+        .is_some_and(|workload| !workload.is_deleting && !workload.info.wants_no_pods);
+    if !(context.is_named() || wants_pods) || context.all_members_belong_elsewhere() {
+        return None;
     }
+    // The notes are left to the plan that has the next pods.
+    describe(context, &snapshot.format.info().keys, &mut Vec::new()).ok()
 }

@@ -1,34 +1,20 @@
 //! The decision about one group, from its current state to the next step.
 
-mod declared_size;
 mod delete;
-mod eviction;
-mod gang;
 mod idle;
-mod min_member;
-mod min_resources;
-mod named_gang;
-mod owners;
-mod progress;
-mod queue;
-mod ran_whole;
-mod rejoin;
+mod live;
 mod restrictions;
-mod role_usage;
-mod role_warnings;
-mod roles;
-mod rollout;
-mod size;
-mod spec;
-mod structure;
-mod subgroups;
-mod survival;
-mod topology;
 
-use crate::record::{Phase, PodGroup};
-use crate::snapshot::representative;
-use crate::{Blocker, EventNote, MemberCounts, Plan, Policy, Snapshot, Step};
-use gang::Gang;
+use crate::context::Context;
+use crate::counts::MemberCounts;
+use crate::event::EventNote;
+use crate::eviction::judge;
+use crate::policy::Policy;
+use crate::progress::Progress;
+use crate::record::PodGroup;
+use crate::render::label_edits;
+use crate::snapshot::{Snapshot, representative};
+use crate::step::{Blocker, Plan, Step};
 
 /// Says what to do next about one group.
 ///
@@ -36,30 +22,35 @@ use gang::Gang;
 pub fn plan(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
     if snapshot.stored.is_some_and(|stored| !stored.is_ours()) {
         return Plan {
-            progress: progress::of_stored_group(snapshot),
+            progress: progress_of_stored_group(snapshot),
             ..Plan::of(Step::UpToDate)
         };
     }
     match representative(snapshot.name, snapshot.members) {
-        Some(member) if member.phase == Phase::Live => {
-            plan_gang(&Gang::new(snapshot, policy, member))
-        }
+        Some(member) if member.is_live() => plan_gang(&Context::new(snapshot, policy, member)),
         _ => Plan {
-            progress: progress::of_stored_group(snapshot),
+            progress: progress_of_stored_group(snapshot),
             ..plan_without_live_members(snapshot, policy)
         },
     }
 }
 
-fn plan_gang(gang: &Gang<'_>) -> Plan {
-    let snapshot = gang.snapshot;
+/// Judges a group by its stored size, while no workload says what the size should be.
+fn progress_of_stored_group(snapshot: &Snapshot<'_>) -> Progress {
+    let size = snapshot
+        .stored
+        .and_then(|stored| snapshot.format.size_of(&stored.spec));
+    Progress::of_stored_size(MemberCounts::of(snapshot.members), size.unwrap_or(1))
+}
+
+fn plan_gang(context: &Context<'_>) -> Plan {
+    let snapshot = context.snapshot;
     let mut notes = Vec::new();
-    let (wanted_step, desired) = gang
-        .ensure_group(&mut notes)
-        .unwrap_or_else(|missing| (missing.into_step(), None));
+    let (wanted_step, wanted) = live::next_step(context, &mut notes);
+    let (gang, desired) = wanted.unzip();
     let mut notes = without_repeats(notes);
 
-    let allowed_step = restrictions::apply_policy(wanted_step, snapshot, gang.policy);
+    let allowed_step = restrictions::apply_policy(wanted_step, snapshot, context.policy);
     let is_safe_to_join = snapshot
         .stored
         .is_some_and(|stored| is_safe_to_join(stored, &allowed_step));
@@ -75,21 +66,19 @@ fn plan_gang(gang: &Gang<'_>) -> Plan {
         Step::Create(_) | Step::Update(_) => desired.as_ref().map(|desired| &desired.spec),
         _ => snapshot.stored.map(|stored| &*stored.spec),
     };
-    let subgroup_edits = spec_afterwards
-        .map(|spec| subgroups::edits_for(snapshot, &spec.fields))
-        .unwrap_or_default();
-    let size = desired.as_ref().and_then(|_| gang.size_from_workload());
-    let progress = match &size {
-        Some(size) => gang.progress(size),
-        None => progress::of_stored_group(snapshot),
-    };
-    let settled = size.as_ref().zip(desired.as_ref());
+    let label_edits = spec_afterwards.map(|spec| label_edits(snapshot, spec));
+    let progress = gang.as_ref().map_or_else(
+        || progress_of_stored_group(snapshot),
+        |gang| gang.progress(),
+    );
+    let settled_group = desired.as_ref().filter(|_| step == Step::UpToDate);
     Plan {
-        eviction: gang.eviction(&progress, settled.filter(|_| step == Step::UpToDate)),
+        eviction: judge(context, gang.as_ref(), &progress, settled_group),
         progress,
         step,
         may_mark_pods,
-        subgroup_edits,
+        awaits_pods: gang.is_some_and(|gang| gang.staying_pods > gang.counts.live),
+        label_edits: label_edits.unwrap_or_default(),
         expires_in: None,
         desired,
         notes,
@@ -155,11 +144,7 @@ fn is_safe_to_join(stored: &PodGroup, step: &Step) -> bool {
             let grows = change
                 .min_member
                 .is_some_and(|size| size > stored.spec.min_member);
-            let adds_topology = change
-                .fields
-                .iter()
-                .any(|(path, value)| path.parent.is_some() && value.is_some());
-            !grows && !change.alters_structure && change.queue.is_none() && !adds_topology
+            !grows && !change.alters_structure && change.queue.is_none() && !change.sets_topology()
         }
         _ => true,
     }

@@ -1,7 +1,9 @@
 //! The record of a pod.
 
-use super::{Fields, Metadata, Reference, Role, StatedResources};
-use crate::{GroupName, Place, PlanFormat, Text, Usage};
+use super::common::{Metadata, Reference, StatedResources};
+use crate::name::GroupName;
+use crate::text::Text;
+use crate::usage::Usage;
 use std::sync::Arc;
 
 /// Everything that a plan reads of a pod.
@@ -18,7 +20,11 @@ pub struct PodClass {
     pub foreign_group: Option<Text>,
     /// The sub-group that the pod names in its scheduler's label.
     pub subgroup: Option<Text>,
+    /// The UID of the repaired group that the pod has rejoined, from its label `podgroup-controller/rejoined`.
+    pub rejoined: Option<Text>,
     pub phase: Phase,
+    /// The pod has succeeded only because it was stopped, or its owner never lets a pod end. Another takes its place.
+    pub is_replaced: bool,
     /// The pod is live and has a node.
     pub is_scheduled: bool,
     pub grouped_by: GroupedBy,
@@ -56,26 +62,36 @@ impl PodClass {
         }
     }
 
-    /// Returns whether the pod's sub-group is one that we would give it, and would take away again in a flat group.
-    pub fn has_our_subgroup_label(&self, format: &dyn PlanFormat) -> bool {
-        let role = match &self.grouped_by {
+    /// Returns the value of the role label of the pod's rule.
+    pub fn role(&self) -> Option<&str> {
+        match &self.grouped_by {
             GroupedBy::Rule { role, .. } => role.as_deref(),
             _ => None,
-        };
-        let is_removed = |role| {
-            let replica = self.replica();
-            let place = Place { role, replica };
-            format.subgroup_of(place, self.subgroup.as_ref(), &Fields::new()) != self.subgroup
-        };
-        self.subgroup.is_some() && [role, Some(Role::REST), None].into_iter().any(is_removed)
+        }
     }
 
-    /// Returns the Job that runs this pod on behalf of a rule's workload.
+    /// Returns the gang size that the pod was created for, if its rule reads one.
+    pub fn max_size(&self) -> Option<u32> {
+        match self.grouped_by {
+            GroupedBy::Rule { max_size, .. } => max_size,
+            _ => None,
+        }
+    }
+
+    /// Returns the pod's controller owner, if that is a Job.
     pub fn job(&self) -> Option<&Reference> {
         match &self.grouped_by {
             GroupedBy::Rule { job, .. } => job.as_deref(),
-            _ => None,
+            _ => self.workload.as_ref().filter(|owner| owner.is_job()),
         }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.phase == Phase::Live
+    }
+
+    pub fn has_succeeded(&self) -> bool {
+        self.phase == Phase::Succeeded
     }
 
     /// Returns the groups whose size counts this pod, although it is a member of another group.
@@ -92,6 +108,15 @@ impl PodClass {
             .flatten();
         candidates.filter(|name| self.phase == Phase::Live && Some(*name) != self.group())
     }
+}
+
+/// A change to the labels by which a scheduler finds a pod in its group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum LabelEdit {
+    /// The pod has to name this sub-group. `None` removes the label.
+    Subgroup(Option<Text>),
+    /// The pod has to show that it has rejoined the repaired group with this UID.
+    Rejoin(Text),
 }
 
 /// The group that a pod names in its scheduler's label or annotation.

@@ -1,6 +1,6 @@
 //! The record of a stored PodGroup.
 
-use super::{Metadata, Reference};
+use super::common::{Metadata, Reference};
 use crate::{Resources, Text, Uid, keys};
 use std::collections::BTreeMap;
 use std::fmt;

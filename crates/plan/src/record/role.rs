@@ -1,7 +1,7 @@
 //! The roles that a workload rule reads from a workload.
 
-use super::PodRequests;
-use crate::{Text, TextMap};
+use super::pod::PodRequests;
+use crate::text::{Text, TextMap};
 
 /// What a workload rule says about one workload's gang.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -26,8 +26,8 @@ pub struct RoleLabels {
 pub struct Role {
     /// The value of the rule's role label. It is compared without regard to case.
     pub name: Text,
-    /// How many pods the role has at once, before any of them finishes.
-    pub count: u32,
+    /// How many pods the role has at once, before any of them finishes. It is `None` if there may be any number.
+    pub count: Option<u32>,
     /// How many of the role's pods the gang needs, if the rule says so. It never exceeds `count`.
     pub min: Option<u32>,
     /// How many of `count` have finished for good, according to the workload's status.
@@ -37,14 +37,18 @@ pub struct Role {
     pub starts: Start,
     /// The positions of the roles that this one waits for. All of them come earlier in the list.
     pub after: Vec<usize>,
+    /// Those of `after` that have finished by the time that this role starts.
+    pub after_finished: Vec<usize>,
     /// The number of pods in one replica.
     pub replica_size: u32,
     /// A part of a replica is of use too, so its replicas matter only for their topology.
     pub is_divisible: bool,
     /// The topology annotations for all of the role's pods together.
     pub topology: TextMap,
-    /// The topology annotations for each of its replicas.
+    /// The annotations of each of its replicas: their topology, and a scheduler's own key for their size.
     pub replica_topology: TextMap,
+    /// The annotations that a scheduler may take to mean this role alone, although they are on its pods too.
+    pub annotations: TextMap,
     /// What the role's pods will ask for. Its `scheduler` is empty if the template names none.
     pub template: Option<PodRequests>,
 }
@@ -52,23 +56,31 @@ pub struct Role {
 impl Role {
     /// The name of the role that takes every pod that no other role takes.
     pub const REST: &str = "*";
-    /// The `count` of a role that may have any number of pods. It is also the largest valid `minMember`.
-    pub const UNBOUNDED: u32 = i32::MAX as u32;
 
     /// Returns a role that starts at once and needs all its pods.
     pub fn new(name: &str, count: u32) -> Self {
         Self {
             name: name.into(),
+            ..Self::rest(Some(count))
+        }
+    }
+
+    /// Returns the only role of a gang that has no others.
+    pub fn rest(count: Option<u32>) -> Self {
+        Self {
+            name: arcstr::literal!(Role::REST),
             count,
             min: None,
             finished: 0,
             reserve: 0,
             starts: Start::Now,
             after: Vec::new(),
+            after_finished: Vec::new(),
             replica_size: 1,
             is_divisible: false,
             topology: TextMap::new(),
             replica_topology: TextMap::new(),
+            annotations: TextMap::new(),
             template: None,
         }
     }

@@ -1,7 +1,10 @@
 //! The record of a workload: an owner of pods, or the object that a workload rule reads.
 
-use super::{Metadata, PodRequests, Reference, RoleSet, StatedResources};
-use crate::{Text, TextMap, Uid};
+use super::common::{Metadata, Reference, StatedResources};
+use super::pod::PodRequests;
+use super::role::RoleSet;
+use crate::name::Uid;
+use crate::text::{Text, TextMap};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,6 +84,18 @@ pub enum DesiredPods {
     Roles(RoleSet),
     /// The object could not be decoded, or its rule failed. The text says why.
     Unreadable(Text),
+}
+
+impl DesiredPods {
+    /// Returns how many pods one of Kubernetes' own kinds keeps at once.
+    pub fn at_once(&self) -> Option<u32> {
+        match self {
+            Self::Replicas { count } | Self::OrderedReady { count } => Some(*count),
+            Self::DaemonSet { nodes } => Some(*nodes),
+            Self::Job(progress) => Some(progress.parallelism),
+            Self::Unknown | Self::Roles(_) | Self::Unreadable(_) => None,
+        }
+    }
 }
 
 /// How far a Job has come.

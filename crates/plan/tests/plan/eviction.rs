@@ -3,7 +3,7 @@
 use crate::given::*;
 use crate::stages::{later, scheduled, succeeded};
 use SpareReason::*;
-use podgroup_formats::{COSCHEDULING, KOORDINATOR, Kai};
+use podgroup_formats::{Coscheduling, Kai, Koordinator};
 use podgroup_plan::record::*;
 use podgroup_plan::*;
 use std::time::Duration;
@@ -258,18 +258,18 @@ fn it_needs_a_group_that_starts_whole() {
         ("a later role", leader_first, &[MayStartInPart]),
         (
             "roles that the format lacks",
-            elastic_without_master(&COSCHEDULING),
+            elastic_without_master(&Coscheduling),
             &[MayStartInPart],
         ),
-        ("spare pods", with_spare_pods(&COSCHEDULING), &[]),
+        ("spare pods", with_spare_pods(&Coscheduling), &[]),
         (
             "spare pods on Koordinator",
-            with_spare_pods(&KOORDINATOR),
+            with_spare_pods(&Koordinator),
             &[MayStartInPart],
         ),
         (
             "none on Koordinator",
-            four().on(&KOORDINATOR).loses_one_of_four(pod()),
+            four().on(&Koordinator).loses_one_of_four(pod()),
             &[],
         ),
         (

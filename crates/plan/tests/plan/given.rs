@@ -30,6 +30,15 @@ pub fn owner() -> Reference {
     }
 }
 
+pub fn job_named(name: &str) -> Reference {
+    Reference {
+        api_version: "batch/v1".into(),
+        kind: "Job".into(),
+        name: name.into(),
+        ..owner()
+    }
+}
+
 pub fn requests(cpu: &str, annotations: &[(&str, &str)]) -> Arc<PodRequests> {
     let usage = Usage {
         has_too_many_resources: false,
@@ -59,7 +68,9 @@ pub fn pod() -> PodClass {
         mark: Mark::Ours(desired_group),
         foreign_group: None,
         subgroup: None,
+        rejoined: None,
         phase: Phase::Live,
+        is_replaced: false,
         is_scheduled: false,
         grouped_by: GroupedBy::Owner,
         workload: Some(owner()),
@@ -185,7 +196,11 @@ pub fn given(desired_pods: DesiredPods, gang: &str) -> Given {
 }
 
 impl Given {
-    pub fn pods(mut self, count: u32, class: PodClass) -> Self {
+    pub fn pods(mut self, count: u32, mut class: PodClass) -> Self {
+        if matches!(self.info.desired_pods, DesiredPods::Job(_)) && class.workload == Some(owner())
+        {
+            class.workload = Some(job_named("web"));
+        }
         self.members.insert(Arc::new(class), count);
         self
     }
@@ -279,7 +294,19 @@ impl Given {
                 ..WorkloadInfo::default()
             })
         });
-        let above: Vec<_> = self.owners.iter().cloned().map(workload).collect();
+        let above = self.owners.iter().cloned().map(workload);
+        let above: Vec<_> = deployment.into_iter().chain(above).collect();
+        let job = |pods: &DesiredPods| {
+            workload(WorkloadInfo {
+                desired_pods: pods.clone(),
+                ..WorkloadInfo::default()
+            })
+        };
+        let jobs: Vec<_> = self
+            .jobs
+            .iter()
+            .map(|(name, pods)| (name, job(pods)))
+            .collect();
         let reference = owner();
         let found = |workload| Lookup::Found {
             workload,
@@ -297,10 +324,8 @@ impl Given {
                 .iter()
                 .map(|above| (&reference, found(above)))
                 .collect(),
-            deployment: deployment.as_ref().map_or(Lookup::NotWatched, found),
             sibling_replicas: self.rolling.map_or(0, |count| count - self.given_up),
-            jobs: self.jobs.iter().map(|(job, pods)| (job, pods)).collect(),
-            owners_of_members: Default::default(),
+            owners_of_members: jobs.iter().map(|(name, job)| (*name, found(job))).collect(),
             namespace_queue: self.namespace_queue,
             other_namespaces: NameUse::default(),
             was_lost: false,

@@ -9,7 +9,7 @@ mod structure;
 mod values;
 
 use given::*;
-use podgroup_formats::{COSCHEDULING, Kai};
+use podgroup_formats::{Coscheduling, Kai};
 use podgroup_plan::record::*;
 use podgroup_plan::*;
 use std::sync::Arc;
@@ -187,7 +187,7 @@ fn min_member_the_reservation_and_the_event() {
         ("zero, on Volcano", gang(4, "0"), (0, 0, None)),
         (
             "zero, on coscheduling",
-            gang(4, "0").with(|all| all.format = &COSCHEDULING),
+            gang(4, "0").with(|all| all.format = &Coscheduling),
             (1, 1, None),
         ),
         ("a word", gang(4, "two"), (1, 1, Some(InvalidMinMember))),
@@ -610,7 +610,7 @@ fn a_named_gang_is_sized_by_its_current_run() {
     let live = |owner, created| member(owner, "4", created, None, Phase::Live);
     let succeeded = |owner, finished| member(owner, "4", 10, Some(finished), Phase::Succeeded);
     let failed = |owner, size| member(owner, size, 10, Some(60), Phase::Failed);
-    let gang = || given(DesiredPods::Unknown, "1").with(|all| all.format = &COSCHEDULING);
+    let gang = || given(DesiredPods::Unknown, "1").with(|all| all.format = &Coscheduling);
     for (case, given, expected) in [
         (
             "an earlier run's successes",

@@ -2,7 +2,7 @@
 
 use crate::given::*;
 use crate::stages::{later, scheduled, succeeded, two_stages};
-use podgroup_formats::{COSCHEDULING, KOORDINATOR};
+use podgroup_formats::{Coscheduling, Koordinator};
 use podgroup_plan::record::*;
 use podgroup_plan::*;
 
@@ -20,9 +20,11 @@ fn the_reservation_is_whole_from_the_first_pod() {
     let executors = Role {
         min: Some(0),
         reserve: 5,
-        ..later("executor", Role::UNBOUNDED, Start::OnceOthersRun)
+        count: None,
+        ..later("executor", 0, Start::OnceOthersRun)
     };
     let stages = || given(two_stages(), "").pods(1, in_role("init"));
+    let first_of = |all: Vec<Role>| given(roles(all, None), "").pods(1, in_role("first"));
     let stating = |stated| {
         given(replicas(2), "2")
             .pods(1, pod())
@@ -48,8 +50,47 @@ fn the_reservation_is_whole_from_the_first_pod() {
         ("executors", after_leader(executors), Some("6")),
         ("the largest stage", stages(), Some("4")),
         (
+            "two branches, of which one may be a stage ahead",
+            first_of(
+                [
+                    Role::new("first", 1),
+                    later("b", 8, Start::AfterOthersFinish),
+                    Role {
+                        after: vec![],
+                        ..later("c", 8, Start::Now)
+                    },
+                    Role {
+                        after: vec![2],
+                        after_finished: vec![2],
+                        ..later("d", 1, Start::AfterOthersFinish)
+                    },
+                ]
+                .into(),
+            ),
+            Some("16"),
+        ),
+        (
+            "a role that waits for one role to finish and for another to run",
+            first_of(
+                [
+                    Role::new("first", 4),
+                    Role {
+                        after: vec![],
+                        ..later("store", 1, Start::Now)
+                    },
+                    Role {
+                        after: vec![0, 1],
+                        after_finished: vec![0],
+                        ..later("train", 4, Start::OnceOthersRun)
+                    },
+                ]
+                .into(),
+            ),
+            Some("5"),
+        ),
+        (
             "only this stage, where nothing is held",
-            stages().on(&COSCHEDULING),
+            stages().on(&Coscheduling),
             Some("2"),
         ),
         (
@@ -64,7 +105,7 @@ fn the_reservation_is_whole_from_the_first_pod() {
         ),
         (
             "a lone pod on coscheduling",
-            given(replicas(1), "").on(&COSCHEDULING).pods(1, pod()),
+            given(replicas(1), "").on(&Coscheduling).pods(1, pod()),
             None,
         ),
         ("a gang that is short of a pod", short_of_a_pod(), Some("4")),
@@ -95,7 +136,7 @@ fn only_a_workload_that_has_ended_gives_up_its_quota() {
 #[test]
 fn a_koordinator_gang_gets_a_match_policy_unless_it_has_one() {
     const KEY: &str = "gang.scheduling.koordinator.sh/match-policy";
-    let gang = |size| given(replicas(2), size).on(&KOORDINATOR).pods(1, pod());
+    let gang = |size| given(replicas(2), size).on(&Koordinator).pods(1, pod());
     let policy = |given: Given| given.desired().spec.metadata.annotations.remove(KEY);
     assert_eq!(policy(gang("2")).as_deref(), Some("waiting-and-running"));
     assert_eq!(policy(gang("1")), None);

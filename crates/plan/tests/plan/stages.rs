@@ -1,7 +1,7 @@
 //! Finished pods, later stages, and roles that will never join.
 
 use crate::given::*;
-use podgroup_formats::{COSCHEDULING, Kai};
+use podgroup_formats::{Coscheduling, Kai};
 use podgroup_plan::record::*;
 use podgroup_plan::*;
 use std::sync::Arc;
@@ -25,6 +25,7 @@ pub fn later(name: &str, count: u32, starts: Start) -> Role {
     Role {
         starts,
         after: vec![0],
+        after_finished: Vec::from_iter((starts == Start::AfterOthersFinish).then_some(0)),
         template: Some(PodRequests::clone(&requests("1", &[]))),
         ..Role::new(name, count)
     }
@@ -38,14 +39,6 @@ pub fn two_stages() -> DesiredPods {
         ],
         None,
     )
-}
-
-fn job_named(name: &str) -> Reference {
-    Reference {
-        kind: "Job".into(),
-        name: name.into(),
-        ..owner()
-    }
 }
 
 fn of_job(name: &str) -> PodClass {
@@ -135,7 +128,7 @@ fn a_finished_pod_never_stands_in_and_is_never_waited_for() {
             [8, 6],
         ),
     ] {
-        let on_coscheduling = given.clone().on(&COSCHEDULING);
+        let on_coscheduling = given.clone().on(&Coscheduling);
         let sizes = [&given, &on_coscheduling].map(|given| given.desired().spec.min_member);
         assert_eq!(sizes, expected, "{case}");
         assert_eq!(given.reasons(), [], "{case}");
@@ -158,7 +151,7 @@ fn a_running_gang_costs_no_write_for_each_success_unless_it_would_be_evicted() {
         after_one_success(&podgroup_formats::Volcano).plan().step,
         Step::UpToDate
     );
-    assert_eq!(after_one_success(&COSCHEDULING).plan().step, Step::UpToDate);
+    assert_eq!(after_one_success(&Coscheduling).plan().step, Step::UpToDate);
     assert_eq!(after_one_success(&Kai).desired().spec.min_member, 3);
 
     let next_pod_waits = after_one_success(&Kai)
@@ -286,4 +279,73 @@ fn kais_size_annotation_counts_a_jobsets_replicated_jobs() {
             all.info.metadata.annotations = map(&[("kai.scheduler/batch-min-member", "2")]);
         });
     assert_eq!(jobset.desired().spec.min_member, 9);
+}
+
+#[test]
+fn a_pod_that_its_operator_makes_again_is_not_done_when_it_exits_with_0() {
+    let stopped = PodClass {
+        is_replaced: true,
+        ..succeeded(in_role("worker"))
+    };
+    let replica = given(
+        roles([Role::new("leader", 1), Role::new("worker", 1)], None),
+        "",
+    )
+    .pods(1, stopped)
+    .pods(1, in_role("leader"));
+    assert_eq!(replica.clone().on(&Kai).desired().spec.min_member, 2);
+    // Volcano counts the old pod for as long as it exists.
+    assert_eq!(replica.desired().spec.min_member, 3);
+}
+
+fn in_named_gang(owner: Reference, pod: PodClass) -> PodClass {
+    PodClass {
+        workload: Some(owner),
+        grouped_by: GroupedBy::GangName {
+            created: 10,
+            finished: pod.has_succeeded().then_some(20),
+            pod: "pod".into(),
+            gang: "gang".into(),
+            size: Some("4".into()),
+        },
+        ..pod
+    }
+}
+
+#[test]
+fn a_jobs_second_wave_in_a_named_gang_is_a_gang() {
+    let member = |pod| in_named_gang(job_named("waves"), pod);
+    let second_wave = given(job(4, 8, 4), "")
+        .with(|all| all.jobs = vec![(job_named("waves"), job(4, 8, 4))])
+        .pods(4, member(succeeded(pod())))
+        .pods(1, member(pod()));
+    assert_eq!(second_wave.desired().spec.min_member, 8);
+    assert_eq!(second_wave.on(&Kai).desired().spec.min_member, 4);
+}
+
+#[test]
+fn a_named_gang_on_kai_that_loses_a_pod_keeps_its_size_and_is_partial() {
+    let member = |pod| in_named_gang(owner(), pod);
+    let whole = given(replicas(4), "")
+        .on(&Kai)
+        .pods(4, member(scheduled(pod())));
+    let short = whole
+        .settled()
+        .without_pods()
+        .pods(3, member(scheduled(pod())));
+    for gang in [short.clone(), short.pods(1, member(pod()))] {
+        assert_eq!(gang.desired().spec.min_member, 4);
+        assert_eq!(gang.plan().progress.state(), GangState::Partial);
+    }
+}
+
+#[test]
+fn a_size_that_includes_the_pods_that_follow_is_lowered_to_the_first_ones() {
+    let exclusive = Role {
+        reserve: 8,
+        ..Role::new("slice", 2)
+    };
+    let jobset = given(roles([exclusive], None), "8").pods(1, in_role("slice"));
+    assert_eq!(jobset.desired().spec.min_member, 2);
+    assert!(!jobset.reasons().contains(&EventReason::GangCannotForm));
 }

@@ -2,7 +2,7 @@
 
 use crate::given::*;
 use crate::stages::{later, scheduled, succeeded, two_stages};
-use podgroup_formats::{COSCHEDULING, Kai};
+use podgroup_formats::{Coscheduling, Kai};
 use podgroup_plan::record::*;
 use podgroup_plan::*;
 use std::sync::Arc;
@@ -79,10 +79,13 @@ fn structure(given: &Given) -> String {
 }
 
 fn new_labels(given: &Given) -> Vec<Option<String>> {
-    let edits = given.plan().subgroup_edits;
+    let edits = given.plan().label_edits;
     edits
         .into_values()
-        .map(|label| label.map(|text| text.to_string()))
+        .map(|edit| match edit {
+            LabelEdit::Subgroup(label) => label.map(|text| text.to_string()),
+            LabelEdit::Rejoin(uid) => Some(format!("rejoin {uid}")),
+        })
         .collect()
 }
 
@@ -176,7 +179,7 @@ fn structure_is_written_only_where_it_changes_the_outcome() {
 
 #[test]
 fn a_format_that_loses_structure_says_so_until_the_gang_runs() {
-    let waiting = elastic().on(&COSCHEDULING).pods(1, in_role("worker"));
+    let waiting = elastic().on(&Coscheduling).pods(1, in_role("worker"));
     assert_eq!(waiting.reasons(), [EventReason::GangNotWhole]);
     assert_eq!(waiting.pods(1, scheduled(in_role("master"))).reasons(), []);
 

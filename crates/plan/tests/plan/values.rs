@@ -2,7 +2,7 @@
 
 use crate::given::*;
 use crate::stages::scheduled;
-use podgroup_formats::{COSCHEDULING, Kai, Volcano};
+use podgroup_formats::{Coscheduling, Kai, Volcano};
 use podgroup_plan::record::*;
 use podgroup_plan::*;
 use std::sync::Arc;
@@ -312,12 +312,12 @@ fn a_topology_is_written_or_warned_of() {
         ),
         (
             "a preference that cannot be expressed",
-            asking(&[(keys::PREFERRED_TOPOLOGY, "rack")]).on(&COSCHEDULING),
+            asking(&[(keys::PREFERRED_TOPOLOGY, "rack")]).on(&Coscheduling),
             Ok(""),
         ),
         (
             "a requirement that cannot",
-            asking(rack).on(&COSCHEDULING),
+            asking(rack).on(&Coscheduling),
             Err("has no topology"),
         ),
         (

@@ -85,6 +85,13 @@ impl fmt::Display for SpareReason {
     }
 }
 
+/// Each kind of evidence is either at hand, or missing for a reason.
+pub(crate) type Evidence = Result<(), SpareReason>;
+
+pub(crate) fn require(holds: bool, otherwise: SpareReason) -> Evidence {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
+
 /// Takes the value of `keep-partial`. Any value but `false` opts out, so that a misspelt one does no harm.
 pub fn opts_out_of_eviction(value: Option<&str>) -> bool {
     value.is_some_and(|value| !value.trim().eq_ignore_ascii_case("false"))

@@ -2,9 +2,15 @@
 //!
 //! Our own annotations come first. Then come the scheduler's own keys, on an owner or on the pods.
 
-use super::gang::Gang;
+use crate::context::Context;
+use crate::event::{EventNote, EventReason};
+use crate::format::TopologyFormat;
+use crate::gang::{Gang, GangKind, GangRole};
+use crate::hints::HintSources;
+use crate::keys;
+use crate::policy::LevelTerms;
 use crate::record::{Fields, Role};
-use crate::{EventNote, EventReason, HintSources, LevelTerms, Text, TextMap, keys, quoted};
+use crate::text::{Text, TextMap, quoted};
 
 /// The keys of our two annotations for one scope: the required level, and the preferred one.
 type LevelKeys = [&'static str; 2];
@@ -14,24 +20,60 @@ const REPLICA_KEYS: LevelKeys = [
     keys::REPLICA_PREFERRED_TOPOLOGY,
 ];
 
-impl Gang<'_> {
-    /// Returns the fields that keep the whole gang together.
-    pub fn topology(&self, sources: &HintSources<'_>, notes: &mut Vec<EventNote>) -> Fields {
+/// Returns the fields that keep the whole gang together.
+pub(super) fn of_gang(
+    context: &Context<'_>,
+    gang: &Gang<'_>,
+    sources: &HintSources<'_>,
+    notes: &mut Vec<EventNote>,
+) -> Fields {
+    Reader::new(context, gang.kind).topology(&gang.roles, sources, notes)
+}
+
+/// Gives each of a rule's roles the fields that keep it, and each of its replicas, together.
+pub(super) fn add_to_roles(context: &Context<'_>, gang: &mut Gang<'_>, notes: &mut Vec<EventNote>) {
+    let reader = Reader::new(context, gang.kind);
+    if let GangKind::Roles(_) = gang.kind {
+        for role in &mut gang.roles {
+            role.topology = reader.topology_of_role(&role.role, notes);
+            role.replica_topology = reader.topology_of_replicas(role, notes);
+        }
+    }
+}
+
+struct Reader<'a> {
+    context: &'a Context<'a>,
+    kind: GangKind<'a>,
+    /// This is `None` for a scheduler that knows no topology.
+    format: Option<&'a dyn TopologyFormat>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(context: &'a Context<'a>, kind: GangKind<'a>) -> Self {
+        let format = context.snapshot.format.topology();
+        Self {
+            context,
+            kind,
+            format,
+        }
+    }
+
+    fn topology(
+        &self,
+        roles: &[GangRole<'_>],
+        sources: &HintSources<'_>,
+        notes: &mut Vec<EventNote>,
+    ) -> Fields {
         self.warn_of_misplaced_levels(sources, notes);
         let on_owners = self.annotations_of_owners();
         // Where each replica is a gang of its own, as in a LeaderWorkerSet, the two scopes are the same.
-        let is_one_replica = self
-            .snapshot
-            .workload
-            .info()
-            .is_some_and(|info| info.has_several_gangs)
-            && !self.has_replica_label();
+        let is_one_replica = self.has_several_gangs() && !self.has_replica_label();
         let mut level_keys =
             std::iter::once(GANG_KEYS).chain(is_one_replica.then_some(REPLICA_KEYS));
         // A named gang has no workload of its own, so its pods speak for it.
         let of_named_gang = sources
             .pod_metadata()
-            .filter(|_| self.is_named())
+            .filter(|_| self.kind == GangKind::Named)
             .map(|pod| &pod.annotations);
         let with_levels: Vec<_> = on_owners.iter().copied().chain(of_named_gang).collect();
         if let Some(fields) =
@@ -40,10 +82,11 @@ impl Gang<'_> {
             return fields;
         }
 
-        let on_pods = self.topology_of_pods(sources, notes);
-        let owners = self.owners.of_gang().iter();
+        let on_pods = self.topology_of_pods(roles, sources, notes);
+        let owners = self.context.owners_of_gang().iter();
         let stated = owners.flat_map(|owner| {
             let annotations = self
+                .context
                 .policy
                 .inherit_owner_annotations
                 .then_some(&owner.metadata.annotations);
@@ -52,46 +95,55 @@ impl Gang<'_> {
         let on_owners = stated
             .filter_map(|annotations| self.own_topology(annotations, notes))
             .next();
-        let (first, second) = if self.snapshot.format.info().prefers_topology_of_pods {
-            (on_pods, on_owners)
-        } else {
-            (on_owners, on_pods)
-        };
-        if first.is_some() && second.is_some() && first != second {
+        if on_pods.is_some() && on_owners.is_some() && on_pods != on_owners {
             note_disagreement("the workload and its pods", notes);
         }
-        first.or(second).unwrap_or_default()
+        let chosen = self
+            .format
+            .and_then(|format| format.choose(on_pods, on_owners));
+        chosen.unwrap_or_default()
     }
 
-    /// Returns the fields that keep all of a role's pods together.
-    pub fn topology_of_role(&self, role: &Role, notes: &mut Vec<EventNote>) -> Fields {
+    fn topology_of_role(&self, role: &Role, notes: &mut Vec<EventNote>) -> Fields {
         self.topology_of_levels(GANG_KEYS, &[&role.topology], notes)
-            .or_else(|| self.own_topology(&role.topology, notes))
+            .or_else(|| self.own_topology_of_role(role, notes))
             .unwrap_or_default()
     }
 
-    /// Returns the fields that keep the pods of each of a role's replicas together.
-    pub fn topology_of_replicas(&self, role: &Role, notes: &mut Vec<EventNote>) -> Fields {
-        if role.replica_size == 1 || !self.has_replica_label() {
+    fn topology_of_replicas(&self, role: &GangRole<'_>, notes: &mut Vec<EventNote>) -> Fields {
+        if !self.has_replica_label() || (role.role.replica_size == 1 && !role.has_followers()) {
             return Fields::new();
         }
-        let on_role = [&role.replica_topology];
-        self.topology_of_levels(REPLICA_KEYS, &on_role, notes)
+        let on_role = [&role.role.replica_topology];
+        let fields = self
+            .topology_of_levels(REPLICA_KEYS, &on_role, notes)
             .or_else(|| self.topology_of_levels(GANG_KEYS, &on_role, notes))
             .or_else(|| self.topology_of_levels(REPLICA_KEYS, &self.annotations_of_owners(), notes))
-            .or_else(|| self.own_topology(&role.replica_topology, notes))
-            .unwrap_or_default()
+            .or_else(|| self.own_topology(&role.role.replica_topology, notes))
+            .unwrap_or_default();
+        if role.role.replica_size == 1 && !fields.is_empty() {
+            notes.push(EventReason::TopologyIgnored.note(format!(
+                "the topology of each replica of the role {} is ignored, because a replica has only one pod when it is placed; \
+                 remove it, or have the workload create all of a replica's pods at once",
+                quoted(&role.role.name)
+            )));
+            return Fields::new();
+        }
+        fields
     }
 
     fn has_replica_label(&self) -> bool {
-        self.roles
-            .as_ref()
-            .is_some_and(|roles| roles.set.labels.replica.is_some())
+        matches!(self.kind, GangKind::Roles(labels) if labels.replica.is_some())
+    }
+
+    fn has_several_gangs(&self) -> bool {
+        let workload = self.context.snapshot.workload.info();
+        workload.is_some_and(|info| info.has_several_gangs)
     }
 
     /// Returns each owner's annotations and then those that its rule gave, from the nearest owner up.
     fn annotations_of_owners(&self) -> Vec<&TextMap> {
-        let owners = self.owners.of_gang().iter();
+        let owners = self.context.owners_of_gang().iter();
         owners
             .flat_map(|owner| [&owner.metadata.annotations, &owner.topology])
             .collect()
@@ -108,8 +160,10 @@ impl Gang<'_> {
             let level = annotations.iter().find_map(|map| non_empty(map, key))?;
             self.terms_of_level(key, level, key == keys[0], notes)
         });
-        (required.is_some() || preferred.is_some())
-            .then(|| self.snapshot.format.topology_of_levels(required, preferred))
+        let format = self
+            .format
+            .filter(|_| required.is_some() || preferred.is_some())?;
+        Some(format.of_levels(required, preferred))
     }
 
     fn terms_of_level(
@@ -119,10 +173,10 @@ impl Gang<'_> {
         is_required: bool,
         notes: &mut Vec<EventNote>,
     ) -> Option<&LevelTerms> {
-        let format = self.snapshot.format.info();
-        let cause_and_fix = match self.policy.topology_levels.get(level.trim()) {
-            _ if !format.has_topology && !is_required => return None,
-            _ if !format.has_topology => format!(
+        let format = self.context.snapshot.format.info();
+        let cause_and_fix = match self.context.policy.topology_levels.get(level.trim()) {
+            _ if self.format.is_none() && !is_required => return None,
+            _ if self.format.is_none() => format!(
                 "the {} format has no topology; use Volcano or KAI",
                 format.name
             ),
@@ -133,6 +187,7 @@ impl Gang<'_> {
             ),
             None => {
                 let known: Vec<_> = self
+                    .context
                     .policy
                     .topology_levels
                     .keys()
@@ -152,32 +207,30 @@ impl Gang<'_> {
     }
 
     fn own_topology(&self, annotations: &TextMap, notes: &mut Vec<EventNote>) -> Option<Fields> {
+        Some(self.format?.of_own_keys(annotations, notes)).filter(|fields| !fields.is_empty())
+    }
+
+    fn own_topology_of_role(&self, role: &Role, notes: &mut Vec<EventNote>) -> Option<Fields> {
+        let on_its_pods = |notes| Some(self.format?.of_one_role(&role.annotations, notes));
         let fields = self
-            .snapshot
-            .format
-            .topology_of_own_keys(annotations, notes);
-        (!fields.is_empty()).then_some(fields)
+            .own_topology(&role.topology, notes)
+            .or_else(|| on_its_pods(notes));
+        fields.filter(|fields| !fields.is_empty())
     }
 
     fn topology_of_pods(
         &self,
+        roles: &[GangRole<'_>],
         sources: &HintSources<'_>,
         notes: &mut Vec<EventNote>,
     ) -> Option<Fields> {
-        // The pods of one owner differ only while its template changes, and then the sample has the newest.
-        let has_unlike_pods = self.roles.is_some() || self.is_named();
-        let pods = if has_unlike_pods {
-            sources.pods
-        } else {
-            std::slice::from_ref(&sources.pod)
-        };
-        // Keys that the rule has read for one role alone say nothing about the gang.
-        let roles = self.roles.iter().flat_map(|roles| &roles.set.roles);
-        let of_roles: Vec<_> = roles
-            .filter_map(|role| self.own_topology(&role.topology, notes))
+        // Keys that speak for one role alone say nothing about the gang.
+        let of_roles: Vec<_> = (roles.iter())
+            .filter_map(|role| self.own_topology_of_role(&role.role, notes))
             .collect();
 
-        let all = pods
+        let all = sources
+            .pods
             .iter()
             .filter_map(|pod| self.own_topology(&pod.metadata.annotations, notes));
         let of_gang: Vec<_> = all.filter(|fields| !of_roles.contains(fields)).collect();
@@ -197,19 +250,14 @@ impl Gang<'_> {
         };
 
         let mut all_keys = GANG_KEYS.into_iter().chain(REPLICA_KEYS);
-        if !self.is_named()
+        if self.kind != GangKind::Named
             && let Some(key) = all_keys.find(|key| is_on_pod(key) && !is_on_owner(key))
         {
             notes.push(EventReason::TopologyIgnored.note(format!(
                 "{key} is on the pod template, where it has no effect; move it to the workload's own annotations"
             )));
         }
-        let has_replicas = self.has_replica_label()
-            || self
-                .snapshot
-                .workload
-                .info()
-                .is_some_and(|info| info.has_several_gangs);
+        let has_replicas = self.has_replica_label() || self.has_several_gangs();
         if !has_replicas && let Some(key) = REPLICA_KEYS.into_iter().find(|key| is_on_owner(key)) {
             notes.push(EventReason::TopologyIgnored.note(format!(
                 "{key} is ignored, because no rule tells this workload's replicas apart; \

@@ -1,4 +1,4 @@
-//! The difference between a stored group and the desired one, within the fields that we own.
+//! The third stage of a plan: the difference between the stored group and the desired one, within the fields that we own.
 
 use crate::record::{FieldPath, FieldValue, Fields, GroupSpec};
 use crate::{FormatInfo, Quantity, Text, keys};
@@ -93,6 +93,12 @@ impl Change {
             labels: stored_values(&self.labels, &stored.metadata.labels),
             annotations: stored_values(&self.annotations, &stored.metadata.annotations),
         }
+    }
+
+    /// Returns whether the change asks for a topology. Every format keeps that in an object of its own, and nothing else.
+    pub(crate) fn sets_topology(&self) -> bool {
+        let mut fields = self.fields.iter();
+        fields.any(|(path, value)| path.parent.is_some() && value.is_some())
     }
 
     /// Returns the fields that a group has once this change is made.

@@ -1,37 +1,60 @@
 //! Chooses a group's queue, and says when a waiting group may move to another.
 
-use super::gang::Gang;
+use crate::context::Context;
+use crate::event::{EventNote, EventReason};
+use crate::format::Queues;
+use crate::gang::{Gang, GangKind};
+use crate::hints::{HintSources, Hints};
+use crate::keys;
+use crate::policy::{Policy, QueueSource};
+use crate::reasons::QueueReason;
 use crate::record::{Metadata, PodGroup, WorkloadInfo};
-use crate::{
-    EventNote, EventReason, HintSources, Hints, NamespaceQueue, QueueReason, QueueSource, Text,
-    keys, quoted,
-};
+use crate::snapshot::{NamespaceQueue, Snapshot};
+use crate::text::{Text, quoted};
 use std::collections::BTreeSet;
 
-impl Gang<'_> {
-    /// Returns the queue that the group should have. `None` leaves the choice to the CRD's default.
-    pub fn queue(
-        &self,
-        sources: &HintSources<'_>,
-        hints: &Hints,
-        notes: &mut Vec<EventNote>,
-    ) -> (Option<Text>, QueueReason) {
-        if !self.snapshot.format.info().has_queues {
-            return (None, QueueReason::NoQueues);
-        }
-        let (queue, reason) = self.choose_queue(sources, hints);
-        self.warn_of_ignored_queue(queue.as_deref(), reason, notes);
-        self.warn_of_disagreeing_pods(sources, queue.as_deref(), notes);
-        match self.snapshot.stored {
-            Some(stored)
-                if !self.is_same_queue(stored, queue.as_deref()) && !self.may_move(stored) =>
-            {
-                (stored.spec.queue.clone(), QueueReason::StoredGroup)
-            }
-            _ => (queue, reason),
-        }
+/// Returns the queue that the group should have. `None` leaves the choice to the CRD's default.
+pub(super) fn choose(
+    context: &Context<'_>,
+    gang: &Gang<'_>,
+    sources: &HintSources<'_>,
+    hints: &Hints,
+    notes: &mut Vec<EventNote>,
+) -> (Option<Text>, QueueReason) {
+    let Some(queues) = &context.snapshot.format.info().queues else {
+        return (None, QueueReason::NoQueues);
+    };
+    let chooser = Chooser {
+        snapshot: context.snapshot,
+        policy: context.policy,
+        owners: &context.owners,
+        queues,
+    };
+    let (queue, reason) = chooser.choose_queue(sources, hints);
+    chooser.warn_of_ignored_queue(queue.as_deref(), reason, notes);
+    // The pods of one owner differ only while its template changes, which is no mistake.
+    if gang.kind != GangKind::Owner {
+        chooser.warn_of_disagreeing_pods(sources, queue.as_deref(), notes);
     }
+    match context.snapshot.stored {
+        Some(stored)
+            if !chooser.is_same_queue(stored, queue.as_deref())
+                && !chooser.may_move(stored, gang) =>
+        {
+            (stored.spec.queue.clone(), QueueReason::StoredGroup)
+        }
+        _ => (queue, reason),
+    }
+}
 
+struct Chooser<'a> {
+    snapshot: &'a Snapshot<'a>,
+    policy: &'a Policy,
+    owners: &'a [&'a WorkloadInfo],
+    queues: &'a Queues,
+}
+
+impl Chooser<'_> {
     fn choose_queue(
         &self,
         sources: &HintSources<'_>,
@@ -54,7 +77,7 @@ impl Gang<'_> {
         match found {
             Some((queue, reason)) => (Some(queue), reason),
             None => {
-                let fallback = self.snapshot.format.info().fallback_queue;
+                let fallback = self.queues.fallback;
                 (fallback.map(Text::from), QueueReason::SchedulerDefault)
             }
         }
@@ -72,7 +95,7 @@ impl Gang<'_> {
                 QueueReason::Annotation(QueueSource::Operator),
             ))
         };
-        let mut owners = self.owners.all.iter();
+        let mut owners = self.owners.iter();
         match (source, self.snapshot.namespace_queue) {
             (QueueSource::Pod, _) => sources
                 .pod_metadata()
@@ -97,12 +120,12 @@ impl Gang<'_> {
     }
 
     /// A group moves only while it holds no node, and only out of a queue that we wrote. So a hand edit is kept.
-    fn may_move(&self, stored: &PodGroup) -> bool {
+    fn may_move(&self, stored: &PodGroup, gang: &Gang<'_>) -> bool {
         let Some(written) = stored.annotation(keys::WRITTEN_QUEUE) else {
             return false;
         };
         self.is_same_queue(stored, Some(written).filter(|queue| !queue.is_empty()))
-            && self.counts.scheduled == 0
+            && gang.counts.scheduled == 0
             && self.snapshot.namespace_queue != NamespaceQueue::Unknown
     }
 
@@ -118,7 +141,7 @@ impl Gang<'_> {
             .and_then(|stored| stored.spec.queue.as_deref());
         let is_ignored = |requested: &&str| chosen != Some(requested) && stored != Some(requested);
         let looks_at = |source| self.policy.queue_from.contains(&source);
-        let owners = || self.owners.all.iter();
+        let owners = || self.owners.iter();
 
         let annotated = owners().find_map(|owner| annotated_queue(&owner.metadata));
         let in_spec = owners().find_map(|owner| owner.queue.as_deref());
@@ -151,17 +174,13 @@ impl Gang<'_> {
         notes.push(EventReason::QueueIgnored.note(message));
     }
 
-    /// The pods of one owner differ only while its template changes, which is no mistake.
     fn warn_of_disagreeing_pods(
         &self,
         sources: &HintSources<'_>,
         chosen: Option<&str>,
         notes: &mut Vec<EventNote>,
     ) {
-        if self.roles.is_none() && !self.is_named() {
-            return;
-        }
-        let label = self.snapshot.format.info().queue_label;
+        let label = self.queues.label;
         let queues: BTreeSet<&str> = sources
             .pod_metadata()
             .filter_map(|pod| {

@@ -1,0 +1,54 @@
+//! Tells a workload about the roles that its gang does not wait for, or may wait for in vain.
+
+use crate::event::{EventNote, EventReason};
+use crate::gang::{GangRole, LeftOut, Turn};
+use crate::keys;
+use crate::text::quoted;
+
+/// Adds at most one note of each kind, so that a workload with many roles does not flood its events.
+pub(super) fn warn(roles: &[GangRole<'_>], notes: &mut Vec<EventNote>) {
+    notes.extend(roles.iter().find_map(note_on_left_out_role));
+    notes.extend(note_on_missing_scheduler(roles));
+}
+
+/// A webhook may still set the scheduler, so a template without one is no proof that the role will not join.
+fn note_on_missing_scheduler(roles: &[GangRole<'_>]) -> Option<EventNote> {
+    let scheduler_of = |role: &GangRole<'_>| Some(role.role.template.as_ref()?.scheduler.clone());
+    let with_members = roles.iter().filter(|role| !role.members.is_empty());
+    let schedulers: Vec<_> = with_members.filter_map(scheduler_of).collect();
+    if schedulers.iter().any(|name| name.is_empty()) {
+        return None;
+    }
+    let scheduler = schedulers.first()?;
+    let absent = roles.iter().filter(|role| role.is_current()).find(|role| {
+        let names_none = scheduler_of(role).is_some_and(|name| name.is_empty());
+        names_none && role.members.is_empty() && role.required() > 0
+    })?;
+    Some(EventReason::GangCannotForm.note(format!(
+        "the gang waits for the role {}, whose pod template has no schedulerName; \
+             set it to {}, or to default-scheduler to leave the role out of the gang",
+        quoted(&absent.role.name),
+        quoted(scheduler)
+    )))
+}
+
+fn note_on_left_out_role(role: &GangRole<'_>) -> Option<EventNote> {
+    let Turn::Never(reason) = role.turn else {
+        return None;
+    };
+    if role.is_finished() {
+        return None;
+    }
+    let cause_and_fix = match reason {
+        LeftOut::OtherScheduler => format!(
+            "its schedulerName is {}; give all roles the same one",
+            quoted(&role.role.template.as_ref()?.scheduler)
+        ),
+        LeftOut::OptedOut => format!("it has the annotation {}; remove that", keys::SKIP),
+        LeftOut::OwnGroup => "its pod template names a group of its own; remove that".into(),
+    };
+    Some(EventReason::RoleLeftOut.note(format!(
+        "the gang starts without the role {}, because {cause_and_fix} if the roles have to start together",
+        quoted(&role.role.name)
+    )))
+}

@@ -1,0 +1,77 @@
+//! Tells a workload what its gang needs and its group cannot express.
+
+use crate::event::{EventNote, EventReason};
+use crate::format::FormatInfo;
+use crate::gang::{Gang, GangRole, Need};
+use crate::record::{FieldPath, Start};
+use crate::text::quoted;
+use std::collections::BTreeSet;
+
+pub(super) fn warn(
+    gang: &Gang<'_>,
+    unmet: &BTreeSet<Need>,
+    unsupported: &BTreeSet<FieldPath>,
+    format: &FormatInfo,
+    notes: &mut Vec<EventNote>,
+) {
+    if unsupported.is_empty() {
+        notes.extend(
+            unmet
+                .iter()
+                .filter_map(|need| note_on_loss(gang, *need, format)),
+        );
+    } else if !gang.needs().is_empty() {
+        let names: Vec<_> = unsupported.iter().map(|path| path.name).collect();
+        notes.push(EventReason::GangNotWhole.note(format!(
+            "the PodGroup CRD cannot store spec.{}, so this gang may start in part or outside its topology, or fail to grow; \
+             upgrade the scheduler and its CRD, which takes effect for new groups",
+            names.join(" or spec.")
+        )));
+    }
+}
+
+/// Returns a note if the loss can still lead to a partial start.
+fn note_on_loss(gang: &Gang<'_>, need: Need, format: &FormatInfo) -> Option<EventNote> {
+    let is_at_risk = |role: &&GangRole<'_>| {
+        let scheduled = role.counts.scheduled;
+        let has_more_pods_than = |pods| role.is_open_ended || pods < role.remaining();
+        match need {
+            Need::RoleMinimums => role.is_current() && scheduled < role.minimum,
+            Need::WholeReplicas => {
+                gang.needs_whole_replicas(role) && has_more_pods_than(scheduled.max(role.minimum))
+            }
+            Need::Topology => role.has_topology() && has_more_pods_than(scheduled),
+            // A later stage needs no structure to be whole, because `minMember` rises for it.
+            Need::LaterRoles => {
+                role.is_later_gang()
+                    && role.role.starts == Start::OnceOthersRun
+                    && scheduled < role.minimum
+            }
+        }
+    };
+    let role = quoted(&gang.active_roles().find(is_at_risk)?.role.name);
+    let loss_and_fix = match need {
+        Need::Topology => {
+            return Some(EventReason::TopologyIgnored.note(format!(
+                "the topology of the role {role} is ignored, because its group cannot hold it now; \
+                     create the workload again, or ask for one topology for the whole gang"
+            )));
+        }
+        Need::RoleMinimums => format!(
+            "counts only the gang's total here, so the gang may start without the role {role}; \
+                 raise the minimum to all of the workload's pods"
+        ),
+        Need::WholeReplicas => format!(
+            "cannot keep a spare replica whole, so the role {role} may get part of one; \
+                 raise the minimum to all of its replicas"
+        ),
+        Need::LaterRoles => format!(
+            "schedules the pods of the role {role} one by one, because they come once others run; \
+                 have all roles start together"
+        ),
+    };
+    Some(EventReason::GangNotWhole.note(format!(
+        "the {} format {loss_and_fix}, or use Volcano v1.14 or later",
+        format.name
+    )))
+}
