@@ -15,14 +15,15 @@
   # A minimum below the total may spare workers, but never the roles that coordinate them.
   # Only an MPIJob's workers default to 0.
   roles: |
-    object.spec.filter(key, key.endsWith('ReplicaSpecs')).map(key,
-      object.spec[key].map(role, role).sort().map(role, {
+    cel.bind(key, object.spec.filter(key, key.endsWith('ReplicaSpecs'))[0],
+    cel.bind(specs, object.spec[key],
+    specs.map(role, role).sort().map(role,
+      cel.bind(count, specs[role].?replicas.orValue(key == 'mpiReplicaSpecs' && role == 'Worker' ? 0 : 1), {
         'name': role,
-        'template': object.spec[key][role].?template.orValue(null),
-        'count': object.spec[key][role].?replicas.orValue(key == 'mpiReplicaSpecs' && role == 'Worker' ? 0 : 1),
-        'min': role in ['Chief', 'Launcher', 'Master', 'PS'] ? object.spec[key][role].?replicas.orValue(1) : null
-      })
-    )[0]
+        'template': specs[role].?template.orValue(null),
+        'count': count,
+        'min': role in ['Chief', 'Launcher', 'Master', 'PS'] ? count : null
+      }))))
   minResources: object.spec.?runPolicy.?schedulingPolicy.?minResources.orValue(null)
   size: object.spec.?runPolicy.?schedulingPolicy.?minAvailable.or(object.spec.?elasticPolicy.?minReplicas).orValue(null)
   queue: object.spec.?runPolicy.?schedulingPolicy.?queue.orValue(null)

@@ -10,11 +10,17 @@
     maxSizeAnnotation: leaderworkerset.sigs.k8s.io/size
   # Under LeaderReady or exclusive topology, workers are created only after the leader is placed.
   roles: |
-    [object.spec.leaderWorkerTemplate].map(group, [
-      {'name': '0', 'count': 1, 'template': group.?leaderTemplate.or(group.?workerTemplate).orValue(null)},
-      {'name': '*', 'count': group.?size.orValue(1) - 1, 'template': group.?workerTemplate.orValue(null), 'starts':
-        object.spec.?startupPolicy.orValue('') == 'LeaderReady'
-          || 'leaderworkerset.sigs.k8s.io/exclusive-topology' in object.metadata.?annotations.orValue({})
-        ? 'onceOthersRun' : 'now'}
-    ])[0]
+    cel.bind(group, object.spec.leaderWorkerTemplate,
+    cel.bind(workersWait, object.spec.?startupPolicy.orValue('') == 'LeaderReady'
+      || object.metadata.?annotations[?'leaderworkerset.sigs.k8s.io/exclusive-topology'].hasValue(),
+    [{
+      'name': '0',
+      'template': group.?leaderTemplate.or(group.?workerTemplate).orValue(null),
+      'count': 1
+    }, {
+      'name': '*',
+      'template': group.?workerTemplate.orValue(null),
+      'count': group.?size.orValue(1) - 1,
+      'starts': workersWait ? 'onceOthersRun' : 'now'
+    }]))
   idle: object.spec.?replicas.orValue(1) == 0

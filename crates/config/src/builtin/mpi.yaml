@@ -8,16 +8,16 @@
     roleLabel: training.kubeflow.org/job-role
     areRecreated: true
   roles: |
-    [object.spec.?launcherCreationPolicy.orValue('') == 'WaitForWorkersReady'].map(launcherWaits,
-      (launcherWaits ? ['Worker', 'Launcher'] : ['Launcher', 'Worker'])
-        .filter(role, role in object.spec.mpiReplicaSpecs).map(role, {
-          'name': role,
-          'template': object.spec.mpiReplicaSpecs[role].?template.orValue(null),
-          'count': object.spec.mpiReplicaSpecs[role].?replicas.orValue(role == 'Launcher' ? 1 : 0),
-          'min': role == 'Launcher' ? 1 : null,
-          'starts': role == 'Launcher' && launcherWaits ? 'onceOthersRun' : 'now'
-        })
-    )[0]
+    cel.bind(specs, object.spec.mpiReplicaSpecs,
+    cel.bind(launcherWaits, object.spec.?launcherCreationPolicy.orValue('') == 'WaitForWorkersReady',
+    cel.bind(order, launcherWaits ? ['Worker', 'Launcher'] : ['Launcher', 'Worker'],
+    order.filter(role, role in specs).map(role, {
+      'name': role,
+      'template': specs[role].?template.orValue(null),
+      'count': specs[role].?replicas.orValue(role == 'Launcher' ? 1 : 0),
+      'min': role == 'Launcher' ? 1 : null,
+      'starts': role == 'Launcher' && launcherWaits ? 'onceOthersRun' : 'now'
+    }))))
   minResources: object.spec.?runPolicy.?schedulingPolicy.?minResources.orValue(null)
   size: object.spec.?runPolicy.?schedulingPolicy.?minAvailable.orValue(null)
   queue: object.spec.?runPolicy.?schedulingPolicy.?queue.orValue(null)
