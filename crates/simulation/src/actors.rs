@@ -1,10 +1,10 @@
-//! What everyone but our controller does: users, other controllers, kubelets and the scheduler.
+//! What everyone but our controller does: users, other controllers and kubelets.
 
 use crate::cluster::{Cluster, GROUPS, PODS, Revision};
 use crate::controllers::{owner_references, terminate};
 use crate::workload::{
-    DEPLOYMENT_REPLICAS, GANG, JOB_COMPLETIONS, KEEP_PARTIAL, MIN_MEMBER, NAMESPACES, PAUSED, Slot,
-    Workload,
+    DEPLOYMENT_REPLICAS, GANG, JOB_BACKOFF_LIMIT, JOB_COMPLETIONS, KEEP_PARTIAL, MIN_MEMBER,
+    NAMESPACES, PAUSED, Slot, Workload,
 };
 use serde_json::{Value, json};
 use std::rc::Rc;
@@ -24,16 +24,22 @@ pub enum Act {
     },
     /// The workload's controller does one round. For pods without an owner, a user adds one.
     Sync(Workload),
-    SchedulePod(usize),
+    /// A user changes a StatefulSet's pod template, which starts a rollout.
+    ChangeTemplate(Workload),
+    /// A running pod's node fails, and no other node is free.
+    LoseNode(usize),
     SucceedPod(usize),
     FailPod(usize),
     TerminatePod(usize),
     RemovePod(usize),
     /// A user copies a pod, with its mark, into the other namespace.
     CopyPod(usize),
-    /// The running pods of a Pipeline all succeed.
+    /// The workload's running pods all succeed.
     FinishStage(Workload),
+    /// A workload that never finishes has all its running pods deleted, and they exit with 0.
+    Restart(Workload),
     SetGpus(u64),
+    SetQueueLimit(u64),
     CollectGarbage,
     DeleteGroup(usize),
     ResizeGroup(usize),
@@ -54,6 +60,9 @@ impl Cluster {
                 replicas,
                 gang,
             } if workload.slot == Slot::Pipeline => self.scale_pipeline(workload, replicas, gang),
+            Act::Scale { workload, gang, .. } if workload.slot == Slot::Serving => {
+                self.create_serving(workload, gang == 1)
+            }
             Act::Scale {
                 workload,
                 replicas,
@@ -64,8 +73,23 @@ impl Cluster {
                 self.add_bare_pod(workload)
             }
             Act::Sync(workload) => self.sync(workload),
-            Act::SchedulePod(n) => {
-                self.tamper_with_one(PODS, n, |pod| pod["spec"]["nodeName"] = "node".into())
+            Act::ChangeTemplate(workload) => {
+                let revision = self.version().to_string();
+                if let Some(set) = self
+                    .get_workload(workload)
+                    .filter(|_| workload.slot == Slot::Stateful)
+                {
+                    self.edit(&set, |set| {
+                        set["status"]["updateRevision"] = revision.into()
+                    });
+                }
+            }
+            Act::LoseNode(n) => {
+                let mut running = self.all(PODS);
+                running.retain(|pod| pod.is_running());
+                if let Some(pod) = running.get(n % running.len().max(1)) {
+                    self.lose_node_of(pod);
+                }
             }
             Act::SucceedPod(n) => self.finish_one(n, "Succeeded"),
             Act::FailPod(n) => self.finish_one(n, "Failed"),
@@ -77,6 +101,14 @@ impl Cluster {
                     self.finish_pod(&pod, "Succeeded");
                 }
             }
+            Act::Restart(workload) => {
+                for pod in self.pods_of(workload) {
+                    if pod.is_running() && !pod.slot.runs_to_completion() {
+                        let stopping = self.edit(&pod, terminate);
+                        self.finish_pod(&stopping, "Succeeded");
+                    }
+                }
+            }
             Act::KeepPartial(workload) => {
                 if let Some(object) = self.get_workload(workload) {
                     self.edit(&object, |object| {
@@ -85,6 +117,7 @@ impl Cluster {
                 }
             }
             Act::SetGpus(gpus) => self.gpus = gpus,
+            Act::SetQueueLimit(gpus) => self.queue_limit = Some(gpus),
             Act::CollectGarbage => self.collect_garbage(),
             Act::DeleteGroup(n) => self.delete_one(GROUPS, n),
             Act::ResizeGroup(n) => {
@@ -102,26 +135,21 @@ impl Cluster {
         }
     }
 
-    /// Lets everyone else finish what they were doing, until nothing changes any more.
-    pub fn catch_up(&mut self) {
-        loop {
-            let version_before = self.version();
-            for pod in self.all(PODS).iter().filter(|pod| pod.is_terminating()) {
-                self.delete(pod);
-            }
-            for group in self.all(GROUPS).iter().filter(|group| group.is_paused()) {
-                self.edit(group, |group| {
-                    group["metadata"]["annotations"][PAUSED] = "false".into()
-                });
-            }
-            for workload in Workload::all() {
-                self.sync(workload);
-            }
-            self.collect_garbage();
-            if self.version() == version_before {
-                return;
-            }
+    pub fn remove_terminating_pods(&mut self) {
+        for pod in self.all(PODS).iter().filter(|pod| pod.is_terminating()) {
+            self.delete(pod);
         }
+    }
+
+    pub fn resume(&mut self, group: &Rc<Revision>) {
+        self.edit(group, |group| {
+            group["metadata"]["annotations"][PAUSED] = "false".into()
+        });
+    }
+
+    pub fn lose_node_of(&mut self, pod: &Revision) {
+        self.delete(pod);
+        self.gpus = self.gpus_in_use(pod.namespace);
     }
 
     fn pick(&self, resource: &str, n: usize) -> Option<Rc<Revision>> {
@@ -135,11 +163,11 @@ impl Cluster {
         }
     }
 
-    /// A Pipeline's objects are spared, because no controller could keep a gang whole against such an edit.
+    /// A group with roles is spared, because no controller could keep a gang whole against such an edit.
     fn tamper_with_one(&mut self, resource: &str, n: usize, change: impl FnOnce(&mut Value)) {
         if self
             .pick(resource, n)
-            .is_some_and(|object| !object.is_of_pipeline())
+            .is_some_and(|object| !object.has_roles())
         {
             self.edit_one(resource, n, change);
         }
@@ -159,7 +187,7 @@ impl Cluster {
 
     fn finish_pod(&mut self, pod: &Rc<Revision>, phase: &str) {
         let can_succeed =
-            pod.workload().slot.can_succeed() || (pod.is_of_pipeline() && pod.is_scheduled());
+            pod.is_scheduled() && (pod.slot.runs_to_completion() || pod.is_terminating());
         if !pod.has_finished() && (phase == "Failed" || can_succeed) {
             let not_ready =
                 json!({"type": "Ready", "status": "False", "lastTransitionTime": self.timestamp()});
@@ -178,19 +206,40 @@ impl Cluster {
             "replicas": replicas,
             "parallelism": replicas,
             "completions": JOB_COMPLETIONS,
+            "backoffLimit": JOB_BACKOFF_LIMIT,
+            "podReplacementPolicy": "TerminatingOrFailed",
+            "sizeOnPods": gang.to_string(),
             "podManagementPolicy": "Parallel",
             "template": {"spec": {"schedulerName": self.scheduler.name}},
         });
         let annotations =
             json!({MIN_MEMBER: gang.to_string(), format!("volcano.sh/note-{gang}"): "inherited"});
+        let suite = self.get("suites", workload.namespace, workload.slot.name());
         if let Some(existing) = self.get_workload(workload) {
+            if let Some(suite) = suite {
+                self.edit(&suite, |suite| suite["spec"]["replicas"] = replicas.into());
+            }
             self.edit(&existing, |object| {
+                // A Job's pod template cannot be changed.
+                let size_on_pods = object["spec"]["sizeOnPods"].take();
                 object["spec"] = spec;
+                object["spec"]["sizeOnPods"] = size_on_pods;
                 object["metadata"]["annotations"] = annotations;
             });
             return;
         }
         let mut object = json!({"metadata": {"name": workload.slot.name(), "annotations": annotations}, "spec": spec});
+        if workload.slot == Slot::Stateful {
+            object["status"]["updateRevision"] = "first".into();
+        }
+        if workload.slot == Slot::Suite {
+            let suite =
+                json!({"metadata": {"name": workload.slot.name()}, "spec": {"replicas": replicas}});
+            if let Some(suite) = self.create("suites", workload.namespace, suite) {
+                object["metadata"]["ownerReferences"] =
+                    owner_references("example.com/v1", "Suite", &suite);
+            }
+        }
         if matches!(workload.slot, Slot::Old | Slot::New) {
             let deployment =
                 json!({"metadata": {"name": "web"}, "spec": {"replicas": DEPLOYMENT_REPLICAS}});
@@ -222,7 +271,12 @@ impl Cluster {
         let Some(mut owner) = self.get_workload(workload) else {
             return;
         };
-        if orphan && !matches!(workload.slot, Slot::Fleet | Slot::Pipeline) {
+        if orphan
+            && !matches!(
+                workload.slot,
+                Slot::Fleet | Slot::Suite | Slot::Pipeline | Slot::Serving
+            )
+        {
             owner = self.edit(&owner, terminate);
             for dependent in [self.all(PODS), self.all(GROUPS)].concat() {
                 if dependent.owner_uid() == Some(owner.uid()) {
@@ -233,6 +287,9 @@ impl Cluster {
             }
         }
         self.delete(&owner);
+        if let Some(suite) = self.get("suites", workload.namespace, workload.slot.name()) {
+            self.delete(&suite);
+        }
     }
 
     fn add_bare_pod(&mut self, workload: Workload) {
@@ -257,7 +314,7 @@ impl Cluster {
     fn copy_pod(&mut self, n: usize) {
         let Some(original) = self
             .pick(PODS, n)
-            .filter(|pod| !matches!(pod.workload().slot, Slot::Unserved | Slot::Pipeline))
+            .filter(|pod| pod.slot != Slot::Unserved && !pod.has_roles())
         else {
             return;
         };

@@ -3,6 +3,7 @@
 use crate::Scheduler;
 use crate::workload::{MIN_MEMBER, NAMESPACES, PAUSED, Slot, Workload};
 use podgroup_config::Settings;
+use podgroup_index::Index;
 use podgroup_wire::Object;
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -12,10 +13,18 @@ use std::sync::Arc;
 pub const GROUPS: &str = "podgroups";
 pub const PODS: &str = "pods";
 
+pub type Pods = Vec<Rc<Revision>>;
+
+pub fn gpus<'a>(pods: impl IntoIterator<Item = &'a Rc<Revision>>) -> u64 {
+    pods.into_iter().map(|pod| pod.gpus()).sum()
+}
+
 /// One version of an object.
 pub struct Revision {
     pub resource: &'static str,
     pub namespace: &'static str,
+    /// The slot that a pod's label names.
+    pub slot: Slot,
     pub version: u64,
     /// This version records the object's deletion.
     pub is_deleted: bool,
@@ -36,8 +45,9 @@ impl Revision {
         self.value["metadata"]["ownerReferences"][0]["uid"].as_str()
     }
 
-    pub fn is_of_pipeline(&self) -> bool {
-        self.value["metadata"]["ownerReferences"][0]["kind"] == "Pipeline"
+    pub fn has_roles(&self) -> bool {
+        let kind = self.value["metadata"]["ownerReferences"][0]["kind"].as_str();
+        matches!(kind, Some("Pipeline" | "Serving"))
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {
@@ -82,12 +92,9 @@ impl Revision {
     // The rest are for pods.
 
     pub fn workload(&self) -> Workload {
-        let slot = Slot::ALL
-            .into_iter()
-            .find(|slot| self.label("slot") == Some(slot.name()));
         Workload {
             namespace: self.namespace,
-            slot: slot.unwrap_or(Slot::Bare),
+            slot: self.slot,
         }
     }
 
@@ -106,6 +113,27 @@ impl Revision {
     pub fn is_scheduled(&self) -> bool {
         self.value["spec"]["nodeName"].is_string()
     }
+
+    pub fn is_running(&self) -> bool {
+        !self.is_deleted && self.is_live() && self.is_scheduled()
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.is_live() && !self.is_scheduled()
+    }
+
+    pub fn holds_node(&self) -> bool {
+        self.is_scheduled() && !self.has_finished()
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.value["status"]["conditions"][0]["reason"] == "Unschedulable"
+    }
+
+    pub fn gpus(&self) -> u64 {
+        let amount = self.value["spec"]["containers"][0]["resources"]["requests"]["cpu"].as_str();
+        amount.and_then(|text| text.parse().ok()).unwrap_or(0)
+    }
 }
 
 #[derive(Clone)]
@@ -113,8 +141,12 @@ pub struct Cluster {
     pub scheduler: &'static Scheduler,
     /// The settings of the admission webhook, while it is on.
     pub webhook: Option<Arc<Settings>>,
-    /// The number of GPUs that each namespace has for its Pipeline.
+    /// The caches in which the webhook looks a new pod's sub-group up.
+    pub webhook_caches: Option<Index>,
+    /// The number of GPUs that each namespace's nodes have.
     pub gpus: u64,
+    /// The number of GPUs that each namespace's queue allows.
+    pub queue_limit: Option<u64>,
     /// The current version of each object, by resource, namespace and name.
     objects: BTreeMap<(&'static str, &'static str, String), Rc<Revision>>,
     /// Every version so far. The one with version `n` is at position `n - 1`.
@@ -128,7 +160,9 @@ impl Cluster {
         Self {
             scheduler,
             webhook: None,
-            gpus: 4,
+            webhook_caches: None,
+            gpus: 6,
+            queue_limit: None,
             objects: BTreeMap::new(),
             log: Vec::new(),
             restores: 0,
@@ -185,6 +219,21 @@ impl Cluster {
         )
     }
 
+    /// Returns whether the workload has never existed, and has never had a pod.
+    pub fn is_new(&self, workload: Workload) -> bool {
+        let is_its = |object: &Rc<Revision>| {
+            object.namespace == workload.namespace
+                && object.name().starts_with(workload.slot.name())
+        };
+        !self.log.iter().any(is_its) && workload.sibling().is_none()
+    }
+
+    /// Returns the first version of an object.
+    pub fn at_birth<'a>(&'a self, object: &'a Revision) -> &'a Revision {
+        let first = self.log.iter().find(|old| old.uid() == object.uid());
+        first.map_or(object, |first| first)
+    }
+
     /// Returns a resource's objects in all namespaces.
     pub fn all(&self, resource: &str) -> Vec<Rc<Revision>> {
         self.everything()
@@ -193,13 +242,22 @@ impl Cluster {
             .collect()
     }
 
-    pub fn everything(&self) -> impl Iterator<Item = &Rc<Revision>> {
+    pub fn everything(&self) -> impl Iterator<Item = &Rc<Revision>> + Clone {
         self.objects.values()
     }
 
-    pub fn pods_of(&self, workload: Workload) -> Vec<Rc<Revision>> {
+    pub fn all_in<'a>(
+        &'a self,
+        resource: &'a str,
+        namespace: &'a str,
+    ) -> impl Iterator<Item = &'a Rc<Revision>> {
         self.everything()
-            .filter(|object| object.resource == PODS && object.workload() == workload)
+            .filter(move |object| object.resource == resource && object.namespace == namespace)
+    }
+
+    pub fn pods_of(&self, workload: Workload) -> Pods {
+        let pods = self.all_in(PODS, workload.namespace);
+        pods.filter(|pod| pod.slot == workload.slot)
             .cloned()
             .collect()
     }
@@ -258,7 +316,11 @@ impl Cluster {
     ) -> Rc<Revision> {
         let version = self.version() + 1;
         value["metadata"]["resourceVersion"] = version.to_string().into();
+        let slot = Slot::ALL
+            .into_iter()
+            .find(|slot| value["metadata"]["labels"]["slot"] == slot.name());
         let revision = Rc::new(Revision {
+            slot: slot.unwrap_or(Slot::Bare),
             resource,
             namespace,
             version,

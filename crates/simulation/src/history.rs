@@ -17,11 +17,11 @@ pub fn check(setup: &Setup, seed: u64) -> Checked {
             let end = (start + length).min(steps.len());
             let shorter = [&steps[..start], &steps[end..]].concat();
             match run(setup, &shorter) {
-                Ok(()) => start = end,
-                Err(still_broken) => {
+                Err(still_broken) if words(&still_broken) == words(&broken) => {
                     steps = shorter;
                     broken = still_broken;
                 }
+                _ => start = end,
             }
         }
     }
@@ -31,6 +31,12 @@ pub fn check(setup: &Setup, seed: u64) -> Checked {
         setup.scheduler.name,
         lines.join("\n")
     ))
+}
+
+/// A shorter history has to break the same promise, though its numbers and names may differ.
+fn words(report: &str) -> Vec<&str> {
+    let is_plain = |word: &&str| !word.contains(|character: char| character.is_ascii_digit());
+    report.split(' ').filter(is_plain).collect()
 }
 
 /// Runs the history of one seed. An error has only the broken promise.
@@ -78,28 +84,33 @@ pub fn explore(
     Ok(orders.max(1))
 }
 
+const CATCH_UP: [Step; 2] = [
+    Step::Elect {
+        replica: 0,
+        fault: Fault::None,
+        is_slow: false,
+    },
+    Step::RunFreely(0),
+];
+
 fn draw_history(rng: &mut Rng) -> Vec<Step> {
     let workloads = draw_workloads(rng);
-    let has_fleet = workloads
+    let has_switchable_rule = workloads
         .iter()
-        .any(|workload| workload.slot == Slot::Fleet);
-    let mut steps = vec![
-        Step::Elect {
-            replica: 0,
-            fault: Fault::None,
-            is_slow: false,
-        },
-        Step::RunFreely(0),
-    ];
+        .any(|workload| matches!(workload.slot, Slot::Fleet | Slot::Pipeline));
+    let mut steps = Vec::from(CATCH_UP);
     if rng.bool() {
         steps.push(Step::ToggleWebhook);
     }
-    if rng.bool() {
+    if rng.u8(..4) > 0 {
         steps.push(Step::ToggleEviction);
+    }
+    if rng.bool() {
+        steps.extend(draw_calm_steps(rng, &workloads));
     }
     // One replica gets most of the steps. Otherwise neither would get far.
     let mut busy_replica = 0;
-    for _ in 0..rng.usize(40..400) {
+    for _ in 0..rng.usize(..300) {
         let replica = if rng.u8(..8) == 0 {
             1 - busy_replica
         } else {
@@ -136,7 +147,7 @@ fn draw_history(rng: &mut Rng) -> Vec<Step> {
                     gracefully: rng.bool(),
                 }
             }
-            189 if has_fleet => Step::ToggleFleetRule,
+            189 if has_switchable_rule => Step::ToggleRules,
             190 => Step::ToggleWebhook,
             191 if rng.u8(..4) == 0 => Step::ToggleEviction,
             192 if rng.u8(..4) == 0 => Step::Restore {
@@ -150,11 +161,40 @@ fn draw_history(rng: &mut Rng) -> Vec<Step> {
     steps
 }
 
+/// Draws steps in which the controller mostly keeps up, so that gangs get to run, grow, roll and break.
+fn draw_calm_steps(rng: &mut Rng, workloads: &[Workload]) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for &workload in workloads {
+        let replicas = rng.u64(1..4);
+        steps.push(Step::Others(Act::Scale {
+            workload,
+            replicas,
+            gang: rng.u64(1..=replicas + 1),
+        }));
+    }
+    for _ in 0..rng.usize(4..24) {
+        // An owner that does not sync is in its back-off.
+        for &workload in workloads.iter().filter(|_| rng.u8(..5) > 0) {
+            steps.push(Step::Others(Act::Sync(workload)));
+        }
+        steps.extend(CATCH_UP);
+        steps.push(Step::Wait {
+            millis: pick(rng, &[300, 3000, 3000, 3000, 70_000]),
+        });
+        steps.extend(CATCH_UP);
+        if rng.bool() {
+            steps.push(draw_step_of_others(rng, workloads));
+            steps.extend(CATCH_UP.into_iter().filter(|_| rng.u8(..8) > 0));
+        }
+    }
+    steps
+}
+
 /// A history has only a few workloads, so that their events collide.
 /// They are neighbours in [`Slot::ALL`], so that the slots that belong together often appear together.
 fn draw_workloads(rng: &mut Rng) -> Vec<Workload> {
     // A Pipeline needs many steps to reach its second stage, so it often has a history to itself.
-    if rng.u8(..4) == 0 {
+    if rng.u8(..6) == 0 {
         return vec![Workload {
             namespace: NAMESPACES[0],
             slot: Slot::Pipeline,
@@ -181,16 +221,16 @@ fn draw_workloads(rng: &mut Rng) -> Vec<Workload> {
 
 fn draw_step_of_others(rng: &mut Rng, workloads: &[Workload]) -> Step {
     let workload = pick(rng, workloads);
-    if workload.slot != Slot::Pipeline {
-        return Step::Others(draw_act(rng, workload));
-    }
-    match rng.u8(..16) {
-        0..5 => Step::RunScheduler {
-            workload,
+    match rng.u8(..48) {
+        0..6 => Step::RunScheduler {
             choice: rng.usize(..64),
         },
-        5..7 => Step::Others(Act::FinishStage(workload)),
-        7 => Step::Others(Act::SetGpus(rng.u64(2..10))),
+        6 => Step::Preempt(rng.usize(..12)),
+        7 => Step::ToggleScheduler,
+        8..11 => Step::Others(Act::FinishStage(workload)),
+        11..13 => Step::Others(Act::SetGpus(rng.u64(2..10))),
+        13 => Step::Others(Act::SetQueueLimit(rng.u64(2..10))),
+        14..16 => Step::Others(Act::Restart(workload)),
         _ => Step::Others(draw_act(rng, workload)),
     }
 }
@@ -207,11 +247,12 @@ fn draw_act(rng: &mut Rng, workload: Workload) -> Act {
             workload,
             orphan: rng.bool(),
         },
-        10..26 => Act::Sync(workload),
-        26..29 => Act::SchedulePod(n),
+        10..22 => Act::Sync(workload),
+        22 => Act::ChangeTemplate(workload),
+        23..25 => Act::TerminatePod(n),
+        25..29 => Act::LoseNode(n),
         29..33 => Act::SucceedPod(n),
-        33..35 => Act::FailPod(n),
-        35 => Act::TerminatePod(n),
+        33..36 => Act::FailPod(n),
         36..39 => Act::RemovePod(n),
         39 => Act::CopyPod(n),
         40 => Act::CollectGarbage,

@@ -10,18 +10,20 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 pub const PIPELINE_RULE: &str = r#"{name: pipeline, apiVersion: example.com/v1, kind: Pipeline,
-    pods: {roleLabel: role, replicaLabel: replica, areRecreated: true}, roles: "[
-      {'name': 'lead', 'count': 1, 'finished': size(object.status.lead)},
+    pods: {roleLabel: role, replicaLabel: replica, areRecreated: "!object.spec.failsOnEviction"}, roles: "[
+      {'name': 'lead', 'count': 1, 'finished': size(object.status.lead), 'requests': {'cpu': 2}},
       {'name': 'work', 'count': object.spec.replicas * object.spec.hosts, 'finished': size(object.status.work),
-        'min': object.spec.hosts, 'replicaSize': object.spec.hosts},
+        'min': object.spec.hosts, 'replicaSize': object.spec.hosts, 'requests': {'cpu': 1}},
       {'name': 'train', 'count': object.spec.trainers, 'finished': size(object.status.train),
-        'starts': 'afterOthersFinish'}]"}"#;
+        'starts': 'afterOthersFinish', 'requests': {'cpu': 1}}]"}"#;
 
 pub const FIRST_STAGE: [&str; 2] = ["lead", "work"];
 pub const SECOND_STAGE: [&str; 1] = ["train"];
 
-/// This label is on a pod that was marked at birth, in a case where its group cannot have been right in advance.
-pub const OUTRAN_CONTROLLER: &str = "outran-controller";
+/// A `lead` is larger than other pods, so that there can be room for them and not for it.
+pub fn gpus_of(role: &str) -> u64 {
+    if role == "lead" { 2 } else { 1 }
+}
 
 /// One version of a Pipeline.
 pub struct Pipeline<R = Rc<Revision>>(pub R);
@@ -53,7 +55,7 @@ impl<R: Deref<Target = Revision>> Pipeline<R> {
     }
 
     /// Returns the indexes of the role's pods that have succeeded. They stay in the status when the pods are removed.
-    fn done(&self, role: &str) -> &[Value] {
+    pub fn done(&self, role: &str) -> &[Value] {
         self.0.value["status"][role]
             .as_array()
             .map_or(&[], Vec::as_slice)
@@ -83,7 +85,7 @@ impl Cluster {
         }
         let pipeline = json!({
             "metadata": {"name": workload.slot.name()},
-            "spec": {"replicas": replicas, "firstReplicas": replicas, "hosts": 1 + shape % 2, "trainers": 2 + shape / 3},
+            "spec": {"replicas": replicas, "failsOnEviction": shape == 3 && replicas == 1, "hosts": 1 + shape % 2, "trainers": 2 + shape / 3},
             "status": {"lead": [], "work": [], "train": []},
         });
         self.create("pipelines", workload.namespace, pipeline);
@@ -134,21 +136,31 @@ impl Cluster {
         role: &str,
         index: u64,
     ) {
-        let mut pod = self.new_pod(workload);
-        pod["metadata"]["ownerReferences"] =
-            owner_references("example.com/v1", "Pipeline", &pipeline.0);
-        let labels = &mut pod["metadata"]["labels"];
-        labels["role"] = role.into();
-        labels["index"] = index.to_string().into();
+        let mut pod = self.new_pod_in_role(workload, &pipeline.0, role, index);
         if role == "work" {
+            let labels = &mut pod["metadata"]["labels"];
             labels["replica"] = (index / pipeline.hosts()).to_string().into();
-        }
-        let is_first_spare_pod =
-            role == "work" && index > 0 && pipeline.hosts() * pipeline.number("firstReplicas") == 1;
-        let is_unannounced_stage = role == "train" && !self.scheduler.has_sub_group_policy;
-        if self.webhook.is_some() && (is_first_spare_pod || is_unannounced_stage) {
-            labels[OUTRAN_CONTROLLER] = "true".into();
+            labels["hosts"] = pipeline.hosts().to_string().into();
         }
         self.create_pod(workload.namespace, pod);
+    }
+
+    pub fn new_pod_in_role(
+        &self,
+        workload: Workload,
+        owner: &Revision,
+        role: &str,
+        index: u64,
+    ) -> Value {
+        let mut pod = self.new_pod(workload);
+        if let Some(kind) = workload.slot.kind() {
+            pod["metadata"]["ownerReferences"] =
+                owner_references(kind.api_version, kind.kind, owner);
+        }
+        pod["metadata"]["labels"]["role"] = role.into();
+        pod["metadata"]["labels"]["index"] = index.to_string().into();
+        pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] =
+            gpus_of(role).to_string().into();
+        pod
     }
 }

@@ -26,6 +26,8 @@ pub type Shown = BTreeMap<String, Rc<Revision>>;
 
 #[derive(Clone)]
 pub struct InFlight {
+    /// The UIDs of the group's running pods, as far as the sender had been shown them.
+    pub known_running: std::collections::BTreeSet<String>,
     pub request: Request,
     /// This is set once the API server has handled the request.
     pub result: Option<Result<Response, ApiError>>,

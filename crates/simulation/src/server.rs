@@ -1,7 +1,8 @@
 //! How the model's API server answers the engine's requests.
 
 use crate::cluster::{Cluster, GROUPS, PODS, Revision};
-use crate::controllers::terminate;
+use crate::controllers::terminate_as;
+use crate::workload::CONTROLLER;
 use http::StatusCode;
 use podgroup_engine::{Action, ListedMembers, Request, Response};
 use podgroup_plan::GroupName;
@@ -45,7 +46,10 @@ impl Cluster {
             Action::EvictPod { body, name, .. } => {
                 let pod = self.find(PODS, namespace, name)?;
                 check_preconditions(&pod, &body["deleteOptions"]["preconditions"])?;
-                self.edit(&pod, terminate)
+                match pod.is_live() {
+                    true => self.edit(&pod, terminate_as(CONTROLLER)),
+                    false => pod,
+                }
             }
             Action::CreateGroup { body, .. } => self
                 .create(GROUPS, namespace, body.clone())

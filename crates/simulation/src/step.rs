@@ -1,6 +1,6 @@
 //! The steps that a history is made of.
 
-use crate::{Act, Workload};
+use crate::Act;
 use http::StatusCode;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,19 +54,24 @@ pub enum Step {
         replica: usize,
         gracefully: bool,
     },
-    /// The model scheduler tries a Pipeline's pods. `choice` picks one of the results that the PodGroup allows.
+    /// The scheduler does one cycle, unless it is stopped. `choice` picks among the results that the groups allow.
     RunScheduler {
-        workload: Workload,
         choice: usize,
     },
+    /// The scheduler takes a pod that its group can do without, for a more urgent one. The number picks the pod.
+    Preempt(usize),
+    /// Stops the scheduler, or starts it again.
+    ToggleScheduler,
     /// etcd is restored from a backup that was taken this many changes ago.
     Restore {
         changes_back: usize,
     },
-    ToggleFleetRule,
+    /// Switches the rules for Fleets and Pipelines off or on.
+    ToggleRules,
     ToggleWebhook,
     /// Switches `partialGangTimeout` on or off.
     ToggleEviction,
+    /// Meanwhile the kubelets stop the pods that were deleted, and the scheduler does a cycle.
     Wait {
         millis: u64,
     },

@@ -5,6 +5,7 @@ use std::time::Duration;
 pub const NAMESPACES: [&str; 2] = ["blue", "green"];
 pub const DEPLOYMENT_REPLICAS: u64 = 3;
 pub const JOB_COMPLETIONS: u64 = 4;
+pub const JOB_BACKOFF_LIMIT: u64 = 4;
 /// The size of the named gang of [`Slot::Left`] and [`Slot::Right`].
 pub const SHARED_GANG_SIZE: u64 = 3;
 pub const UNSERVED_SCHEDULER: &str = "other";
@@ -15,6 +16,18 @@ pub const PAUSED: &str = "podgroup-controller/paused";
 
 pub const KEEP_PARTIAL: &str = "podgroup-controller/keep-partial";
 pub const PARTIAL_GANG_TIMEOUT: Duration = Duration::from_secs(2);
+/// The grace period of a deleted pod. Its kubelet stops it within [`TIME_TO_STOP`].
+pub const GRACE_SECONDS: u64 = 30;
+pub const TIME_TO_STOP: Duration = Duration::from_secs(20);
+
+/// Only the oracle reads this label. It says who has deleted a pod, unless that was a user or a lost node.
+pub const ENDED_BY: &str = "ended-by";
+pub const OWNER: &str = "owner";
+pub const CONTROLLER: &str = "controller";
+
+/// The rule for [`Slot::Suite`].
+pub const SUITE_RULE: &str = r#"{name: suite, apiVersion: example.com/v1, kind: Suite, pods: {nameLabel: suite},
+    roles: "[{'name': '*', 'count': object.spec.replicas}]", idle: object.spec.replicas == 0}"#;
 
 /// The rule for [`Slot::Fleet`].
 pub const FLEET_RULE: &str = "{name: fleet, apiVersion: example.com/v1, kind: Fleet, \
@@ -38,6 +51,10 @@ pub enum Slot {
     Stateful,
     /// A Job with [`JOB_COMPLETIONS`] completions.
     Batch,
+    /// Such a Job whose pods are a named gang.
+    Waves,
+    /// Such a Job below a custom resource, whose rule makes a gang of the Job's pods.
+    Suite,
     /// A custom resource. Its pods have two different owners, and name it in a label.
     Fleet,
     /// `Left` and `Right` are two ReplicaSets whose pods form one named gang.
@@ -49,8 +66,10 @@ pub enum Slot {
     Bare,
     /// Pods of a scheduler that is not served, in groups that Volcano's controller made.
     Unserved,
-    /// A custom resource with roles and stages. Only the model scheduler schedules its pods.
+    /// A custom resource with roles and stages.
     Pipeline,
+    /// A custom resource with a leader and workers, whose operator replaces every pod that ends.
+    Serving,
 }
 
 pub struct Kind {
@@ -60,17 +79,18 @@ pub struct Kind {
 }
 
 impl Slot {
-    pub const ALL: [Self; 12] = {
+    pub const ALL: [Self; 15] = {
         use Slot::*;
         [
-            Plain, Old, New, Stateful, Batch, Fleet, Left, Right, Runs, Bare, Unserved, Pipeline,
+            Plain, Old, New, Stateful, Batch, Waves, Suite, Fleet, Left, Right, Runs, Bare,
+            Unserved, Pipeline, Serving,
         ]
     };
 
     pub fn name(self) -> &'static str {
-        const NAMES: [&str; 12] = [
-            "plain", "old", "new", "stateful", "batch", "fleet", "left", "right", "runs", "bare",
-            "unserved", "pipeline",
+        const NAMES: [&str; 15] = [
+            "plain", "old", "new", "stateful", "batch", "waves", "suite", "fleet", "left", "right",
+            "runs", "bare", "unserved", "pipeline", "serving",
         ];
         NAMES[self as usize]
     }
@@ -82,9 +102,10 @@ impl Slot {
                 ("apps/v1", "ReplicaSet", "replicasets")
             }
             Self::Stateful => ("apps/v1", "StatefulSet", "statefulsets"),
-            Self::Batch => ("batch/v1", "Job", "jobs"),
+            Self::Batch | Self::Waves | Self::Suite => ("batch/v1", "Job", "jobs"),
             Self::Fleet => ("example.com/v1", "Fleet", "fleets"),
             Self::Pipeline => ("example.com/v1", "Pipeline", "pipelines"),
+            Self::Serving => ("example.com/v1", "Serving", "servings"),
             Self::Runs | Self::Bare | Self::Unserved => return None,
         };
         Some(Kind {
@@ -94,9 +115,13 @@ impl Slot {
         })
     }
 
-    /// The pods of ReplicaSets and StatefulSets are always restarted, so they can fail but never succeed.
-    pub fn can_succeed(self) -> bool {
-        matches!(self, Self::Batch | Self::Fleet | Self::Runs | Self::Bare)
+    pub fn is_job(self) -> bool {
+        matches!(self, Self::Batch | Self::Waves | Self::Suite)
+    }
+
+    /// The other pods are always restarted. They succeed only by exiting with 0 once they have been deleted.
+    pub fn runs_to_completion(self) -> bool {
+        self.is_job() || matches!(self, Self::Fleet | Self::Runs | Self::Bare | Self::Pipeline)
     }
 }
 

@@ -1,15 +1,19 @@
 //! The cluster, the Lease and two replicas, which move one step at a time.
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, GROUPS};
+use crate::lag::Lag;
 use crate::oracle::{self, Oracle};
 use crate::pipeline::PIPELINE_RULE;
 use crate::replica::{InFlight, Replica};
-use crate::workload::{FLEET_RULE, PARTIAL_GANG_TIMEOUT};
-use crate::{Checked, Fault, Scheduler, Slot, Step, Workload, ensure};
+use crate::serving::SERVING_RULE;
+use crate::workload::{FLEET_RULE, PARTIAL_GANG_TIMEOUT, SUITE_RULE};
+use crate::{Act, Checked, Fault, Scheduler, Slot, Step, Workload, ensure};
 use podgroup_config::Settings;
-use podgroup_engine::Options;
 use podgroup_engine::election::LeaseRecord;
+use podgroup_engine::{Action, Options, Request};
+use podgroup_watchers::GroupKey;
 use podgroup_wire::ApiError;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,15 +27,15 @@ pub struct Setup {
     pub options: Options,
     /// The speed of each replica's clock, in percent of the true speed.
     pub clock_speeds: [u32; 2],
-    with_fleet_rule: Arc<Settings>,
-    without_fleet_rule: Arc<Settings>,
+    with_all_rules: Arc<Settings>,
+    with_fewer_rules: Arc<Settings>,
 }
 
 impl Setup {
     pub fn new(scheduler: &'static Scheduler) -> Self {
         let settings = |rules: &str| {
             let text = format!(
-                "schedulerNames: [{}]\nworkloadRules: [{PIPELINE_RULE}, {rules}]",
+                "schedulerNames: [{}]\nworkloadRules: [{SUITE_RULE}, {SERVING_RULE}, {rules}]",
                 scheduler.name
             );
             Arc::new(
@@ -44,8 +48,8 @@ impl Setup {
             scheduler,
             options: Options::new(4),
             clock_speeds: CLOCK_SPEEDS,
-            with_fleet_rule: settings(FLEET_RULE),
-            without_fleet_rule: settings(""),
+            with_all_rules: settings(&format!("{FLEET_RULE}, {PIPELINE_RULE}")),
+            with_fewer_rules: settings(""),
         }
     }
 }
@@ -53,16 +57,24 @@ impl Setup {
 #[derive(Clone)]
 pub struct World {
     setup: Setup,
-    cluster: Cluster,
-    replicas: [Replica; 2],
+    pub(crate) cluster: Cluster,
+    pub(crate) replicas: [Replica; 2],
     lease: Option<LeaseRecord>,
-    has_fleet_rule: bool,
+    has_all_rules: bool,
     may_evict: bool,
+    pub(crate) lag: Lag,
+    pub(crate) is_scheduler_stopped: bool,
+    /// The GPUs that each namespace had left after the scheduler's last cycle.
+    pub(crate) room_at_last_cycle: [u64; 2],
+    /// When each deleted pod began to stop, by its UID.
+    pub(crate) stopping_since: BTreeMap<String, Duration>,
+    /// What the oracle said of evicting each group when a replica last listed its pods, by replica and group.
+    verdicts: BTreeMap<(usize, GroupKey), Checked>,
     /// The true time since the history began.
-    time: Duration,
+    pub(crate) time: Duration,
     /// This makes the replicas' identities and the Lease's versions unique.
     counter: u64,
-    writes: usize,
+    pub(crate) writes: usize,
     /// The versions that a restore can go back to. None lies within a step of the model's controllers, which are atomic.
     backups: Vec<u64>,
 }
@@ -70,7 +82,7 @@ pub struct World {
 impl World {
     pub fn new(setup: &Setup) -> Self {
         let replica = |n: usize| {
-            let settings = setup.with_fleet_rule.clone();
+            let settings = setup.with_all_rules.clone();
             Replica::new(
                 format!("first-{n}"),
                 settings,
@@ -79,13 +91,22 @@ impl World {
                 Duration::ZERO,
             )
         };
+        let mut cluster = Cluster::new(setup.scheduler);
+        if setup.scheduler.needs_webhook {
+            cluster.webhook = Some(setup.with_all_rules.clone());
+        }
         Self {
             setup: setup.clone(),
-            cluster: Cluster::new(setup.scheduler),
+            cluster,
             replicas: [replica(0), replica(1)],
             lease: None,
-            has_fleet_rule: true,
+            has_all_rules: true,
             may_evict: false,
+            lag: Lag::default(),
+            is_scheduler_stopped: false,
+            room_at_last_cycle: [0; 2],
+            stopping_since: BTreeMap::new(),
+            verdicts: BTreeMap::new(),
             time: Duration::ZERO,
             counter: 0,
             writes: 0,
@@ -98,7 +119,7 @@ impl World {
         self.take_backup();
         let mut did_something = true;
         match step {
-            Step::Others(act) => self.cluster.act(act),
+            Step::Others(act) => self.act(act),
             Step::Deliver { replica, watch } => {
                 did_something = self.replicas[replica].deliver(watch, &self.cluster, self.time)
             }
@@ -120,9 +141,9 @@ impl World {
                 replica,
                 gracefully,
             } => self.restart(replica, gracefully),
-            Step::RunScheduler { workload, choice } => {
-                did_something = self.run_scheduler(workload, choice)?
-            }
+            Step::RunScheduler { choice } => did_something = self.run_scheduler(choice)?,
+            Step::Preempt(n) => self.preempt(n)?,
+            Step::ToggleScheduler => self.is_scheduler_stopped = !self.is_scheduler_stopped,
             Step::Restore { changes_back } => {
                 self.backups
                     .truncate(self.backups.len().saturating_sub(changes_back).max(1));
@@ -131,15 +152,19 @@ impl World {
                 for replica in &mut self.replicas {
                     replica.lose_connections(self.time);
                 }
+                self.lag.note_new_needs();
+                self.lag.note_fault(self.time);
             }
-            Step::ToggleFleetRule => {
-                self.has_fleet_rule = !self.has_fleet_rule;
+            Step::ToggleRules => {
+                self.lag.note_new_needs();
+                self.has_all_rules = !self.has_all_rules;
                 self.apply_settings();
             }
             Step::ToggleEviction => {
                 self.may_evict = !self.may_evict;
                 self.apply_settings();
             }
+            Step::ToggleWebhook if self.setup.scheduler.needs_webhook => {}
             Step::ToggleWebhook => {
                 self.cluster.webhook = if self.cluster.webhook.is_some() {
                     None
@@ -147,7 +172,7 @@ impl World {
                     Some(self.settings())
                 }
             }
-            Step::Wait { millis } => self.time += Duration::from_millis(millis),
+            Step::Wait { millis } => self.wait(Duration::from_millis(millis))?,
         }
         ensure!(
             !self
@@ -165,74 +190,45 @@ impl World {
         }
     }
 
-    /// Stops the faults. Then it checks that the controller converges, and that not even a restart makes it write again.
-    pub fn settle(mut self) -> Checked {
-        // Nobody here replaces the pods that a late eviction would remove.
-        self.may_evict = false;
-        self.apply_settings();
-        for replica in 0..2 {
-            while self.serve(replica, 0, Fault::None)? {}
-        }
-        self.cluster.catch_up();
-        // These waits outlast a Lease, the longest backoff, the recheck of other schedulers' pods, and `idleGroupTTL`.
-        for seconds in [0, 30, 30, 100, 400, 100, 100] {
-            self.let_time_pass(seconds)?;
-            self.cluster.collect_garbage();
-        }
-        for workload in Workload::all().filter(|workload| workload.slot == Slot::Pipeline) {
-            while self.run_scheduler(workload, 0)? {
-                self.let_time_pass(1)?;
+    fn act(&mut self, act: Act) {
+        self.lag.note_act(act, &self.cluster, self.time);
+        match act {
+            Act::Sync(workload) if !matches!(workload.slot, Slot::Bare | Slot::Unserved) => {
+                self.sync(workload)
             }
-            oracle::check_nothing_waits_in_vain(&self.cluster, workload)?;
+            _ => self.cluster.act(act),
         }
-        self.oracle().check_converged()?;
-
-        let writes_before = self.writes;
-        self.restart(0, true);
-        for seconds in [30, 30, 400] {
-            self.let_time_pass(seconds)?;
+        if let (Act::ResizeGroup(_), Some(group)) = (act, self.cluster.log.last()) {
+            self.lag.note_race(group);
         }
-        ensure!(
-            self.replicas[0].is_leader(self.time),
-            "nobody took the Lease"
-        );
-        ensure!(
-            self.writes == writes_before,
-            "it wrote again after it had converged"
-        );
-        Ok(())
     }
 
-    /// Moves the clock on, and lets replica 0 lead and do all its work.
-    fn let_time_pass(&mut self, seconds: u64) -> Checked {
-        self.time += Duration::from_secs(seconds);
-        while self.respond(1, 0) || self.serve(1, 0, Fault::None)? {}
-        // A real leader would have renewed the Lease many times meanwhile, so an old response no longer matters.
-        self.replicas[0].claim_response = None;
-        self.elect(0, Fault::None, false);
-        self.run_freely(0)
+    /// Does one round of a workload's controller. The webhook is that of replica 0.
+    pub(crate) fn sync(&mut self, workload: Workload) {
+        let may_need_subgroups = self.cluster.webhook.is_some()
+            && self.cluster.scheduler.evicts_small_gangs
+            && matches!(workload.slot, Slot::Pipeline | Slot::Serving)
+            && self.cluster.get_workload(workload).is_some();
+        self.cluster.webhook_caches =
+            may_need_subgroups.then(|| self.replicas[0].engine.index().clone());
+        self.cluster.sync(workload);
+        self.cluster.webhook_caches = None;
     }
 
-    fn run_scheduler(&mut self, workload: Workload, choice: usize) -> Result<bool, String> {
-        let versions_before = self.cluster.log.len();
-        let pods = self.cluster.run_scheduler(workload, choice);
-        oracle::check_scheduled(&self.cluster, &pods, &self.cluster.log[..versions_before])?;
-        Ok(!pods.is_empty())
-    }
-
-    fn oracle(&self) -> Oracle<'_> {
+    pub(crate) fn oracle(&self) -> Oracle<'_> {
         Oracle {
             cluster: &self.cluster,
-            has_fleet_rule: self.has_fleet_rule,
+            lag: &self.lag,
+            has_all_rules: self.has_all_rules,
             may_evict: self.may_evict,
         }
     }
 
     fn settings(&self) -> Arc<Settings> {
-        let mut settings = if self.has_fleet_rule {
-            self.setup.with_fleet_rule.clone()
+        let mut settings = if self.has_all_rules {
+            self.setup.with_all_rules.clone()
         } else {
-            self.setup.without_fleet_rule.clone()
+            self.setup.with_fewer_rules.clone()
         };
         if self.may_evict {
             Arc::make_mut(&mut settings).policy.partial_gang_timeout = Some(PARTIAL_GANG_TIMEOUT);
@@ -250,12 +246,24 @@ impl World {
         }
     }
 
-    fn run_freely(&mut self, replica: usize) -> Checked {
+    pub(crate) fn run_freely(&mut self, replica: usize) -> Checked {
         for _ in 0..1000 {
             for watch in 0..self.replicas[replica].watch_count() {
                 while self.replicas[replica].deliver(watch, &self.cluster, self.time) {}
             }
             if !self.send(replica)? && self.replicas[replica].in_flight.is_empty() {
+                let has_rivals_requests = !self.replicas[1 - replica].in_flight.is_empty();
+                let has_paused_group = self
+                    .cluster
+                    .all(GROUPS)
+                    .iter()
+                    .any(|group| group.is_paused());
+                if self.replicas[replica].is_leader(self.time)
+                    && !has_rivals_requests
+                    && !has_paused_group
+                {
+                    self.lag.catch_up(self.time, self.cluster.version());
+                }
                 return Ok(());
             }
             while !self.replicas[replica].in_flight.is_empty() {
@@ -276,8 +284,19 @@ impl World {
         for request in &requests {
             ensure!(is_leader, "a standby sent {request:?}");
             self.oracle().check_sent(request, &self.replicas[n].shown)?;
+            if let Action::EvictPod { .. } = request.action {
+                let verdict = self.verdicts.get(&(n, request.key.clone())).cloned();
+                verdict
+                    .unwrap_or_else(|| Err("it evicted a pod without a list of its gang".into()))?;
+            }
             self.writes += usize::from(request.action.is_write());
+            let known_running = self.oracle().running_members(
+                self.replicas[n].shown.values(),
+                &request.key.namespace,
+                &request.key.name.to_string(),
+            );
             self.replicas[n].in_flight.push(InFlight {
+                known_running,
                 request: request.clone(),
                 result: None,
             });
@@ -289,32 +308,76 @@ impl World {
         Ok(!requests.is_empty())
     }
 
-    fn serve(&mut self, replica: usize, request: usize, fault: Fault) -> Result<bool, String> {
+    pub(crate) fn serve(
+        &mut self,
+        replica: usize,
+        request: usize,
+        fault: Fault,
+    ) -> Result<bool, String> {
         let in_flight = &mut self.replicas[replica].in_flight;
         let Some(position) = pick_position(in_flight, request, |flight| flight.result.is_none())
         else {
             return Ok(false);
         };
-        let flight = &mut in_flight[position];
+        let InFlight {
+            request,
+            known_running,
+            ..
+        } = in_flight[position].clone();
         let version_before = self.cluster.version();
         let lost = || ApiError::NoResponse("the connection broke".into());
-        flight.result = Some(match fault {
-            Fault::None => self.cluster.serve(&flight.request),
+        let result = match fault {
+            Fault::None => self.cluster.serve(&request),
             Fault::Rejected(status) => Err(ApiError::with_status(status, "injected")),
             Fault::RequestLost => Err(lost()),
             Fault::ResponseLost => {
-                let _lost_response = self.cluster.serve(&flight.request);
+                let _lost_response = self.cluster.serve(&request);
                 Err(lost())
             }
-        });
-        if self.cluster.version() > version_before {
-            oracle::check_written(&flight.request, &self.cluster)?;
-            self.take_backup();
+        };
+        if result.is_err() {
+            self.lag.note_fault(self.time);
         }
+        self.replicas[replica].in_flight[position].result = Some(result);
+        self.judge_served(replica, &request, &known_running, version_before)?;
         Ok(true)
     }
 
-    fn respond(&mut self, replica: usize, request: usize) -> bool {
+    fn judge_served(
+        &mut self,
+        replica: usize,
+        request: &Request,
+        known_running: &BTreeSet<String>,
+        version_before: u64,
+    ) -> Checked {
+        let shown = &self.replicas[replica].shown;
+        // The list is the controller's last look at the cluster, so an eviction is judged by what was true then.
+        if let Action::ListMembers { groups } = &request.action {
+            let position = usize::from(*request.key.namespace != *crate::NAMESPACES[0]);
+            for key in groups {
+                let verdict =
+                    self.oracle()
+                        .check_eviction(key, self.room_at_last_cycle[position], shown);
+                self.verdicts.insert((replica, key.clone()), verdict);
+            }
+        }
+        if self.cluster.version() > version_before {
+            oracle::check_written(request, &self.cluster)?;
+            if let Some(raced) = self
+                .oracle()
+                .check_running_pods_after_write(known_running)?
+            {
+                self.lag.note_race(&raced);
+            }
+            if let Action::EvictPod { .. } = request.action {
+                self.lag.note_change();
+            }
+            self.take_backup();
+        }
+        Ok(())
+    }
+
+    pub(crate) fn respond(&mut self, replica: usize, request: usize) -> bool {
         let replica = &mut self.replicas[replica];
         let position = pick_position(&replica.in_flight, request, |flight| {
             flight.result.is_some()
@@ -322,6 +385,7 @@ impl World {
         let Some(InFlight {
             request,
             result: Some(result),
+            ..
         }) = position.map(|position| replica.in_flight.remove(position))
         else {
             return false;
@@ -332,7 +396,7 @@ impl World {
         true
     }
 
-    fn elect(&mut self, replica: usize, fault: Fault, is_slow: bool) {
+    pub(crate) fn elect(&mut self, replica: usize, fault: Fault, is_slow: bool) {
         let replica = &mut self.replicas[replica];
         let now = replica.clock(self.time);
         if replica.claim_response.is_none() {
@@ -364,7 +428,7 @@ impl World {
     }
 
     /// Replaces a replica by a new process. Those of its requests that have not been served are lost.
-    fn restart(&mut self, n: usize, gracefully: bool) {
+    pub(crate) fn restart(&mut self, n: usize, gracefully: bool) {
         self.counter += 1;
         let old = &mut self.replicas[n];
         if gracefully && old.in_flight.is_empty() {

@@ -1,7 +1,7 @@
 #![cfg(test)]
 
-use podgroup_plan::record::Phase;
-use podgroup_plan::{DeleteReason, Eviction, GangState, Plan, Policy, Snapshot};
+use podgroup_plan::record::{GroupedBy, Phase, PodClass};
+use podgroup_plan::{DeleteReason, Eviction, GangState, Members, Plan, Policy, Snapshot};
 use podgroup_simulation::{
     Act, Fault, NAMESPACES, SCHEDULERS, Setup, Slot, Step, Workload, World, check,
     check_without_shrinking, explore,
@@ -33,9 +33,9 @@ fn on_volcano() -> Setup {
 
 /// Returns the report of the first history that breaks the promise in this way.
 fn first_report_with(setup: &Setup, words: &str) -> Option<String> {
-    (0..2000)
-        .filter_map(|seed| check(setup, seed).err())
-        .find(|report| report.contains(words))
+    let is_it = |report: String| report.contains(words);
+    let seed = (0..4000).find(|&seed| check_without_shrinking(setup, seed).is_err_and(is_it))?;
+    check(setup, seed).err()
 }
 
 /// `hack/simulate` sets the variables. A seed always runs on the same scheduler.
@@ -152,7 +152,7 @@ fn a_controller_that_guesses_the_size_of_an_uncached_workload_is_caught() {
     }
     let mut setup = on_volcano();
     setup.options.planner = guesses;
-    assert!(first_report_with(&setup, "smaller than its gang").is_some());
+    assert!(first_report_with(&setup, "started in part").is_some());
 }
 
 #[test]
@@ -170,7 +170,7 @@ fn a_controller_that_waits_for_pods_that_have_succeeded_is_caught() {
     }
     let mut setup = Setup::new(&SCHEDULERS[1]);
     setup.options.planner = ignores_successes;
-    assert!(first_report_with(&setup, "has size").is_some());
+    assert!(first_report_with(&setup, "waits for ever").is_some());
 
     let mut setup = on_volcano();
     setup.options.planner = ignores_successes;
@@ -214,12 +214,13 @@ fn a_controller_that_evicts_what_it_must_spare_is_caught() {
     let mut setup = on_volcano();
     setup.options.planner = evicts_everything;
     let mut missing = vec![
-        "meets its minimums",
+        "was whole",
+        "had lost no pod",
+        "had not refused",
         "create again",
+        "fails for that",
         "paused gang",
         "opted out",
-        "is rolling",
-        "is finishing",
     ];
     for report in (0..20_000).filter_map(|seed| check_without_shrinking(&setup, seed).err()) {
         missing.retain(|words| !report.contains(words));
@@ -228,6 +229,70 @@ fn a_controller_that_evicts_what_it_must_spare_is_caught() {
         }
     }
     assert!(missing.is_empty(), "{missing:?}");
+}
+
+#[test]
+fn a_controller_that_takes_a_stopped_pod_for_a_finished_one_is_caught() {
+    fn trusts_exit_codes(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
+        let mut members = Members::new();
+        for (pod, count) in snapshot.members {
+            let finished = PodClass {
+                is_replaced: false,
+                ..PodClass::clone(pod)
+            };
+            *members.entry(finished.into()).or_default() += count;
+        }
+        podgroup_plan::plan(
+            &Snapshot {
+                members: &members,
+                ..snapshot.clone()
+            },
+            policy,
+        )
+    }
+    let mut setup = on_volcano();
+    setup.options.planner = trusts_exit_codes;
+    assert!(first_report_with(&setup, "(Serving) started in part").is_some());
+}
+
+fn is_named(snapshot: &Snapshot<'_>) -> bool {
+    let mut members = snapshot.members.keys();
+    members.any(|pod| matches!(pod.grouped_by, GroupedBy::GangName { .. }))
+}
+
+#[test]
+fn a_controller_that_does_not_ask_the_job_in_a_named_gang_is_caught() {
+    fn subtracts_all_successes(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
+        let mut members = Members::new();
+        for (pod, count) in snapshot.members {
+            let mut pod = PodClass::clone(pod);
+            for owner in pod.workload.iter_mut().filter(|_| is_named(snapshot)) {
+                owner.api_version = "example.com/v1".into();
+            }
+            members.insert(pod.into(), *count);
+        }
+        let mut snapshot = snapshot.clone();
+        snapshot.members = &members;
+        podgroup_plan::plan(&snapshot, policy)
+    }
+    let mut setup = on_volcano();
+    setup.options.planner = subtracts_all_successes;
+    assert!(first_report_with(&setup, "(Waves) started in part").is_some());
+}
+
+#[test]
+fn a_controller_that_shrinks_a_broken_named_gang_on_kai_is_caught() {
+    fn expects_no_replacement(snapshot: &Snapshot<'_>, policy: &Policy) -> Plan {
+        let mut snapshot = snapshot.clone();
+        if is_named(&snapshot) && snapshot.stored.is_some() {
+            snapshot.workload = podgroup_plan::Lookup::Gone;
+            snapshot.owners_of_members.clear();
+        }
+        podgroup_plan::plan(&snapshot, policy)
+    }
+    let mut setup = Setup::new(&SCHEDULERS[3]);
+    setup.options.planner = expects_no_replacement;
+    assert!(first_report_with(&setup, "keeps its other nodes").is_some());
 }
 
 #[test]

@@ -1,148 +1,261 @@
-//! What must hold for every eviction, judged by what its sender's watches had shown it.
+//! No running pod is ended without need, by the controller or by the scheduler.
 
 use super::gang::{Gang, Oracle};
-use crate::cluster::{GROUPS, Revision};
-use crate::controllers::is_owned_by;
-use crate::pipeline::{FIRST_STAGE, Pipeline, SECOND_STAGE};
+use crate::cluster::{GROUPS, PODS, Revision, gpus};
+use crate::model::Group;
 use crate::replica::Shown;
-use crate::workload::{GANG, KEEP_PARTIAL, Slot};
+use crate::workload::{CONTROLLER, ENDED_BY, GANG, JOB_BACKOFF_LIMIT, KEEP_PARTIAL, OWNER, Slot};
 use crate::{Checked, ensure};
+use podgroup_watchers::GroupKey;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 impl Oracle<'_> {
-    pub fn check_eviction(&self, group: &str, pod_uid: &str, shown: &Shown) -> Checked {
-        ensure!(self.may_evict, "it evicted a pod while the setting was off");
-        ensure!(
-            !self.cluster.scheduler.evicts_small_gangs,
-            "it evicted a pod that the scheduler would evict"
-        );
-        // The pod may have gone since the round began, and then the eviction does nothing.
-        let Some(pod) = shown.get(pod_uid).filter(|pod| pod.is_live()) else {
-            return Ok(());
-        };
-        ensure!(
-            pod.is_scheduled() && self.may_be_known_as_member(group, pod),
-            "it evicted a pod that holds no node for this gang"
-        );
-        // Nothing says that a Fleet's operator replaces pods.
-        ensure!(
-            pod.owner_uid().is_some() && pod.workload().slot != Slot::Fleet,
-            "it evicted a pod that nothing would create again"
-        );
-        ensure!(
-            !self.is_certainly_paused(pod.namespace, group, shown),
-            "it evicted a paused gang"
-        );
-
-        let gang = self.gang(shown.values(), pod.namespace, group);
-        let versions = self.possible_versions(pod.workload(), shown);
-        let mut result = Err("it evicted a pod whose owner is gone".into());
-        for workload in versions.filter(|version| !version.is_deleted && is_owned_by(pod, version))
-        {
-            result = result.or_else(|_: String| self.check_under(workload, pod, &gang, shown));
-        }
-        result
-    }
-
-    /// Returns this revision, and every later revision of any object.
-    fn revisions_since(&self, seen: &Revision) -> impl Iterator<Item = &Rc<Revision>> {
-        self.cluster.log[seen.version as usize - 1..].iter()
-    }
-
-    /// Returns whether the pod is marked for the group, in the version that the watch has shown or a later one.
-    /// A later one counts because the response to a patch can reach the sender before the watch event does.
-    fn may_be_known_as_member(&self, group: &str, seen: &Revision) -> bool {
-        let mut since = self.revisions_since(seen);
-        let first_mark = since.find_map(|object| {
-            let is_it = object.uid() == seen.uid();
-            self.cluster.mark(object).filter(|_| is_it)
-        });
-        first_mark == Some(group)
-    }
-
-    /// The sender may hold a later version of the group than its watch has shown, from a response.
-    fn is_certainly_paused(&self, namespace: &str, name: &str, shown: &Shown) -> bool {
-        let is_it = |object: &Revision| {
-            object.resource == GROUPS && object.namespace == namespace && object.name() == name
-        };
-        shown
-            .values()
-            .find(|object| is_it(object))
-            .is_some_and(|seen| {
-                let mut since = self.revisions_since(seen);
-                since.all(|object| !is_it(object) || object.is_paused())
-            })
-    }
-
-    /// Judges the eviction as if its sender held this version of the pod's workload.
-    fn check_under(
+    /// Says what harm it would do to evict the group's running pods now.
+    /// `room_at_last_cycle` is the room that the scheduler had when it last tried them.
+    pub fn check_eviction(
         &self,
-        workload: &Revision,
-        pod: &Revision,
-        gang: &Gang<'_>,
+        key: &GroupKey,
+        room_at_last_cycle: u64,
         shown: &Shown,
     ) -> Checked {
-        ensure!(
-            workload.annotation(KEEP_PARTIAL).is_none(),
-            "it evicted a gang that has opted out"
-        );
-        let is_of_same_stage = |other: &&Revision| {
-            (other.label("role") == Some("train")) == (pod.label("role") == Some("train"))
+        let name = key.name.to_string();
+        let gang = self.gang(&key.namespace, &name);
+        let running = gang.running();
+        let Some(object) = self.cluster.get(GROUPS, &key.namespace, &name) else {
+            return Ok(());
         };
-        let has_unfinished_role = |other: &&Revision| {
-            other.label("role").is_none()
-                || gang
-                    .live
-                    .iter()
-                    .any(|live| live.label("role") == other.label("role"))
+        // Only the pods are listed, so the sender cannot know of a change that another watch has yet to show.
+        let is_shown = |object: &Rc<Revision>| {
+            shown
+                .get(object.uid())
+                .is_some_and(|seen| seen.version == object.version)
         };
-        ensure!(
-            !gang
-                .succeeded
-                .iter()
-                .copied()
-                .filter(is_of_same_stage)
-                .any(|other| has_unfinished_role(&other) && is_owned_by(other, workload)),
-            "it evicted a gang that is finishing"
-        );
-        if let Some(sibling) = pod.workload().sibling() {
-            let is_shown = |object: &Revision| {
-                object.namespace == sibling.namespace && object.name() == sibling.slot.name()
-            };
-            let is_rolling = shown.values().any(|object| is_shown(object))
-                && self
-                    .possible_versions(sibling, shown)
-                    .all(|other| other.replicas() > 0 && !other.is_deleted);
-            ensure!(!is_rolling, "it evicted a gang that is rolling");
+        let others = self
+            .cluster
+            .everything()
+            .filter(|other| other.resource != PODS && other.namespace == object.namespace);
+        let shown_others = shown
+            .values()
+            .filter(|other| other.resource != PODS && other.namespace == object.namespace);
+        if running.is_empty()
+            || !others.clone().all(is_shown)
+            || shown_others.count() != others.count()
+        {
+            return Ok(());
         }
+
+        ensure!(!object.is_paused(), "it evicted a paused gang");
+        for pod in &running {
+            self.check_survives_eviction(pod, &running)?;
+        }
+        let Some(needs) = self.needs(&gang) else {
+            return Err("it evicted pods whose replacements join another group".into());
+        };
         ensure!(
-            !meets_minimums(workload, pod, gang),
-            "it evicted a gang that meets its minimums"
+            !needs.are_met_by(&running),
+            "it evicted a gang that was whole"
+        );
+        ensure!(
+            self.has_lost_pods(&gang, &object, |pod| pod.label(ENDED_BY).is_none())
+                || self.has_been_scaled_down_and_up(&gang, &object),
+            "it evicted a gang that had lost no pod"
+        );
+        ensure!(
+            gang.pending().iter().any(|pod| pod.is_refused()),
+            "it evicted a gang whose pods the scheduler had not refused"
+        );
+
+        // A refusal stays on a pod when room is freed later, so only the room that the scheduler has seen counts.
+        let group = self.cluster.view(&object);
+        let stopping = gpus(
+            group
+                .members
+                .iter()
+                .filter(|pod| pod.holds_node() && pod.is_terminating()),
+        );
+        let would_recover = self.cluster.room(object.namespace) <= room_at_last_cycle
+            && stopping > 0
+            && self.has_room(&group, gpus(&gang.pending()), stopping, &needs);
+        ensure!(
+            !would_recover,
+            "it evicted a gang that only waited for its own pods to stop"
+        );
+        ensure!(
+            (needs.at_least == needs.at_most || running[0].slot == Slot::Pipeline)
+                && needs.are_met_by(&gang.live),
+            "it evicted a gang that could not start whole again"
         );
         Ok(())
     }
-}
 
-fn meets_minimums(workload: &Revision, pod: &Revision, gang: &Gang<'_>) -> bool {
-    if !pod.is_of_pipeline() {
-        let sized = if pod.annotation(GANG).is_some() {
-            pod
-        } else {
-            workload
+    fn check_survives_eviction(&self, pod: &Revision, victims: &[Rc<Revision>]) -> Checked {
+        let has_rule = self.has_all_rules || pod.slot != Slot::Pipeline;
+        let Some(owner) = self
+            .owner_of(pod)
+            .filter(|_| pod.slot != Slot::Fleet && has_rule)
+        else {
+            return Err("it evicted a pod that nothing is known to create again".into());
         };
-        return gang.scheduled_count() >= sized.declared_size();
+        ensure!(
+            owner.annotation(KEEP_PARTIAL).is_none(),
+            "it evicted a gang that has opted out"
+        );
+        let counted_failures = owner.value["status"]["failed"].as_u64().unwrap_or(0);
+        let would_fail = owner.value["spec"]["failsOnEviction"] == true
+            || (pod.slot.is_job() && counted_failures + victims.len() as u64 > JOB_BACKOFF_LIMIT);
+        ensure!(
+            !would_fail,
+            "it evicted a gang whose workload fails for that"
+        );
+        Ok(())
     }
-    let pipeline = Pipeline(workload);
-    let stage: &[&str] = if pod.label("role") == Some("train") {
-        &SECOND_STAGE
-    } else {
-        &FIRST_STAGE
-    };
-    stage.iter().all(|role| {
-        let scheduled = gang
-            .live
-            .iter()
-            .filter(|pod| pod.is_scheduled() && pod.label("role") == Some(role));
-        scheduled.count() as u64 >= pipeline.minimum(role)
-    })
+
+    /// Returns whether a pod that ran beside today's running pods has ended, and no other has taken its place.
+    /// Only the ends for which `is_loss` holds count. A pod that has succeeded is never lost, unless it was deleted first.
+    fn has_lost_pods(
+        &self,
+        gang: &Gang,
+        group: &Revision,
+        is_loss: impl Fn(&Revision) -> bool,
+    ) -> bool {
+        let now = gang.running();
+        let mut running: BTreeMap<&str, &Revision> = BTreeMap::new();
+        let mut versions = self.cluster.log.iter().filter(|pod| {
+            pod.resource == PODS
+                && pod.namespace == group.namespace
+                && self.cluster.mark(pod) == Some(group.name())
+        });
+        versions.any(|pod| {
+            if pod.is_running() {
+                running.insert(pod.uid(), pod);
+                return false;
+            }
+            let has_same_role = |other: &Revision| other.label("role") == pod.label("role");
+            let peers_then = running
+                .values()
+                .filter(|other| has_same_role(other))
+                .count();
+            running.remove(pod.uid()).is_some()
+                && !pod.has_succeeded()
+                && is_loss(pod)
+                && now.iter().any(|other| running.contains_key(other.uid()))
+                && now.iter().filter(|other| has_same_role(other)).count() < peers_then
+        })
+    }
+
+    /// A controller that has seen neither change cannot tell these two from a loss. A rollout always shows in the pods.
+    fn has_been_scaled_down_and_up(&self, gang: &Gang, group: &Revision) -> bool {
+        let revisions = |pod: &Revision| pod.label("controller-revision-hash").map(str::to_owned);
+        self.has_lost_pods(gang, group, |pod| {
+            pod.label(ENDED_BY) == Some(OWNER)
+                && gang
+                    .live
+                    .iter()
+                    .all(|other| revisions(other) == revisions(pod))
+        })
+    }
+
+    /// Judges the scheduler's evicting a gang that is below a minimum of its group.
+    pub fn check_stale_gang(&self, group: &Group) -> Checked {
+        let gang = self.gang(group.object.namespace, group.object.name());
+        let has_no_more_pods_to_come = |pod: &Rc<Revision>| {
+            self.owner_of(pod).is_none_or(|owner| {
+                let pods = self.cluster.pods_of(pod.workload());
+                let live = pods.iter().filter(|pod| pod.is_live()).count() as u64;
+                !pod.has_roles() && live == self.cluster.wanted_pods(pod.workload(), &owner)
+            })
+        };
+        if !self.lag.has_caught_up() {
+            return Ok(());
+        }
+        // Nobody can tell that these gangs want no more pods.
+        let is_of_unknown_owners = gang.live.iter().any(|pod| {
+            matches!(pod.slot, Slot::Left | Slot::Right)
+                || (pod.annotation(GANG).is_some() && self.owner_of(pod).is_none())
+        });
+        ensure!(
+            !gang.pending().is_empty()
+                || is_of_unknown_owners
+                || !gang.live.iter().all(has_no_more_pods_to_come),
+            "the scheduler evicted a gang whose pods all ran"
+        );
+        ensure!(
+            self.needs(&gang).is_none_or(|needs| !needs.are_met_by(&gang.running()) || !needs.by_role.is_empty()),
+            "the scheduler evicted a gang that was whole"
+        );
+        ensure!(
+            self.lag.has_raced(&group.object)
+                || self.has_lost_pods(&gang, &group.object, |pod| pod.label(ENDED_BY)
+                    != Some(CONTROLLER)),
+            "the scheduler evicted a gang that had lost no pod"
+        );
+        Ok(())
+    }
+
+    /// Judges the scheduler's preempting a pod that its group can do without.
+    pub fn check_preemption(&self, group: &Revision, victim: &Revision) -> Checked {
+        let gang = self.gang(group.namespace, group.name());
+        let Some(needs) = self.needs(&gang).filter(|_| self.lag.has_caught_up()) else {
+            return Ok(());
+        };
+        let mut running = gang.running();
+        let was_whole = needs.are_met_by(&running);
+        running.retain(|pod| pod.uid() != victim.uid());
+        let has_roles_left =
+            needs.short_role(&running).is_none() || !self.cluster.scheduler.has_role_minimums;
+        // While all of a gang's pods run, its group does not follow the pods that succeed or that it gains.
+        let may_be_behind = !gang.succeeded.is_empty() || self.cluster.scheduler.evicts_small_gangs;
+        ensure!(
+            !was_whole
+                || may_be_behind
+                || (running.len() as u64 >= needs.at_least && has_roles_left),
+            "a preemption took {}, which its gang cannot do without",
+            victim.name()
+        );
+        Ok(())
+    }
+
+    /// Returns whether the manual promises that the pod's gang frees its other nodes once this pod has lost its own.
+    pub fn must_free_nodes_without(&self, lost: &Revision) -> bool {
+        let scheduler = self.cluster.scheduler;
+        let Some(name) = self.cluster.mark(lost) else {
+            return false;
+        };
+        let gang = self.gang(lost.namespace, name);
+        let mut others = gang.running();
+        others.retain(|pod| pod.uid() != lost.uid());
+        let Some(needs) = self
+            .needs(&gang)
+            .filter(|needs| needs.are_met_by(&gang.running()))
+        else {
+            return false;
+        };
+        let is_plain = |pod: &Rc<Revision>| {
+            let has_finished_pods =
+                |owner: Rc<Revision>| owner.succeeded_count() > 0 || pod.slot == Slot::Pipeline;
+            !self.is_rolling(pod)
+                && self
+                    .owner_of(pod)
+                    .is_some_and(|owner| !has_finished_pods(owner))
+        };
+        let is_evicted_by_us = || {
+            let mut victims = others.clone();
+            // A Job counts the lost pod as a failure too.
+            victims.extend(self.cluster.get(PODS, lost.namespace, lost.name()));
+            self.may_evict
+                && victims
+                    .iter()
+                    .all(|pod| self.check_survives_eviction(pod, &victims).is_ok())
+                && (scheduler.stays_a_gang_with.is_none()
+                    || !self.may_have_spare_pods(&gang, &needs))
+        };
+        (others.len() as u64) < needs.at_least
+            && needs.at_least == needs.at_most
+            && !gang.is_mixed_up
+            && gang.succeeded.is_empty()
+            && gang.live.iter().all(is_plain)
+            && lost.slot != Slot::Fleet
+            && (scheduler.evicts_small_gangs || is_evicted_by_us())
+    }
 }

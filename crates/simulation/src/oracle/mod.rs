@@ -1,13 +1,14 @@
 //! Checks the promise in `docs/architecture.md`, from the model's own objects.
 //!
-//! Nothing here calls the code under test. The groups' names and sizes are worked out again from the manual's rules.
+//! The oracle judges outcomes: which pods the model scheduler places, which pods end, and what a queue is charged.
+//! It knows what each workload needs, but not how a PodGroup says so. Nothing here calls the code under test.
 
 mod convergence;
 mod eviction;
 mod gang;
+mod needs;
 mod placement;
 mod safety;
 
 pub use gang::Oracle;
-pub use placement::{check_nothing_waits_in_vain, check_scheduled};
 pub use safety::check_written;

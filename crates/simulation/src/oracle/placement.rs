@@ -1,121 +1,184 @@
-//! What must hold for the pods that the model scheduler schedules: no gang starts in part, and none that fits waits.
+//! No gang is placed in part, none that fits waits for ever, and no queue is charged wrongly.
 
-use crate::cluster::{Cluster, GROUPS, PODS, Revision};
-use crate::controllers::is_owned_by;
-use crate::pipeline::{FIRST_STAGE, OUTRAN_CONTROLLER, Pipeline, SECOND_STAGE};
-use crate::placement::{gpus, gpus_of};
-use crate::{Checked, Workload, ensure};
+use super::gang::{Gang, Oracle};
+use super::needs::Needs;
+use crate::cluster::{PODS, Revision, gpus};
+use crate::model::Group;
+use crate::pipeline::gpus_of;
+use crate::workload::Slot;
+use crate::{Checked, NAMESPACES, ensure};
 use std::rc::Rc;
 
-/// Judges the pods that have just been scheduled. `earlier` is the cluster's log from before that.
-pub fn check_scheduled(
-    cluster: &Cluster,
-    pods: &[Rc<Revision>],
-    earlier: &[Rc<Revision>],
-) -> Checked {
-    let Some(first) = pods.first() else {
-        return Ok(());
-    };
-    let Some(pipeline) = cluster.get_workload(first.workload()).map(Pipeline) else {
-        return Ok(());
-    };
-    if pods
-        .iter()
-        .any(|pod| pod.label(OUTRAN_CONTROLLER).is_some())
-    {
-        return Ok(());
-    }
-    let count = |key: &str, value: &str| {
-        pods.iter()
-            .filter(|pod| pod.label(key) == Some(value))
-            .count() as u64
-    };
-
-    let stage = stage_of(first);
-    if !stage
-        .iter()
-        .any(|role| has_started(&pipeline, earlier, "role", role))
-    {
-        let size: u64 = stage.iter().map(|role| pipeline.minimum(role)).sum();
+impl Oracle<'_> {
+    /// Judges the scheduler's placing these pending pods of a group.
+    pub fn check_placement(&self, group: &Group, pods: &[Rc<Revision>]) -> Checked {
+        let scheduler = self.cluster.scheduler;
+        let gang = self.gang(group.object.namespace, group.object.name());
+        let was_born_marked =
+            |pod: &Rc<Revision>| self.cluster.mark(self.cluster.at_birth(pod)).is_some();
+        let Some(needs) = self.needs(&gang) else {
+            return Ok(());
+        };
+        // A scheduler that evicts must let a running gang grow pod by pod.
+        let has_started = !gang.running().is_empty();
+        if self.lag.excuses(pods.iter().any(was_born_marked))
+            || (has_started && scheduler.evicts_small_gangs)
+            || self.brings_news(&pods[0])
+            || (!group.is_gang && self.may_have_spare_pods(&gang, &needs))
+        {
+            return Ok(());
+        }
+        let running = [&gang.running(), pods].concat();
+        let slot = pods[0].slot;
         ensure!(
-            pods.len() as u64 >= size,
-            "a gang of {size} started in part, with {} pods",
-            pods.len()
+            running.len() as u64 >= needs.at_least,
+            "a gang of {} ({slot:?}) started in part, with {} pods",
+            needs.at_least,
+            running.len()
         );
-        for role in stage.iter().filter(|_| cluster.scheduler.has_role_minimums) {
-            ensure!(
-                count("role", role) >= pipeline.minimum(role),
-                "a gang started in part, short of {role} pods"
-            );
+        if let Some(role) = needs
+            .short_role(&running)
+            .filter(|_| scheduler.has_role_minimums)
+        {
+            return Err(format!(
+                "a gang ({slot:?}) started in part, short of {role} pods"
+            ));
         }
-    }
-    // A replica that has lost a pod for good can never be whole again, so from then on replicas are not kept whole.
-    let has_successes = earlier
-        .iter()
-        .any(|pod| pod.has_succeeded() && is_owned_by(pod, &pipeline.0));
-    if cluster.scheduler.has_sub_group_policy && !has_successes {
-        for replica in pods.iter().filter_map(|pod| pod.label("replica")) {
-            ensure!(
-                count("replica", replica) == pipeline.hosts()
-                    || has_started(&pipeline, earlier, "replica", replica),
-                "the replica {replica} started in part"
-            );
+        if scheduler.has_sub_group_policy && !needs.by_role.is_empty() {
+            for pod in pods {
+                check_has_its_peers(pod, &running)?;
+            }
         }
+        Ok(())
     }
-    Ok(())
+
+    /// Returns whether a pod was born marked, and the controller could not have known its gang's size before.
+    fn brings_news(&self, pod: &Revision) -> bool {
+        let at_birth = self.cluster.at_birth(pod);
+        let mut earlier = self
+            .cluster
+            .log
+            .iter()
+            .filter(|old| old.resource == PODS && old.workload() == pod.workload());
+        let is_first_to_know = match pod.slot {
+            // Only its pods say how large a named gang is.
+            Slot::Waves => earlier.any(|old| old.declared_size() < pod.declared_size()),
+            // Only the workload's status says that the deleted pods had finished, and that came with this pod.
+            Slot::Pipeline => earlier.any(|old| old.is_deleted && old.has_succeeded()),
+            _ => false,
+        };
+        is_first_to_know
+            && self.cluster.mark(at_birth).is_some()
+            && self.lag.may_be_unseen(at_birth)
+    }
+
+    pub(super) fn may_have_spare_pods(&self, gang: &Gang, needs: &Needs) -> bool {
+        let wanted = gang.sample.as_ref().and_then(|pod| {
+            let owner = self.owner_of(pod)?;
+            Some(if self.is_rolling(pod) {
+                u64::MAX
+            } else {
+                owner.replicas()
+            })
+        });
+        let hosts = gang.sample.as_ref().is_some_and(|pod| pod.has_roles());
+        hosts || wanted.unwrap_or(0).max(gang.live.len() as u64) > needs.at_least
+    }
+
+    /// Judges the cluster once nobody has anything more to do.
+    pub fn check_at_rest(&self) -> Checked {
+        for group in NAMESPACES
+            .into_iter()
+            .flat_map(|namespace| self.cluster.groups_in(namespace))
+        {
+            let gang = self.gang(group.object.namespace, group.object.name());
+            let unseen = gang.running().len().saturating_sub(group.running().len());
+            ensure!(
+                unseen == 0 || !self.cluster.scheduler.has_queues,
+                "the queue is not charged for {unseen} running pods"
+            );
+            if let Some(needs) = self.needs(&gang) {
+                self.check_does_not_wait_in_vain(&group, &gang, &needs)?;
+                self.check_reservation(&group, &gang, &needs)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_does_not_wait_in_vain(&self, group: &Group, gang: &Gang, needs: &Needs) -> Checked {
+        let pending = gang.pending();
+        let Some(pod) = pending.first().filter(|_| needs.are_met_by(&gang.live)) else {
+            return Ok(());
+        };
+        let missing_gpus = if !gang.running().is_empty() || needs.at_most == gang.live.len() as u64
+        {
+            gpus(&pending)
+        } else if needs.by_role.is_empty() {
+            needs.at_most
+        } else {
+            needs
+                .by_role
+                .iter()
+                .map(|(role, minimum)| minimum * gpus_of(role))
+                .sum()
+        };
+        ensure!(
+            !self.has_room(group, missing_gpus, 0, needs),
+            "a gang ({:?}) waits for ever, though the {missing_gpus} GPUs that it needs are free",
+            pod.slot
+        );
+        Ok(())
+    }
+
+    /// Returns whether the nodes and the queue can give the group `missing` more GPUs, once it has freed `freed`.
+    pub(super) fn has_room(&self, group: &Group, missing: u64, freed: u64, needs: &Needs) -> bool {
+        let in_all = (group.allocated() + missing).saturating_sub(freed);
+        missing <= self.cluster.free_gpus(group.object.namespace) + freed
+            && in_all.max(needs.peak_gpus) <= self.cluster.quota_left_for(group)
+    }
+
+    /// A reservation that is too small admits gangs that then starve each other. One that is too large keeps them out.
+    fn check_reservation(&self, group: &Group, gang: &Gang, needs: &Needs) -> Checked {
+        let Some(pod) = gang.pending().pop() else {
+            return Ok(());
+        };
+        if !self.cluster.scheduler.admits_by_reservation || !gang.running().is_empty() {
+            return Ok(());
+        }
+        let reserved = group.reservation();
+        let (least, most) = match needs.are_met_by(&gang.live) {
+            true if needs.by_role.is_empty() => (needs.at_least, needs.peak_gpus),
+            true => (needs.peak_gpus, needs.peak_gpus),
+            // The gang will never run, so it must not hold quota for pods that do not exist.
+            false if pod.has_roles() || pod.slot == Slot::Fleet => (0, needs.peak_gpus),
+            false => (0, gpus(&gang.live)),
+        };
+        ensure!(
+            (least..=most).contains(&reserved),
+            "a waiting gang ({:?}) reserves {reserved} GPUs, and needs from {least} to {most}",
+            pod.slot
+        );
+        Ok(())
+    }
 }
 
-/// Judges a Pipeline once the controller and the scheduler have nothing more to do.
-pub fn check_nothing_waits_in_vain(cluster: &Cluster, workload: Workload) -> Checked {
-    let Some(pipeline) = cluster.get_workload(workload).map(Pipeline) else {
-        return Ok(());
+/// The hosts of a Pipeline's replica are of use only together, and so are the workers of a Serving.
+fn check_has_its_peers(pod: &Revision, running: &[Rc<Revision>]) -> Checked {
+    let (key, needed) = match (pod.slot, pod.label("role")) {
+        (Slot::Pipeline, Some("work")) => (
+            "replica",
+            pod.label("hosts").and_then(|hosts| hosts.parse().ok()),
+        ),
+        (Slot::Serving, Some("work")) => ("role", Some(2)),
+        _ => return Ok(()),
     };
-    let mut pending = cluster.pods_of(workload);
-    pending.retain(|pod| pod.is_live() && !pod.is_scheduled());
-    let Some(first) = pending.first() else {
-        let group = cluster.get(
-            GROUPS,
-            workload.namespace,
-            &format!("podgroup-{}", pipeline.0.uid()),
-        );
-        ensure!(
-            !group.is_some_and(|group| cluster.would_evict(workload, &group)),
-            "a gang whose pods all run is left to be evicted"
-        );
-        return Ok(());
-    };
-    let stage = stage_of(first);
-    let needed_gpus = if stage
+    let peers = running
         .iter()
-        .any(|role| has_started(&pipeline, &cluster.log, "role", role))
-    {
-        gpus(&pending)
-    } else {
-        stage
-            .iter()
-            .map(|role| pipeline.minimum(role) * gpus_of(role))
-            .sum()
-    };
-    let free_gpus = cluster.free_gpus(workload);
+        .filter(|other| other.label(key) == pod.label(key));
     ensure!(
-        needed_gpus > free_gpus,
-        "a gang waits for ever, though it needs {needed_gpus} of {free_gpus} free GPUs"
+        Some(peers.count()) >= needed,
+        "the replica of {} started in part",
+        pod.name()
     );
     Ok(())
-}
-
-fn stage_of(pod: &Revision) -> &'static [&'static str] {
-    if pod.label("role") == Some("train") {
-        &SECOND_STAGE
-    } else {
-        &FIRST_STAGE
-    }
-}
-
-/// Returns whether any pod of the Pipeline with this label has ever been scheduled.
-fn has_started(pipeline: &Pipeline, log: &[Rc<Revision>], key: &str, value: &str) -> bool {
-    let mut scheduled = log
-        .iter()
-        .filter(|pod| pod.resource == PODS && pod.is_scheduled());
-    scheduled.any(|pod| is_owned_by(pod, &pipeline.0) && pod.label(key) == Some(value))
 }

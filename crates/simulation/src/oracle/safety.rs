@@ -1,48 +1,79 @@
 //! What must hold for every request, even while watches lag and requests fail.
 
-use super::gang::{Gang, Oracle};
+use super::gang::Oracle;
 use crate::cluster::{Cluster, GROUPS, PODS, Revision};
 use crate::controllers::is_owned_by;
-use crate::placement::KAI_SUBGROUP;
+use crate::model::KAI_SUBGROUP;
 use crate::replica::Shown;
-use crate::workload::{DEPLOYMENT_REPLICAS, GANG, Slot, Workload};
+use crate::workload::{Slot, Workload};
 use crate::{Checked, ensure};
 use podgroup_engine::{Action, Request};
+use std::collections::BTreeSet;
+use std::rc::Rc;
 
 impl Oracle<'_> {
     /// Judges a request by what its sender's watches had shown it.
     pub fn check_sent(&self, Request { key, action }: &Request, shown: &Shown) -> Checked {
-        let name = key.name.to_string();
-        let (body, size_before) = match action {
-            Action::DeleteGroup { uid, .. } => {
-                return self.check_delete(&key.namespace, &name, &uid.to_string(), shown);
+        match action {
+            Action::DeleteGroup { uid, .. } => self.check_delete(
+                &key.namespace,
+                &key.name.to_string(),
+                &uid.to_string(),
+                shown,
+            ),
+            Action::EvictPod { .. } => {
+                ensure!(self.may_evict, "it evicted a pod while the setting was off");
+                Ok(())
             }
-            Action::EvictPod { uid, .. } => {
-                return self.check_eviction(&name, &uid.to_string(), shown);
-            }
-            Action::CreateGroup { body, .. } => (body, 0),
-            Action::UpdateGroup { body, before, .. } => {
-                (body, before["spec"]["minMember"].as_u64().unwrap_or(0))
-            }
-            _ => return Ok(()),
-        };
-        let Some(size) = body["spec"]["minMember"].as_u64() else {
-            return Ok(());
-        };
-        let gang = self.gang(shown.values(), &key.namespace, &name);
-        let smallest = self.smallest_allowed_size(&gang, shown).max(1);
-        ensure!(
-            size >= smallest,
-            "it made {name} {size}, smaller than its gang of {smallest}"
-        );
-        let scheduled = gang.scheduled_count();
-        if self.cluster.scheduler.evicts_small_gangs && scheduled > 0 {
-            ensure!(
-                size <= scheduled.max(size_before),
-                "it raised {name} to {size} over {scheduled} running pods"
-            );
+            _ => Ok(()),
         }
-        Ok(())
+    }
+
+    /// Checks that the write which has just taken effect neither hides running pods nor gets them evicted.
+    /// Returns the group if it did, and its sender could not have known of those pods.
+    pub fn check_running_pods_after_write(
+        &self,
+        known_when_sent: &BTreeSet<String>,
+    ) -> Result<Option<Rc<Revision>>, String> {
+        let Some((new, earlier)) = self.cluster.log.split_last() else {
+            return Ok(None);
+        };
+        if new.resource != GROUPS || new.is_deleted || !self.cluster.scheduler.evicts_small_gangs {
+            return Ok(None);
+        }
+        let after = self.cluster.view(new);
+        let old = earlier.iter().rfind(|old| old.uid() == new.uid());
+        let before = old.map(|old| self.cluster.view(old));
+        let hides_pods = before
+            .as_ref()
+            .is_some_and(|before| after.running().len() < before.running().len());
+        let gets_pods_evicted = after.is_stale() && !before.is_some_and(|before| before.is_stale());
+        if !hides_pods && !gets_pods_evicted {
+            return Ok(None);
+        }
+        ensure!(
+            *known_when_sent
+                != self.running_members(self.cluster.everything(), new.namespace, new.name()),
+            "its write made the scheduler ignore or evict the running pods of {}",
+            new.name()
+        );
+        Ok(Some(new.clone()))
+    }
+
+    /// Returns the UIDs of the running pods among these objects that name the group.
+    pub fn running_members<'o>(
+        &self,
+        objects: impl Iterator<Item = &'o Rc<Revision>>,
+        namespace: &str,
+        group: &str,
+    ) -> BTreeSet<String> {
+        let running = objects.filter(|pod| {
+            pod.resource == PODS
+                && pod.namespace == namespace
+                && self.cluster.mark(pod) == Some(group)
+                && pod.is_running()
+        });
+        running.map(|pod| pod.uid().to_owned()).collect()
     }
 
     fn check_delete(&self, namespace: &str, name: &str, uid: &str, shown: &Shown) -> Checked {
@@ -56,114 +87,29 @@ impl Oracle<'_> {
         else {
             return Ok(());
         };
-        // The promise has two exceptions: the group of an earlier Fleet, and a name that belongs to another namespace.
+        // The promise has two exceptions: the group of an earlier workload of the same name, and a name that belongs to another namespace.
         let group = self
             .cluster
             .log
             .iter()
             .rfind(|object| object.resource == GROUPS && object.uid() == uid);
-        let is_of_deleted_fleet = group.is_some_and(|group| {
-            group.value["metadata"]["ownerReferences"][0]["kind"] == "Fleet"
-                && !self
-                    .cluster
-                    .everything()
-                    .any(|owner| is_owned_by(group, owner))
+        let is_of_deleted_workload = group.is_some_and(|group| {
+            matches!(
+                group.value["metadata"]["ownerReferences"][0]["kind"].as_str(),
+                Some("Fleet" | "Suite")
+            ) && !self
+                .cluster
+                .everything()
+                .any(|owner| is_owned_by(group, owner))
         });
         let belongs_to_other_namespace = self.cluster.scheduler.has_cluster_wide_names
             && pods().any(|pod| pod.namespace != namespace && self.desired_group(pod) == name);
         ensure!(
-            is_of_deleted_fleet || belongs_to_other_namespace,
+            is_of_deleted_workload || belongs_to_other_namespace,
             "it deleted {name} under the pod {}",
             member.name()
         );
         Ok(())
-    }
-
-    fn smallest_allowed_size(&self, gang: &Gang<'_>, shown: &Shown) -> u64 {
-        let Some(pod) = gang.belonging.first() else {
-            return 1;
-        };
-        let size = if pod.annotation(GANG).is_some() {
-            self.size_of_named_gang(gang)
-                .saturating_sub(gang.in_other_groups)
-        } else if self.is_sized_by_workload(pod) {
-            let versions = self.possible_versions(pod.workload(), shown);
-            // A Fleet is found by its name. Any other workload must be the one that owns the pod.
-            let versions = versions
-                .filter(|version| pod.workload().slot == Slot::Fleet || is_owned_by(pod, version));
-            versions
-                .map(|version| self.smallest_size_under(version, pod.workload(), gang, shown))
-                .min()
-                .unwrap_or(1)
-        } else {
-            1
-        };
-        match gang.scheduled_count() {
-            scheduled @ 1.. if self.cluster.scheduler.evicts_small_gangs => size.min(scheduled),
-            _ if gang.has_pending_pod() => self.min_member_for(size, gang),
-            _ => size,
-        }
-    }
-
-    /// Returns the smallest size that is right if the sender planned from this version of the workload.
-    fn smallest_size_under(
-        &self,
-        version: &Revision,
-        workload: Workload,
-        gang: &Gang<'_>,
-        shown: &Shown,
-    ) -> u64 {
-        if version.is_deleted {
-            return 1;
-        }
-        let mut size = version.declared_size();
-        match (workload.slot, workload.sibling()) {
-            (_, Some(sibling)) if size <= DEPLOYMENT_REPLICAS => {
-                let siblings = self
-                    .possible_versions(sibling, shown)
-                    .filter(|sibling| sibling.replicas() > 0);
-                let capped = siblings.map(|sibling| {
-                    gang.during_rollout(size, version.replicas(), sibling.replicas())
-                });
-                size = capped.min().unwrap_or(size);
-            }
-            (Slot::Batch, _) => size = gang.left_of_job(size, version),
-            (Slot::Fleet, _) => size = gang.left_of_fleet(size),
-            _ => {}
-        }
-        if self.cluster.scheduler.evicts_small_gangs
-            && gang.scheduled_count() > 0
-            && version.replicas() > 0
-        {
-            size = size.min(version.replicas());
-        }
-        size.saturating_sub(gang.in_other_groups)
-    }
-
-    /// Returns the versions of a workload that the sender may hold.
-    /// That is the one that its watch showed, or any later one, which it may have read directly.
-    pub(super) fn possible_versions(
-        &self,
-        workload: Workload,
-        shown: &Shown,
-    ) -> impl Iterator<Item = &Revision> {
-        let resource = workload.slot.kind().map(|kind| kind.resource);
-        let is_it = move |object: &Revision| {
-            Some(object.resource) == resource
-                && object.namespace == workload.namespace
-                && object.name() == workload.slot.name()
-        };
-        let oldest = shown
-            .values()
-            .filter(|object| is_it(object))
-            .map(|object| object.version)
-            .min()
-            .unwrap_or(0);
-        self.cluster
-            .log
-            .iter()
-            .map(|object| &**object)
-            .filter(move |object| object.version >= oldest && is_it(object))
     }
 }
 

@@ -1,0 +1,189 @@
+//! One PodGroup as its scheduler sees it, and the sets of pods that it allows.
+
+use super::{KAI_SUBGROUP, Scheduler};
+use crate::cluster::{Cluster, GROUPS, PODS, Pods, Revision, gpus};
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+/// The model tries every subset of a group's pending pods, so it looks at no more than this many.
+const MAX_PENDING: usize = 8;
+
+pub struct Group {
+    scheduler: &'static Scheduler,
+    pub object: Rc<Revision>,
+    /// The pods that the scheduler takes for the group's.
+    pub members: Pods,
+    /// The scheduler still holds the group's pods back until it has enough of them.
+    pub is_gang: bool,
+}
+
+impl Cluster {
+    /// Returns the namespace's groups, as the scheduler sees them.
+    pub fn groups_in(&self, namespace: &str) -> Vec<Group> {
+        let objects = self.all_in(GROUPS, namespace);
+        objects.map(|object| self.view(object)).collect()
+    }
+
+    pub fn view(&self, object: &Rc<Revision>) -> Group {
+        let leaves = items(&object.value["spec"]["subGroups"]);
+        // KAI sets aside a pod whose leaf does not exist.
+        let has_leaf = |pod: &Revision| match pod.label(KAI_SUBGROUP) {
+            None if leaves.is_empty() => true,
+            _ => leaves.iter().any(|leaf| leaf["name"] == leaf_of(pod)),
+        };
+        let forgotten_before = self.version_of_forgetting(object);
+        let members = self.all_in(PODS, object.namespace).filter(|pod| {
+            self.mark(pod) == Some(object.name())
+                && pod.value["spec"]["schedulerName"] == self.scheduler.name
+                && has_leaf(pod)
+                && pod.version > forgotten_before
+        });
+        let is_gang = match self.scheduler.stays_a_gang_with {
+            Some(key) if object.annotation(key).is_none() => !self.has_ever_started(object),
+            _ => true,
+        };
+        Group {
+            scheduler: self.scheduler,
+            object: object.clone(),
+            members: members.cloned().collect(),
+            is_gang,
+        }
+    }
+
+    /// Returns the version at which the scheduler last forgot the pods that name this group, or 0.
+    pub fn version_of_forgetting(&self, group: &Revision) -> u64 {
+        if !self.scheduler.forgets_pods {
+            return 0;
+        }
+        let is_deletion = |old: &&Rc<Revision>| {
+            old.is_deleted
+                && old.resource == GROUPS
+                && old.namespace == group.namespace
+                && old.name() == group.name()
+        };
+        self.log
+            .iter()
+            .rfind(is_deletion)
+            .map_or(0, |deletion| deletion.version)
+    }
+
+    fn has_ever_started(&self, group: &Revision) -> bool {
+        let mut since_creation = self.log.iter().skip_while(|old| old.uid() != group.uid());
+        since_creation.any(|pod| {
+            pod.resource == PODS
+                && pod.is_running()
+                && pod.namespace == group.namespace
+                && self.mark(pod) == Some(group.name())
+        })
+    }
+}
+
+impl Group {
+    pub fn running(&self) -> Pods {
+        self.members
+            .iter()
+            .filter(|pod| pod.is_running())
+            .cloned()
+            .collect()
+    }
+
+    pub fn pending(&self) -> Pods {
+        self.members
+            .iter()
+            .filter(|pod| pod.is_pending())
+            .cloned()
+            .collect()
+    }
+
+    /// Returns every set of pending pods that the scheduler could place in one cycle, given this many GPUs.
+    pub fn placements(&self, room: u64) -> Vec<Pods> {
+        let mut pending = self.pending();
+        pending.truncate(MAX_PENDING);
+        let subsets = (1..1_usize << pending.len()).map(|mask| {
+            let chosen = pending
+                .iter()
+                .enumerate()
+                .filter(|(bit, _)| mask >> bit & 1 == 1);
+            chosen.map(|(_, pod)| Rc::clone(pod)).collect::<Pods>()
+        });
+        subsets
+            .filter(|pods| gpus(pods) <= room && self.is_satisfied(pods, None))
+            .collect()
+    }
+
+    /// Returns whether the scheduler will evict the group's running pods, once its grace period is over.
+    pub fn is_stale(&self) -> bool {
+        self.scheduler.evicts_small_gangs
+            && !self.running().is_empty()
+            && !self.is_satisfied(&[], None)
+    }
+
+    /// Returns the running pods that the group can do without, which a preemption takes first.
+    pub fn spare_pods(&self) -> Pods {
+        let mut pods = self.running();
+        pods.retain(|pod| self.is_gang && self.is_satisfied(&[], Some(pod)));
+        pods
+    }
+
+    /// Returns whether the group is satisfied once `added` are scheduled too, and `removed` has gone.
+    pub fn is_satisfied(&self, added: &[Rc<Revision>], removed: Option<&Revision>) -> bool {
+        let is_ready = |pod: &&Rc<Revision>| {
+            let counts =
+                pod.is_running() || (pod.has_succeeded() && self.scheduler.counts_succeeded);
+            counts && removed.is_none_or(|removed| removed.uid() != pod.uid())
+        };
+        let ready: Vec<_> = self.members.iter().filter(is_ready).chain(added).collect();
+        let spec = &self.object.value["spec"];
+
+        let leaves = items(&spec["subGroups"]);
+        if !leaves.is_empty() {
+            return leaves.iter().all(|leaf| {
+                let in_leaf = ready.iter().filter(|pod| leaf["name"] == leaf_of(pod));
+                in_leaf.count() as u64 >= number(&leaf["minMember"])
+            });
+        }
+        let mut policies = items(&spec["subGroupPolicy"]).iter();
+        (ready.len() as u64 >= self.object.min_member() || !self.is_gang)
+            && policies.all(|policy| meets_policy(policy, &ready, added))
+    }
+}
+
+fn leaf_of(pod: &Revision) -> &str {
+    pod.label(KAI_SUBGROUP).unwrap_or("default")
+}
+
+/// Volcano wants enough whole sub-groups, and adds pods to a sub-group only if that makes it whole.
+fn meets_policy(policy: &Value, ready: &[&Rc<Revision>], added: &[Rc<Revision>]) -> bool {
+    let mut sizes = BTreeMap::new();
+    for sub_group in ready.iter().filter_map(|pod| sub_group_of(pod, policy)) {
+        *sizes.entry(sub_group).or_insert(0) += 1;
+    }
+    sizes.retain(|_, size| *size >= number(&policy["subGroupSize"]));
+    let mut added_to = added.iter().filter_map(|pod| sub_group_of(pod, policy));
+    sizes.len() as u64 >= number(&policy["minSubGroups"])
+        && added_to.all(|sub_group| sizes.contains_key(sub_group))
+}
+
+fn sub_group_of<'a>(pod: &'a Revision, policy: &Value) -> Option<&'a str> {
+    let is_met = |requirement: &Value| {
+        let value = requirement["key"].as_str().and_then(|key| pod.label(key));
+        let is_listed = items(&requirement["values"])
+            .iter()
+            .any(|listed| listed.as_str() == value);
+        is_listed == (requirement["operator"] == "In")
+    };
+    let is_selected = items(&policy["labelSelector"]["matchExpressions"])
+        .iter()
+        .all(is_met);
+    pod.label(policy["matchLabelKeys"][0].as_str()?)
+        .filter(|_| is_selected)
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn number(value: &Value) -> u64 {
+    value.as_u64().unwrap_or(0)
+}
