@@ -244,7 +244,8 @@ fn only_jobs_that_survive_are_evicted(site: &Site, jobs: Vec<Value>, expected: &
     spared.iter().for_each(evict_by_hand);
     let (survivors, others): (Vec<_>, Vec<_>) =
         jobs.iter().partition(|job| expected.contains(&name(job)));
-    for job in others {
+    // Under a limit of 0, the operator fails a job only if it misses the pod while that is terminating.
+    for job in others.into_iter().filter(|job| name(job) != "limit-0") {
         until(&format!("{} has failed", name(job)), || {
             has_failed(site, job)
         });

@@ -4,6 +4,7 @@
 
 mod eviction;
 mod how_to;
+mod likeness;
 mod limits;
 mod plain_gangs;
 mod reservations;
@@ -38,6 +39,8 @@ cases! {
         "So does its second wave";
     plain_gangs::each_run_of_a_named_gang_starts_whole on [volcano, kai, coscheduling, koordinator]
         "So does the second run of a named gang";
+    plain_gangs::each_wave_in_a_named_gang_starts_whole on [volcano, kai, coscheduling, koordinator]
+        "So does the second wave of a Job in a named gang";
     plain_gangs::a_deleted_group_is_repaired on [volcano, kai, coscheduling, koordinator]
         "So does a Job whose group was deleted while it waited";
     plain_gangs::a_deployment_rolls_on_a_full_cluster on [volcano, kai, coscheduling]
@@ -58,6 +61,8 @@ cases! {
         "JobSet: a role of another scheduler is not waited for";
     roles::leader_worker_replicas_start_whole on [volcano, kai]
         "LeaderWorkerSet: each replica starts whole";
+    roles::a_replica_restarts_whole_after_a_clean_exit on [volcano, kai]
+        "LeaderWorkerSet: a replica restarts whole although its old pods exit with 0";
     reservations::leaders_leave_room_for_their_workers on [volcano]
         "LeaderWorkerSet: `LeaderReady` leaders leave room for their workers";
     reservations::a_gang_too_large_for_its_queue_does_not_block_it on [volcano, kai]
@@ -112,6 +117,8 @@ cases! {
         "RayCluster: it runs on while its replicas get more hosts";
     running_on_kai::a_pod_that_kais_grouper_takes_over_is_scheduled on [kai]
         "TFJob: its pods start after another writer has moved them to a flat group";
+    running_on_kai::a_named_gang_that_loses_a_node_comes_back_whole on [kai]
+        "A named gang that has lost a node is evicted by the scheduler, and comes back whole";
     eviction::a_job_comes_back_whole on [volcano, coscheduling, koordinator]
         "Eviction: a Job that has lost a node frees its GPUs, and comes back whole";
     eviction::a_deployment_comes_back_whole on [volcano, coscheduling, koordinator]
@@ -142,6 +149,8 @@ cases! {
         "Eviction: a `LeaderReady` leader whose workers fit nowhere is spared";
     eviction::a_container_that_exits_with_0_completes_its_index on [volcano]
         "A limit: an evicted container that exits with 0 completes its index";
+    likeness::the_scheduler_does_what_its_model_does on [volcano, kai, coscheduling, koordinator]
+        "The scheduler places and evicts as the simulation's model of it does";
     limits::a_spare_replica_without_a_minimum_is_split on [kai]
         "A limit: in a hand-written group, a spare replica without a minimum is split";
     limits::a_spare_replica_with_a_minimum_gets_the_gang_evicted on [kai]

@@ -41,6 +41,18 @@ pub fn each_run_of_a_named_gang_starts_whole(site: &Site) {
     site.starts_whole_with_one_more_gpu("second", 3);
 }
 
+pub fn each_wave_in_a_named_gang_starts_whole(site: &Site) {
+    site.serve(&[]);
+    site.add_nodes(3, 1);
+    let named = annotations(json!({keys::GANG: "sweep", keys::MIN_MEMBER: "3"}));
+    let two_waves = with(job_spec(site, 3, 1), json!({"spec": {"completions": 6}}));
+    site.submit(JOB.named("waves", with(two_waves, template(named))));
+    site.await_running("waves", 3);
+    site.cordon_node_of(&site.running("waves")[0]);
+    site.finish("waves", "Succeeded");
+    site.starts_whole_with_one_more_gpu("waves", 3);
+}
+
 pub fn a_success_evicts_no_other_pod(site: &Site) {
     site.serve(&[]);
     site.add_nodes(3, 1);

@@ -72,6 +72,21 @@ pub fn leader_worker_replicas_start_whole(site: &Site) {
     site.await_running("llm", 6);
 }
 
+pub fn a_replica_restarts_whole_after_a_clean_exit(site: &Site) {
+    site.serve(&["leaderworkerset"]);
+    site.add_nodes(2, 1);
+    let worker = annotations(json!({crate::stand_ins::EXIT_CODE: "0"}));
+    let group = json!({"spec": {"leaderWorkerTemplate": {"workerTemplate": worker}}});
+    site.submit(with(leader_worker_set(site, 1, 2), group));
+    site.await_running("llm", 2);
+    let first_pods = site.running("llm");
+    site.lose_node_of(&first_pods[0]);
+    until("the replica has restarted", || {
+        site.survivors(&first_pods).is_empty()
+    });
+    site.starts_whole_with_one_more_gpu("llm", 2);
+}
+
 pub fn the_training_operators_jobs_start_whole(site: &Site) {
     site.serve(&["kubeflow"]);
     site.add_nodes(2, 1);

@@ -2,7 +2,7 @@
 
 use crate::site::Site;
 use crate::workloads::*;
-use podgroup_e2e::objects::{annotations, with};
+use podgroup_e2e::objects::{STATEFUL_SET, annotations, template, with};
 use podgroup_e2e::until;
 use podgroup_plan::keys;
 use serde_json::{Value, json};
@@ -83,4 +83,26 @@ pub fn a_pod_that_kais_grouper_takes_over_is_scheduled(site: &Site) {
     }
     site.add_nodes(4, 1);
     site.await_running("", 4);
+}
+
+pub fn a_named_gang_that_loses_a_node_comes_back_whole(site: &Site) {
+    site.serve(&[]);
+    site.add_nodes(3, 1);
+    let named = annotations(json!({keys::GANG: "service", keys::MIN_MEMBER: "3"}));
+    for (part, pods) in [("lead", 1), ("work", 2)] {
+        let pod = template(with(site.template(1), named.clone()));
+        site.submit(site.space.workload(
+            STATEFUL_SET,
+            part,
+            pods,
+            with(pod, json!({"spec": {"podManagementPolicy": "Parallel"}})),
+        ));
+    }
+    site.await_running("", 3);
+    let first_pods = site.running("");
+    site.lose_node_of(&site.running("lead")[0]);
+    until("the gang has left its nodes", || {
+        site.survivors(&first_pods).is_empty()
+    });
+    site.starts_whole_with_one_more_gpu("", 3);
 }
