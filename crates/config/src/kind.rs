@@ -1,5 +1,6 @@
 //! The kinds of workload that are watched.
 
+use crate::native::{NATIVE_KINDS, Schema, api_group};
 use crate::rule::validate_kind;
 use crate::{Origin, Rule};
 use podgroup_plan::Text;
@@ -15,35 +16,6 @@ pub struct WorkloadKind {
     rule: Option<Arc<Rule>>,
 }
 
-/// Says how to read from an object which pods it wants.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Schema {
-    ReplicaSet,
-    Deployment,
-    StatefulSet,
-    DaemonSet,
-    Job,
-    /// A CronJob owns no pods, so only its metadata is read.
-    CronJob,
-    /// The kind is a custom resource, which only its rule can read.
-    Custom,
-}
-
-/// Kubernetes' own workload kinds, which need no rule.
-const NATIVE_KINDS: [(&str, &str, &str, Schema); 6] = [
-    ("apps/v1", "ReplicaSet", "replicasets", Schema::ReplicaSet),
-    ("apps/v1", "Deployment", "deployments", Schema::Deployment),
-    (
-        "apps/v1",
-        "StatefulSet",
-        "statefulsets",
-        Schema::StatefulSet,
-    ),
-    ("apps/v1", "DaemonSet", "daemonsets", Schema::DaemonSet),
-    ("batch/v1", "Job", "jobs", Schema::Job),
-    ("batch/v1", "CronJob", "cronjobs", Schema::CronJob),
-];
-
 impl WorkloadKind {
     pub(crate) fn always_watched() -> impl Iterator<Item = Self> {
         NATIVE_KINDS
@@ -55,12 +27,6 @@ impl WorkloadKind {
                 schema,
                 rule: None,
             })
-    }
-
-    pub(crate) fn is_native(api_version: &str, kind: &str) -> bool {
-        NATIVE_KINDS
-            .iter()
-            .any(|native| (native.0, native.1) == (api_version, kind))
     }
 
     /// Returns the kinds to watch under these rules: Kubernetes' own, and then those of the rules.
@@ -137,10 +103,6 @@ impl WorkloadKind {
     pub fn matches(&self, api_version: &str, kind: &str) -> bool {
         *self.kind == *kind && api_group(&self.api_version) == api_group(api_version)
     }
-}
-
-pub(crate) fn api_group(api_version: &str) -> &str {
-    api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
 /// Guesses a kind's resource name by the rules of English. The chart's templates guess the same.

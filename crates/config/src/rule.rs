@@ -4,7 +4,7 @@
 
 use crate::condition::Condition;
 use crate::expression::Expression;
-use crate::kind::{WorkloadKind, api_group};
+use crate::native::{api_group, native_version_of};
 use crate::values::{List, Name, QualifiedName};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -115,7 +115,9 @@ impl Rule {
 
     fn is_for_native_kind(&self) -> bool {
         let kind = self.api_version.as_deref().zip(self.kind.as_deref());
-        kind.is_some_and(|(api_version, kind)| WorkloadKind::is_native(api_version, kind))
+        kind.is_some_and(|(api_version, kind)| {
+            native_version_of(api_version, kind) == Some(api_version)
+        })
     }
 
     /// Compares the kind and the API group, but not the version.
@@ -190,11 +192,9 @@ pub(crate) fn validate_kind(api_version: &str, kind: &str) -> Result<(), String>
     if api_version == "v1" && matches!(kind, "Pod" | "Secret") {
         return Err("this kind cannot be a workload".into());
     }
-    if let Some(known) =
-        WorkloadKind::always_watched().find(|known| known.matches(api_version, kind))
-        && *known.api_version != *api_version
+    if let Some(known) = native_version_of(api_version, kind).filter(|known| *known != api_version)
     {
-        return Err(format!("write apiVersion as {}", known.api_version));
+        return Err(format!("write apiVersion as {known}"));
     }
     Ok(())
 }

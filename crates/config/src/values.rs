@@ -47,8 +47,7 @@ read_by_parsing!(
     QualifiedName,
     DurationValue,
     FormatName,
-    crate::expression::Expression,
-    crate::builtin::RuleSet
+    crate::expression::Expression
 );
 
 /// A valid name for a Kubernetes object. It needs no escaping in a URL or a selector.

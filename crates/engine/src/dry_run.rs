@@ -2,7 +2,7 @@
 //!
 //! Nothing changes in the cluster, so every later plan asks for the same writes again.
 
-use crate::key_state::DryRunState;
+use crate::state::DryRunState;
 use crate::{Action, Engine, Report, Request, writer};
 use podgroup_plan::Plan;
 use podgroup_watchers::GroupKey;

@@ -1,9 +1,9 @@
 //! The engine's state, and the way from a watch event through the index into the work queue.
 
-use crate::gangs::Wait;
-use crate::key_state::KeyState;
-use crate::pod_lists::PodLists;
-use crate::refusals::Refusals;
+use crate::state::KeyState;
+use crate::state::PodLists;
+use crate::state::Refusals;
+use crate::state::Wait;
 use crate::workers::Workers;
 use crate::{Lane, Report};
 use podgroup_config::Settings;

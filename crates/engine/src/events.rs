@@ -1,7 +1,7 @@
 //! Reports events about groups, and reports them again if the caller had no room for them.
 
 use crate::engine::QueuedGroup;
-use crate::key_state::KeyState;
+use crate::state::KeyState;
 use crate::{Engine, Lane, Report};
 use podgroup_plan::record::Reference;
 use podgroup_plan::{EventNote, Plan, Step, Text};

@@ -1,19 +1,10 @@
 //! Follows each gang's state from plan to plan, for the metrics.
 
+use crate::state::Wait;
 use crate::{Engine, Report};
 use podgroup_plan::record::Phase;
 use podgroup_plan::{GangState, Plan, Quantity, Text, count_accelerators};
 use podgroup_watchers::GroupKey;
-
-/// A gang that is `Waiting` or `Partial`. Nothing is kept for the others, which are most.
-#[derive(Clone, PartialEq)]
-pub(crate) struct Wait {
-    state: GangState,
-    /// The creation time of the gang's first pod, in Unix seconds. It is `None` for a gang that has run before.
-    first_pod_created: Option<i64>,
-    /// The queue of a group that may not exist yet.
-    queue: Option<Text>,
-}
 
 /// One gang of ours, as the leader last planned it.
 pub struct GangSummary<'a> {

@@ -1,8 +1,8 @@
 //! Warns the workloads whose pods name another writer's group that does not exist.
 
-use crate::key_state::KeyState;
+use crate::state::KeyState;
+use crate::state::MissingGroup;
 use crate::{Engine, Report};
-use podgroup_plan::record::Reference;
 use podgroup_plan::{EventReason, quoted};
 use podgroup_watchers::GroupKey;
 use std::time::{Duration, Instant};
@@ -11,12 +11,6 @@ use std::time::{Duration, Instant};
 const GRACE: Duration = Duration::from_secs(5);
 /// Pods without an owner could otherwise cause one event each.
 const MAX_WARNED_WORKLOADS: usize = 16;
-
-#[derive(Clone, PartialEq)]
-pub(crate) struct MissingGroup {
-    since: Instant,
-    warned: Vec<Reference>,
-}
 
 impl Engine {
     /// Returns when to look at the group again, if no event comes first.

@@ -1,8 +1,8 @@
 //! Takes groups from the work queue and reconciles each: plans it, and decides which requests its run sends.
 
 use crate::engine::{QueuedGroup, Run};
-use crate::key_state::{KeyState, PodScanState};
-use crate::large_group::PlanPause;
+use crate::state::PlanPause;
+use crate::state::{KeyState, PodScanState};
 use crate::{Action, Engine, Lane, Report, Request, writer};
 use podgroup_plan::record::LabelEdit;
 use podgroup_plan::{Blocker, Eviction, Plan, Step, Text};

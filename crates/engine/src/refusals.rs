@@ -4,31 +4,14 @@
 //! A change to a group's own objects still gets it a retry at once.
 
 use crate::engine::QueuedGroup;
+use crate::state::Schedule;
 use crate::{Engine, Lane};
-use podgroup_plan::Text;
 use podgroup_watchers::GroupKey;
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 const TIME_BETWEEN_RETRIES: Duration = Duration::from_millis(200);
 /// A namespace's refused groups are all retried at most this often.
 const TIME_BETWEEN_RELEASES: Duration = Duration::from_secs(15);
-
-#[derive(Clone, Default)]
-pub(crate) struct Refusals(BTreeMap<Text, Schedule>);
-
-#[derive(Clone)]
-struct Schedule {
-    next_free_turn: Instant,
-    next_release: Instant,
-}
-
-impl Refusals {
-    pub fn prune(&mut self, now: Instant) {
-        self.0
-            .retain(|_, schedule| schedule.next_free_turn.max(schedule.next_release) > now);
-    }
-}
 
 impl Engine {
     /// Gives the group a turn for its retry, unless it still has one.

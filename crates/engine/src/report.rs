@@ -1,6 +1,6 @@
 //! What the engine tells the outside world. The binary turns these into log lines, metrics and events.
 
-use crate::{EvictionResult, Request};
+use crate::Request;
 use podgroup_plan::EventNote;
 use podgroup_plan::record::Reference;
 use podgroup_queue::Outcome;
@@ -67,6 +67,29 @@ impl From<Outcome> for ReconcileResult {
             Outcome::Again => Self::Progressed,
             Outcome::Stale => Self::Retried,
             Outcome::Failed => Self::Failed,
+        }
+    }
+}
+
+/// What a round has achieved for one pod.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EvictionResult {
+    Evicted,
+    /// A disruption budget, an admission webhook or a missing permission has stopped the eviction.
+    Refused,
+    /// The API server kept answering with an error, or not at all.
+    Failed,
+}
+
+impl EvictionResult {
+    pub const ALL: [Self; 3] = [Self::Evicted, Self::Refused, Self::Failed];
+
+    /// Returns the value of the metric's `result` label.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Evicted => "evicted",
+            Self::Refused => "refused",
+            Self::Failed => "failed",
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Takes in the result of each request: updates the index from a response, and decides how a failure is retried.
 
-use crate::key_state::LastWrite;
+use crate::state::LastWrite;
 use crate::{Action, Engine, Report, Request, Response};
 use podgroup_index::GetResult;
 use podgroup_plan::{CreateReason, EventReason, Write};

@@ -2,7 +2,7 @@
 
 use crate::Action;
 use podgroup_formats::json::{merge_patch, new_group};
-use podgroup_index::{GroupState, Index, PodToMark};
+use podgroup_index::{Existence, Index, PodToMark};
 use podgroup_plan::record::{LabelEdit, Mark};
 use podgroup_plan::{Plan, Step, Uid, keys};
 use podgroup_watchers::GroupKey;
@@ -28,8 +28,8 @@ pub(crate) fn action_for_step(index: &Index, key: &GroupKey, plan: &Plan) -> Opt
             let body = new_group(key.format, &key.namespace, key.name, plan.desired.as_ref()?);
             Some(Action::CreateGroup {
                 body,
-                awaited_since: match index.entry(key)?.group_state {
-                    GroupState::Awaited { since } => Some(since),
+                awaited_since: match index.entry(key)?.existence {
+                    Existence::Awaited { since } => Some(since),
                     _ => None,
                 },
                 reason: *reason,

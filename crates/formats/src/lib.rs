@@ -2,6 +2,7 @@
 //!
 //! Guarantees:
 //! - No other crate names a scheduler's API group, status fields or queue fields.
+//!   Three of Volcano's annotations are read for every scheduler, so `plan` has their keys.
 //! - Reading a stored object never fails. A value that makes no sense reads as absent, or as one to be replaced.
 //!
 //! `docs/architecture.md` lists the steps to add a scheduler.

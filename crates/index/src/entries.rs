@@ -1,7 +1,7 @@
 //! Keeps each group's entry in step with the cached records, and collects the groups that a change makes dirty.
 
 use crate::SourceId;
-use crate::entry::{Entry, GroupState, WorkloadId};
+use crate::entry::{Entry, Existence, WorkloadId};
 use crate::foreign::ForeignGroups;
 use crate::store::RecordChange;
 use podgroup_formats::Format;
@@ -10,8 +10,10 @@ use podgroup_plan::{Text, Uid};
 use podgroup_watchers::{GroupKey, NamespaceRecord, PodRecord, WorkloadKey};
 use std::collections::{BTreeMap, BTreeSet};
 
+/// Owner references can form a cycle, so a chain is followed only this far above the workload.
+pub(crate) const MAX_OWNERS: usize = 4;
 /// A plan reads at most a workload and its owners, so older reads need not be remembered.
-const MAX_CONFIRMED_WORKLOADS: usize = 1 + crate::owners::MAX_OWNERS;
+const MAX_CONFIRMED_WORKLOADS: usize = 1 + MAX_OWNERS;
 
 #[derive(Clone, Default)]
 pub(crate) struct Entries {
@@ -99,8 +101,8 @@ impl Entries {
                 }
                 let waits_marked =
                     pod.class.mark != Mark::Missing && pod.class.phase == Phase::Live;
-                if waits_marked && entry.group_state == GroupState::Absent {
-                    entry.group_state = GroupState::Awaited { since: pod.created };
+                if waits_marked && entry.existence == Existence::Absent {
+                    entry.existence = Existence::Awaited { since: pod.created };
                 }
             });
         }
@@ -163,10 +165,10 @@ impl Entries {
             if is_same_object {
                 return;
             }
-            entry.group_state = match change.new {
-                Some(_) => GroupState::Exists,
-                None if entry.is_idle() => GroupState::Absent,
-                None => GroupState::Lost,
+            entry.existence = match change.new {
+                Some(_) => Existence::Exists,
+                None if entry.is_idle() => Existence::Absent,
+                None => Existence::Lost,
             };
             entry.idle_since = None;
             entry.confirmed_workloads = Vec::new();

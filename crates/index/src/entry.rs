@@ -17,7 +17,7 @@ pub struct Entry {
     pub counts: MemberCounts,
     /// The creation time of the first pod since the gang last had no pending one, in Unix seconds.
     pub waiting_since: Option<i64>,
-    pub group_state: GroupState,
+    pub existence: Existence,
     /// The members that may need a patch, each with the watch whose cache has it.
     pub(crate) patchable: BTreeMap<Uid, SourceId>,
     /// See [`podgroup_plan::Snapshot::recent_losses`].
@@ -33,7 +33,7 @@ pub struct Entry {
 
 /// Whether the PodGroup object exists.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum GroupState {
+pub enum Existence {
     #[default]
     Absent,
     /// The group is absent, and a live pod that was created at this Unix time already names it.
@@ -47,7 +47,7 @@ pub enum GroupState {
 
 impl Entry {
     pub fn has_group(&self) -> bool {
-        self.group_state == GroupState::Exists
+        self.existence == Existence::Exists
     }
 
     /// Counts the live pods that cannot be scheduled yet, because they are unmarked or the group is missing.

@@ -3,9 +3,9 @@
 //! A pending pod has to be told if its group does not exist.
 //! A pod that has left a group of ours may have to lose our sub-group label.
 
-use crate::{Index, PodToMark, SourceId};
+use crate::SourceId;
 use podgroup_formats::Format;
-use podgroup_plan::record::{Reference, Writer};
+use podgroup_plan::record::Reference;
 use podgroup_plan::{Text, Uid};
 use podgroup_watchers::{GroupKey, PodRecord};
 use std::collections::BTreeMap;
@@ -17,12 +17,12 @@ pub struct ForeignGroup {
     /// The number of its pending pods, by their workload.
     pub workloads: BTreeMap<Reference, u32>,
     /// Its pods that have a sub-group label of ours, each with the watch whose cache has it.
-    labelled_pods: BTreeMap<Uid, SourceId>,
+    pub(crate) labelled_pods: BTreeMap<Uid, SourceId>,
 }
 
 /// The keys are those of [`GroupKey::of_other_writer`].
 #[derive(Clone, Default)]
-pub(crate) struct ForeignGroups(BTreeMap<GroupKey, ForeignGroup>);
+pub(crate) struct ForeignGroups(pub BTreeMap<GroupKey, ForeignGroup>);
 
 impl ForeignGroups {
     /// Returns the key of the pod's group, if the pod is tracked.
@@ -87,29 +87,4 @@ fn group_of<'a>(format: &'static dyn Format, pod: &'a PodRecord) -> Option<(Grou
 fn workload_if_pending(pod: &PodRecord) -> Option<&Reference> {
     let workload = pod.class.workload.as_ref();
     workload.filter(|_| !pod.class.is_scheduled)
-}
-
-impl Index {
-    pub fn foreign_groups(&self) -> impl Iterator<Item = &GroupKey> {
-        self.entries.foreign.0.keys()
-    }
-
-    /// Returns the other writer's group of this key, if pods name it and it does not exist.
-    pub fn missing_group(&self, key: &GroupKey) -> Option<&ForeignGroup> {
-        let group = self.entries.foreign.0.get(key)?;
-        self.group(key).is_none().then_some(group)
-    }
-
-    /// Returns the pods that a sub-group label of ours hides from their scheduler, because their group is flat.
-    pub fn pods_hidden_by_our_label(&self, key: &GroupKey) -> impl Iterator<Item = PodToMark<'_>> {
-        let flat = Writer::Other {
-            has_subgroups: false,
-        };
-        let is_flat = self
-            .group(key)
-            .is_some_and(|(group, _)| group.writer == flat);
-        let group = self.entries.foreign.0.get(key).filter(|_| is_flat);
-        let labelled = group.into_iter().flat_map(|group| &group.labelled_pods);
-        labelled.filter_map(|(uid, source)| self.pod_to_mark(uid, *source))
-    }
 }

@@ -2,7 +2,8 @@
 //!
 //! Guarantees:
 //! - An event that leaves its record unchanged makes no group dirty.
-//! - Every change that could alter a group's plan makes that group dirty.
+//! - A change to a group's pods, its workload, the owners above that, or its PodGroup makes the group dirty.
+//!   The engine polls for the rest: a namespace that is not cached yet, and a name that another namespace has taken.
 //! - The responses to our own requests go into the same caches as watch events, and an older event never undoes one.
 //!   So no plan rests on a cache that is older than our last write.
 
@@ -11,6 +12,7 @@ mod cache;
 mod entries;
 mod entry;
 mod foreign;
+mod foreign_lookups;
 mod index;
 mod owners;
 mod snapshot;
@@ -18,6 +20,6 @@ mod store;
 
 pub use assume::GetResult;
 pub use cache::{SourceId, SourceState};
-pub use entry::{Entry, GroupState};
+pub use entry::{Entry, Existence};
 pub use foreign::ForeignGroup;
 pub use index::{Caches, Index, PodToMark};

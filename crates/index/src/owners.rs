@@ -1,13 +1,11 @@
 //! Finds a workload in the caches, and the chain of owners above it.
 
+use crate::entries::MAX_OWNERS;
 use crate::index::workload_key;
 use crate::{Entry, Index};
 use podgroup_plan::Lookup;
 use podgroup_plan::record::Reference;
 use podgroup_watchers::GroupKey;
-
-/// Owner references can form a cycle, so a chain is followed only this far above the workload.
-pub(crate) const MAX_OWNERS: usize = 4;
 
 /// How far the workload caches can be trusted.
 #[derive(Clone, Copy, PartialEq)]

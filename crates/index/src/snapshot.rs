@@ -2,7 +2,7 @@
 
 use crate::index::workload_key;
 use crate::owners::{Finder, Freshness};
-use crate::{Entry, GroupState, Index};
+use crate::{Entry, Existence, Index};
 use podgroup_plan::record::{LabelEdit, Phase, Reference};
 use podgroup_plan::{History, Lookup, NameUse, NamespaceQueue, Plan, PodScan, Snapshot, Text};
 use podgroup_watchers::{GroupKey, PodWatcher, Watcher};
@@ -138,7 +138,7 @@ impl Index {
             owners_of_members: self.owners_of_members(entry, reference, &finder),
             namespace_queue: self.namespace_queue(key),
             other_namespaces: self.name_use_in_other_namespaces(key, freshness),
-            was_lost: entry.group_state == GroupState::Lost,
+            was_lost: entry.existence == Existence::Lost,
             idle_for,
             had_members: entry.had_members,
             history,

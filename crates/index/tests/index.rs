@@ -3,7 +3,7 @@
 use podgroup_config::Settings;
 use podgroup_index::{Index, SourceId};
 use podgroup_plan::{PodScan, Step};
-use podgroup_watchers::{Gang, usage_of};
+use podgroup_watchers::{Grouping, usage_of};
 use podgroup_wire::{Object, Pod, WatchEvent};
 use serde_json::{Value, json};
 
@@ -156,7 +156,7 @@ fn derived_names_never_change() {
     ] {
         let pod = Object::from(&json!({"metadata": {"namespace": "team", map: {key: "train"}}}));
         assert_eq!(
-            Gang::of(&settings, &pod.metadata().unwrap())
+            Grouping::of(&settings, &pod.metadata().unwrap())
                 .group
                 .to_string(),
             name

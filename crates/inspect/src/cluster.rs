@@ -2,7 +2,7 @@
 //!
 //! `gather.rs` fills it. Nothing here does I/O.
 
-use crate::pod_facts::{PodFacts, PodTimes, Shape, scheduler_message};
+use crate::observed_pod::{ObservedPod, PodDemand, PodTimes, scheduler_message};
 use crate::pod_summary::PodSummary;
 use crate::stored_group::{GroupId, StoredGroup};
 use podgroup_config::Settings;
@@ -59,7 +59,7 @@ pub struct ClusterSnapshot {
     pub read_at: i64,
     /// The pending pods' selectors, affinities and tolerations are kept.
     pub reads_node_constraints: bool,
-    shapes: BTreeSet<Rc<Shape>>,
+    demands: BTreeSet<Rc<PodDemand>>,
 }
 
 impl ClusterSnapshot {
@@ -72,7 +72,7 @@ impl ClusterSnapshot {
             notes: Vec::new(),
             read_at,
             reads_node_constraints: false,
-            shapes: BTreeSet::new(),
+            demands: BTreeSet::new(),
         }
     }
 
@@ -100,7 +100,7 @@ impl ClusterSnapshot {
     }
 
     /// Takes in a pod from a list that is not limited to one scheduler. [`Self::end_pod_lists`] ends such a list.
-    pub fn add_pod_of_any_scheduler(&mut self, pod: &Pod, object: Object) -> PodFacts {
+    pub fn add_pod_of_any_scheduler(&mut self, pod: &Pod, object: Object) -> ObservedPod {
         let facts = self.add_pod(pod, &object);
         let is_its_list = |list: &&SourceState| matches!(&list.source.resource, Resource::Pods(watcher) if *watcher.scheduler == pod.spec.scheduler_name);
         let list = self.index.sources().find(is_its_list).cloned();
@@ -160,7 +160,7 @@ impl ClusterSnapshot {
     }
 
     /// Counts a pod in its group, but does not give it to the index.
-    pub fn add_pod(&mut self, pod: &Pod, object: &Object) -> PodFacts {
+    pub fn add_pod(&mut self, pod: &Pod, object: &Object) -> ObservedPod {
         let settings = self.index.settings().clone();
         let metadata = &pod.metadata;
         let membership = membership(&settings, metadata, &pod.spec.scheduler_name);
@@ -174,7 +174,7 @@ impl ClusterSnapshot {
         let group = membership
             .as_ref()
             .map(|membership| GroupId::of_pod(metadata, membership));
-        let mut facts = PodFacts {
+        let mut facts = ObservedPod {
             name: metadata.name.clone(),
             scheduler: pod.spec.scheduler_name.clone(),
             group: group.map_err(|reason| *reason),
@@ -187,7 +187,7 @@ impl ClusterSnapshot {
             node: Some(pod.spec.node_name.as_str())
                 .filter(|name| !name.is_empty())
                 .map(Text::from),
-            shape: self.shape_of(pod, object, role),
+            demand: self.shape_of(pod, object, role),
             times: PodTimes::of(pod),
             gate: pod
                 .spec
@@ -219,7 +219,7 @@ impl ClusterSnapshot {
         facts
     }
 
-    fn add_unserved_pod(&mut self, pod: &ObjectMeta, facts: &mut PodFacts) {
+    fn add_unserved_pod(&mut self, pod: &ObjectMeta, facts: &mut ObservedPod) {
         for &format in &self.listed_formats {
             let id = mark_of(pod, format).map(|name| GroupId::new(format, &pod.namespace, name));
             if let Some(group) = id.and_then(|id| self.groups.get_mut(&id)) {
@@ -230,27 +230,27 @@ impl ClusterSnapshot {
         }
     }
 
-    fn shape_of(&mut self, pod: &Pod, object: &Object, role: Option<Text>) -> Rc<Shape> {
+    fn shape_of(&mut self, pod: &Pod, object: &Object, role: Option<Text>) -> Rc<PodDemand> {
         let usage = usage_of(pod).unwrap_or_default();
         let class = pod.spec.priority_class_name.as_str();
-        let mut shape = Shape {
+        let mut demand = PodDemand {
             role,
             requests: usage.node_resources(),
             usage,
             priority_class: (!class.is_empty()).then(|| class.into()),
-            ..Shape::default()
+            ..PodDemand::default()
         };
         if self.reads_node_constraints
             && !is_scheduled(pod)
             && let Ok(constrained) = object.decode::<ConstrainedPod>()
         {
-            shape.constraints = constrained.spec.into();
+            demand.constraints = constrained.spec.into();
         }
-        if let Some(shared) = self.shapes.get(&shape) {
+        if let Some(shared) = self.demands.get(&demand) {
             return shared.clone();
         }
-        let shared = Rc::new(shape);
-        self.shapes.insert(shared.clone());
+        let shared = Rc::new(demand);
+        self.demands.insert(shared.clone());
         shared
     }
 

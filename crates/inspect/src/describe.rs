@@ -3,7 +3,7 @@
 use podgroup_config::Settings;
 use podgroup_plan::record::GroupedBy;
 use podgroup_plan::{Blocker, Eviction, Plan, Resources, RoleProgress, Step, Text, quoted};
-use podgroup_watchers::Gang;
+use podgroup_watchers::Grouping;
 use std::collections::BTreeSet;
 
 /// Returns a phrase such as `1 pod` or `2 pods`.
@@ -46,7 +46,7 @@ pub fn amounts(resources: &Resources) -> String {
 }
 
 /// Returns the end of the phrase "grouped by ...".
-pub fn grouped_by(gang: &Gang<'_>) -> String {
+pub fn grouped_by(gang: &Grouping<'_>) -> String {
     match (gang.rule, &gang.grouped_by) {
         (Some(rule), _) => format!("the rule {}", rule.name.0),
         (None, GroupedBy::GangName { gang, .. }) => {

@@ -79,7 +79,7 @@ struct Lister<'a, F> {
     client: &'a Client,
     cluster: RefCell<ClusterSnapshot>,
     on_workload: F,
-    progress: Progress,
+    progress: ReadCounter,
 }
 
 impl<'a, F: Fn(&WorkloadWatcher, &Object)> Lister<'a, F> {
@@ -88,7 +88,7 @@ impl<'a, F: Fn(&WorkloadWatcher, &Object)> Lister<'a, F> {
             client,
             cluster: RefCell::new(cluster),
             on_workload,
-            progress: Progress::default(),
+            progress: ReadCounter::default(),
         }
     }
 
@@ -161,11 +161,11 @@ async fn list_unserved_pods(client: &Client, cluster: &mut ClusterSnapshot) {
 
 /// Shows on standard error how many objects have been read.
 #[derive(Default)]
-struct Progress {
+struct ReadCounter {
     objects: Cell<usize>,
 }
 
-impl Progress {
+impl ReadCounter {
     /// On a terminal, one line is redrawn this often.
     const TERMINAL_STEP: usize = 2000;
     /// In a log, a new line is written this often.

@@ -1,7 +1,7 @@
 //! Sums up a number of pods, so that the commands need not keep each of them.
 
 use crate::describe::add_resources;
-use crate::pod_facts::{PodFacts, Shape};
+use crate::observed_pod::{ObservedPod, PodDemand};
 use podgroup_formats::Instance;
 use podgroup_plan::record::Phase;
 use podgroup_plan::{MemberCounts, Resources, Text};
@@ -10,14 +10,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 /// The numbers of pods, by what they ask for.
-pub type Shapes = BTreeMap<Rc<Shape>, u32>;
+pub type PodDemands = BTreeMap<Rc<PodDemand>, u32>;
 
 /// All times are in Unix seconds.
 #[derive(Default)]
 pub struct PodSummary {
     pub counts: MemberCounts,
-    pub pending: Shapes,
-    pub scheduled: Shapes,
+    pub pending: PodDemands,
+    pub scheduled: PodDemands,
     pub instances: BTreeMap<Instance, InstancePods>,
     /// A live pod does not name its group yet.
     pub has_unmarked_pod: bool,
@@ -37,12 +37,12 @@ pub struct PodSummary {
 #[derive(Default)]
 pub struct InstancePods {
     pub counts: MemberCounts,
-    pub pending: Shapes,
+    pub pending: PodDemands,
     pub nodes: BTreeSet<Text>,
 }
 
 impl PodSummary {
-    pub fn add(&mut self, pod: &PodFacts) {
+    pub fn add(&mut self, pod: &ObservedPod) {
         let is_live = pod.phase == Phase::Live;
         let is_pending = is_live && !pod.is_scheduled;
         self.counts.add(pod.phase, pod.is_scheduled, 1);
@@ -55,7 +55,7 @@ impl PodSummary {
             let pods = self.instances.entry(instance.clone()).or_default();
             pods.counts.add(pod.phase, pod.is_scheduled, 1);
             if is_pending {
-                *pods.pending.entry(pod.shape.clone()).or_default() += 1;
+                *pods.pending.entry(pod.demand.clone()).or_default() += 1;
             } else if is_live {
                 pods.nodes.extend(pod.node.clone());
             }
@@ -69,13 +69,13 @@ impl PodSummary {
         if is_pending {
             self.add_pending(pod);
         } else {
-            *self.scheduled.entry(pod.shape.clone()).or_default() += 1;
+            *self.scheduled.entry(pod.demand.clone()).or_default() += 1;
             self.scheduling_times.push(pod.times.scheduled);
         }
     }
 
-    fn add_pending(&mut self, pod: &PodFacts) {
-        *self.pending.entry(pod.shape.clone()).or_default() += 1;
+    fn add_pending(&mut self, pod: &ObservedPod) {
+        *self.pending.entry(pod.demand.clone()).or_default() += 1;
         let created = pod.times.created;
         self.oldest_pending = Some(
             self.oldest_pending
@@ -95,18 +95,18 @@ impl PodSummary {
         !self.pending.is_empty()
     }
 
-    pub fn live_shapes(&self) -> impl Iterator<Item = &Shape> {
+    pub fn live_shapes(&self) -> impl Iterator<Item = &PodDemand> {
         self.pending
             .keys()
             .chain(self.scheduled.keys())
-            .map(|shape| &**shape)
+            .map(|demand| &**demand)
     }
 }
 
-pub fn total_requests(shapes: &Shapes) -> Resources {
+pub fn total_requests(demands: &PodDemands) -> Resources {
     let mut total = Resources::new();
-    for (shape, pods) in shapes {
-        add_resources(&mut total, &shape.requests, *pods);
+    for (demand, pods) in demands {
+        add_resources(&mut total, &demand.requests, *pods);
     }
     total
 }

@@ -6,9 +6,11 @@
 //! - The live lane goes before the resync lane, which still gets one turn in [`RESYNC_SHARE`].
 //! - Within a lane, tenants take turns, and a tenant's keys go first in, first out.
 
+mod key;
 mod lane;
 mod throttle;
 
+pub use key::QueueKey;
 pub use throttle::Throttle;
 
 use lane::FairLane;
@@ -17,14 +19,6 @@ use std::time::{Duration, Instant};
 
 /// While both lanes have work, one run in this many is the resync lane's.
 pub const RESYNC_SHARE: u32 = 8;
-
-/// What the queue needs to know about a key.
-pub trait QueueKey: Ord + Clone {
-    /// Tenants take turns, so one tenant's keys cannot starve another's.
-    type Tenant: Ord + Clone;
-
-    fn tenant(&self) -> &Self::Tenant;
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lane {

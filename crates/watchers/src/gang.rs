@@ -9,7 +9,7 @@ use podgroup_plan::{GroupName, Text, Uid, keys};
 use podgroup_wire::ObjectMeta;
 use std::sync::Arc;
 
-pub struct Gang<'a> {
+pub struct Grouping<'a> {
     pub group: GroupName,
     pub grouped_by: GroupedBy,
     pub workload: Option<Reference>,
@@ -19,7 +19,7 @@ pub struct Gang<'a> {
     pub is_known_at_admission: bool,
 }
 
-impl<'a> Gang<'a> {
+impl<'a> Grouping<'a> {
     /// The gang annotation decides first, then the first rule that covers the pod, and then the pod's owner.
     pub fn of(settings: &'a Settings, pod: &ObjectMeta) -> Self {
         if let Some(name) = pod.annotation(keys::GANG) {

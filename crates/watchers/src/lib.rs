@@ -40,7 +40,7 @@ mod workload;
 
 pub use context::Context;
 pub use default_requests::default_requests;
-pub use gang::Gang;
+pub use gang::Grouping;
 pub use membership::{Membership, NotServed, mark_of, membership, scheduler_to_set};
 pub use namespace::{NamespaceRecord, NamespaceWatcher};
 pub use owner_check::OwnerCheck;

@@ -3,7 +3,7 @@
 //! It reads nothing but the pod and the settings. So the webhook can answer without a cache,
 //! and the answer cannot depend on the order of events.
 
-use crate::Gang;
+use crate::Grouping;
 use podgroup_config::Settings;
 use podgroup_formats::Format;
 use podgroup_plan::record::Mark;
@@ -16,7 +16,7 @@ pub struct Membership<'a> {
     /// The name of the group that the pod names now, whoever made that group.
     pub marked_group: Option<&'a str>,
     /// The gang that the pod would join if it were created now.
-    pub gang: Gang<'a>,
+    pub gang: Grouping<'a>,
     /// The pod has the skip annotation. It is a member all the same, because it names a group already.
     pub has_opted_out: bool,
 }
@@ -58,7 +58,7 @@ pub fn membership<'a>(
     Ok(Membership {
         format,
         marked_group,
-        gang: Gang::of(settings, pod),
+        gang: Grouping::of(settings, pod),
         has_opted_out,
     })
 }

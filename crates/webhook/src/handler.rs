@@ -1,13 +1,12 @@
 //! Handles the webhook's HTTP requests, within limits on their size and duration.
 
+use crate::review::SubgroupFinder;
 use crate::review::{self, ReviewResponse};
 use http::{Method, Request, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use podgroup_config::Settings;
-use podgroup_plan::Text;
 use podgroup_server::{Response, response, text_response};
-use podgroup_wire::Object;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use std::sync::Arc;
@@ -24,9 +23,6 @@ const BODY_DEADLINE: Duration = Duration::from_secs(5);
 
 /// Counts requests by their `result` label.
 pub type RequestCounter = Family<[(&'static str, &'static str); 1], Counter>;
-
-/// Takes a scheduler's name and a new pod, and returns the sub-group that the pod has to name, if that is known.
-pub type SubgroupFinder = Box<dyn Fn(&str, &Object) -> Option<Text> + Send + Sync>;
 
 pub struct Handler {
     find_subgroup: SubgroupFinder,

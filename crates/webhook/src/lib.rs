@@ -13,7 +13,8 @@ mod review;
 mod self_signed;
 
 pub use certificate::{CertificateSource, CertificateStore};
-pub use handler::{Handler, RequestCounter, SubgroupFinder};
+pub use handler::{Handler, RequestCounter};
+pub use review::SubgroupFinder;
 
 use std::sync::Arc;
 

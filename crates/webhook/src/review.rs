@@ -1,8 +1,8 @@
 //! Answers one AdmissionReview. The pod is always allowed, and it is patched if its group is already certain.
 
-use crate::SubgroupFinder;
 use base64::Engine;
 use podgroup_config::Settings;
+use podgroup_plan::Text;
 use podgroup_plan::record::GroupedBy;
 use podgroup_plan::{GroupWrite, MarkKey};
 use podgroup_watchers::{membership, scheduler_to_set};
@@ -10,6 +10,9 @@ use podgroup_wire::{Object, ObjectMeta};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+
+/// Takes a scheduler's name and a new pod, and returns the sub-group that the pod has to name, if that is known.
+pub type SubgroupFinder = Box<dyn Fn(&str, &Object) -> Option<Text> + Send + Sync>;
 
 #[derive(Deserialize)]
 struct AdmissionReview<'a> {

@@ -1,6 +1,6 @@
 //! The ways in which a request or its response can fail.
 
-use crate::{Object, json, text};
+use crate::{DecodeError, Object, json, text};
 use bytes::Bytes;
 use http::StatusCode;
 use prost::Message;
@@ -9,22 +9,6 @@ use std::fmt;
 use std::time::Duration;
 
 const MAX_MESSAGE_CHARACTERS: usize = 600;
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct DecodeError(pub String);
-
-impl From<serde_json::Error> for DecodeError {
-    fn from(error: serde_json::Error) -> Self {
-        Self(error.to_string())
-    }
-}
-
-impl From<prost::DecodeError> for DecodeError {
-    fn from(error: prost::DecodeError) -> Self {
-        Self(error.to_string())
-    }
-}
 
 /// A request that failed. Except for `Status`, a write may still have taken effect.
 #[derive(Clone, Debug)]

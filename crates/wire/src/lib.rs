@@ -7,6 +7,7 @@
 //! - A user's text stays one path segment or one selector value in a URL.
 
 mod collection;
+mod decode_error;
 mod error;
 mod json;
 mod list_frames;
@@ -17,7 +18,8 @@ pub mod pod;
 mod watch_frames;
 
 pub use collection::{Collection, Encoding};
-pub use error::{ApiError, DecodeError};
+pub use decode_error::DecodeError;
+pub use error::ApiError;
 pub use list_frames::ListFrames;
 pub use meta::{KeyValue, ListMeta, ObjectMeta, OwnerReference, ResourceVersion, text};
 pub use object::{Object, WatchEvent};

@@ -1,17 +1,16 @@
 //! The built-in workload rules, and the entries of the `workloads` setting that switch them on.
 
 use crate::yaml::{self, InvalidFile};
-use crate::{Origin, Rule, Settings};
-use serde::Serialize;
+use crate::{Origin, Rule};
+use serde::{Deserialize, Deserializer, Serialize};
 use std::str::FromStr;
-use std::sync::Arc;
 
 const JOBSET: &str = include_str!("jobset.yaml");
 const KUBEFLOW: &str = include_str!("kubeflow.yaml");
 /// The rules for kinds that own workloads and no pods. They are read only for their values.
 const OWNERS: &str = include_str!("owners.yaml");
 
-const RULE_SETS: [RuleSet; 16] = [
+pub(crate) const RULE_SETS: [RuleSet; 16] = [
     RuleSet::new("jobset", JOBSET),
     RuleSet::new("trainjob", JOBSET).with_owners(&["trainjob"]),
     RuleSet::new("leaderworkerset", include_str!("leaderworkerset.yaml")),
@@ -37,12 +36,12 @@ const RULE_SETS: [RuleSet; 16] = [
 #[serde(into = "&str")]
 pub(crate) struct RuleSet {
     pub name: &'static str,
-    yaml: &'static str,
-    origin: Origin,
+    pub yaml: &'static str,
+    pub origin: Origin,
     /// Of the file's rules, the set has only the one of its own name.
-    is_one_rule: bool,
+    pub is_one_rule: bool,
     /// The names of the set's rules in `owners.yaml`.
-    owners: &'static [&'static str],
+    pub owners: &'static [&'static str],
 }
 
 impl RuleSet {
@@ -78,45 +77,7 @@ impl RuleSet {
     }
 }
 
-/// The built-in rules that some settings have not switched on.
-pub struct RulesThatAreOff {
-    /// These settings have only those rules.
-    pub settings: Settings,
-    /// The entry of `workloads` that switches each of them on.
-    set_names: Vec<&'static str>,
-}
-
-impl RulesThatAreOff {
-    pub fn in_settings(settings: &Settings) -> Result<Self, InvalidFile> {
-        let mut off = Self {
-            settings: Settings::default(),
-            set_names: Vec::new(),
-        };
-        // The other sets have only rules that are in these too, or rules for owners.
-        for set in RULE_SETS.iter().filter(|set| !set.is_one_rule) {
-            for rule in parse(set.yaml, set.origin)? {
-                let mut known = settings.rules.iter().chain(&off.settings.rules);
-                if !known.any(|other| other.name == rule.name || other.has_same_kind_as(&rule)) {
-                    off.settings.rules.push(Arc::new(rule));
-                    off.set_names.push(set.name);
-                }
-            }
-        }
-        Ok(off)
-    }
-
-    /// Returns the entry of `workloads` that switches this rule on.
-    pub fn set_of(&self, rule: &Rule) -> Option<&'static str> {
-        let position = self
-            .settings
-            .rules
-            .iter()
-            .position(|off| off.name == rule.name)?;
-        self.set_names.get(position).copied()
-    }
-}
-
-fn parse(text: &str, origin: Origin) -> Result<Vec<Rule>, InvalidFile> {
+pub(crate) fn parse(text: &str, origin: Origin) -> Result<Vec<Rule>, InvalidFile> {
     let mut rules: Vec<Rule> = yaml::document(text.as_bytes(), 1)?.unwrap_or_default();
     for rule in &mut rules {
         rule.origin = origin;
@@ -137,5 +98,11 @@ impl FromStr for RuleSet {
         let found = RULE_SETS.into_iter().find(|set| set.name == name);
         found
             .ok_or_else(|| yaml::describe_unknown("workload", name, &RULE_SETS.map(|set| set.name)))
+    }
+}
+
+impl<'de> Deserialize<'de> for RuleSet {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        crate::values::parsed(deserializer)
     }
 }

@@ -2,63 +2,13 @@
 //!
 //! A failed rack breaks many gangs at once, so one list serves all of a namespace's gangs that are due.
 
-use super::Stage;
+use crate::ListedMembers;
+use crate::listed_members::Members;
+use crate::state::Stage;
 use crate::{Action, Engine};
-use podgroup_plan::record::Phase;
-use podgroup_plan::{GroupName, MemberCounts, Text, Uid};
-use podgroup_watchers::{GroupKey, is_refused, is_scheduled, mark_of, phase_of};
-use podgroup_wire::Pod;
-use std::collections::BTreeMap;
+use podgroup_plan::Text;
+use podgroup_watchers::GroupKey;
 use std::time::Instant;
-
-/// The pods of some groups of one namespace, as the API server has just listed them.
-#[derive(Clone, Debug)]
-pub struct ListedMembers {
-    namespace: Text,
-    by_group: BTreeMap<GroupKey, Members>,
-}
-
-#[derive(Clone, Debug, Default)]
-struct Members {
-    counts: MemberCounts,
-    refused: u32,
-    scheduled: Vec<(Text, Uid)>,
-}
-
-impl ListedMembers {
-    /// Starts the answer to [`Action::ListMembers`].
-    pub fn new(namespace: &Text, groups: &[GroupKey]) -> Self {
-        let without_pods = |key: &GroupKey| (key.clone(), Members::default());
-        Self {
-            namespace: namespace.clone(),
-            by_group: groups.iter().map(without_pods).collect(),
-        }
-    }
-
-    /// Takes in any pod of the namespace.
-    pub fn add(&mut self, pod: &Pod) {
-        let metadata = &pod.metadata;
-        for format in podgroup_formats::ALL {
-            let key = mark_of(metadata, format)
-                .and_then(GroupName::parse)
-                .map(|name| GroupKey {
-                    name,
-                    format,
-                    namespace: self.namespace.clone(),
-                });
-            let Some(members) = key.and_then(|key| self.by_group.get_mut(&key)) else {
-                continue;
-            };
-            let phase = phase_of(pod);
-            members.counts.add(phase, is_scheduled(pod), 1);
-            members.refused += u32::from(phase == Phase::Live && is_refused(pod));
-            if phase == Phase::Live && is_scheduled(pod) {
-                let (name, uid) = (metadata.name.as_str(), metadata.uid.as_str());
-                members.scheduled.push((name.into(), uid.into()));
-            }
-        }
-    }
-}
 
 impl Engine {
     /// Returns the list for this gang and all others of its namespace that wait for one, if it may be sent now.

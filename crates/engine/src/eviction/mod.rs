@@ -11,86 +11,15 @@
 mod members;
 mod round;
 
-pub use members::ListedMembers;
-pub use round::EvictionResult;
-
-use crate::key_state::KeyState;
+use crate::state::EvictionState;
+use crate::state::KeyState;
+use crate::state::{HeldEvidence, PodsOnNodes, Round, Stage};
 use crate::{Action, Engine};
 use podgroup_plan::record::Reference;
-use podgroup_plan::{
-    EventReason, Eviction, History, LastEviction, Plan, SpareReason, Text, Uid, keys,
-};
+use podgroup_plan::{EventReason, Eviction, History, Plan, SpareReason, keys};
 use podgroup_watchers::{GroupKey, OwnerCheck};
 use podgroup_wire::{ApiError, Object};
-use round::Round;
 use std::time::Instant;
-
-#[derive(Clone, Default, PartialEq)]
-pub(crate) struct EvictionState {
-    evidence: Option<HeldEvidence>,
-    stage: Stage,
-    /// A round has evicted the whole gang, and the group still records the run that justified it.
-    was_evicted: bool,
-    /// When the last attempt ended, and how many there have been in a row.
-    last_attempt: Option<(Instant, u32)>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-struct HeldEvidence {
-    since: Instant,
-    /// The scheduler needs time to answer a node that a member has taken or freed, so a change here restarts the time.
-    pods_on_nodes: PodsOnNodes,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-struct PodsOnNodes {
-    scheduled: u32,
-    terminating: u32,
-}
-
-#[derive(Clone, Default, PartialEq)]
-enum Stage {
-    #[default]
-    NotDue,
-    ReadingOwners(OwnerCheck),
-    /// The gang waits for a list of its namespace's pods. A list that was sent before this time is too old.
-    AwaitingList {
-        since: Instant,
-    },
-    /// The list agrees with the cache, and has these scheduled pods.
-    Listed(Vec<(Text, Uid)>),
-    Evicting(Round),
-}
-
-impl EvictionState {
-    pub fn awaits_list(&self) -> bool {
-        matches!(self.stage, Stage::AwaitingList { .. })
-    }
-
-    /// Drops all that is known of the gang's pods, so that the evidence has to hold for a whole timeout again.
-    pub fn start_over(&mut self) {
-        self.evidence = None;
-        match &mut self.stage {
-            Stage::Evicting(round) => round.call_off("the API server could not be reached"),
-            stage => *stage = Stage::NotDue,
-        }
-    }
-
-    fn end_attempt(&mut self, now: Instant) {
-        let earlier_times = self.last_attempt.map_or(0, |(_, times)| times);
-        self.last_attempt = Some((now, earlier_times.saturating_add(1)));
-        self.evidence = None;
-        self.stage = Stage::NotDue;
-    }
-
-    fn last_eviction(&self, now: Instant) -> Option<LastEviction> {
-        self.last_attempt
-            .map(|(time, times_in_a_row)| LastEviction {
-                age: now.saturating_duration_since(time),
-                times_in_a_row,
-            })
-    }
-}
 
 impl Engine {
     /// Tells a plan what earlier plans and requests have shown about the gang's eviction.

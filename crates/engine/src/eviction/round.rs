@@ -1,121 +1,18 @@
 //! One round of evictions: it evicts each pod that a gang had on a node, and reports what came of it.
 
-use super::Stage;
-use crate::key_state::KeyState;
+use crate::EvictionResult;
+use crate::state::KeyState;
+use crate::state::Stage;
+use crate::state::{Round, Target};
 use crate::{Action, Engine, Report, Request};
-use podgroup_plan::{
-    EventNote, EventReason, Eviction, GangState, Plan, Progress, SpareReason, Text, Uid, keys,
-};
+use podgroup_plan::{EventReason, Plan, keys};
 use podgroup_watchers::GroupKey;
 use podgroup_wire::ApiError;
 use serde_json::json;
-use std::collections::VecDeque;
 use std::time::Instant;
 
 /// A round gives up after this many runs in a row in which every eviction failed.
 const MAX_FAILED_RUNS: u32 = 5;
-
-/// What a round has achieved for one pod.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EvictionResult {
-    Evicted,
-    /// A disruption budget, an admission webhook or a missing permission has stopped the eviction.
-    Refused,
-    /// The API server kept answering with an error, or not at all.
-    Failed,
-}
-
-impl EvictionResult {
-    pub const ALL: [Self; 3] = [Self::Evicted, Self::Refused, Self::Failed];
-
-    /// Returns the value of the metric's `result` label.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Evicted => "evicted",
-            Self::Refused => "refused",
-            Self::Failed => "failed",
-        }
-    }
-}
-
-#[derive(Clone, Default, PartialEq)]
-pub(super) struct Round {
-    /// The gang's size and its shortfall when the round began. Both may change as its pods go.
-    size: u32,
-    shortfall: String,
-    /// The number of pods that the round began with.
-    total: usize,
-    remaining: VecDeque<Target>,
-    evicted: usize,
-    refused: usize,
-    /// The runs that have sent requests since the API server last gave a clear answer.
-    runs_without_answer: u32,
-    /// The last error, or the reason why the round was called off.
-    obstacle: String,
-    is_called_off: bool,
-}
-
-#[derive(Clone, PartialEq)]
-struct Target {
-    name: Text,
-    uid: Uid,
-    /// An earlier request has failed, and may have taken effect all the same.
-    has_failed: bool,
-}
-
-impl Round {
-    pub fn new(pods: Vec<(Text, Uid)>, progress: &Progress) -> Self {
-        let target = |(name, uid)| Target {
-            name,
-            uid,
-            has_failed: false,
-        };
-        Self {
-            size: progress.size,
-            shortfall: progress.describe_shortfall(),
-            total: pods.len(),
-            remaining: pods.into_iter().map(target).collect(),
-            ..Self::default()
-        }
-    }
-
-    pub fn call_off(&mut self, reason: impl Into<String>) {
-        self.is_called_off = true;
-        self.obstacle = reason.into();
-    }
-
-    /// Returns why the round must stop. Our own evictions can cause none of these.
-    fn reason_to_stop(&self, plan: &Plan, is_switched_on: bool) -> Option<String> {
-        let is_veto =
-            |reason: &&SpareReason| matches!(reason, SpareReason::Paused | SpareReason::OptedOut);
-        match &plan.eviction {
-            _ if !is_switched_on => Some("partialGangTimeout was switched off".into()),
-            Eviction::Spared(reasons) => reasons.iter().find(is_veto).map(ToString::to_string),
-            _ => {
-                let is_whole =
-                    plan.progress.state() == GangState::Running && plan.progress.size >= self.size;
-                is_whole.then(|| "the gang is whole again".into())
-            }
-        }
-    }
-
-    /// Returns the event for a round that has left pods on their nodes.
-    fn note_on_pods_left(&self) -> Option<EventNote> {
-        let reason = match (self.refused, self.remaining.len()) {
-            (0, 0) => return None,
-            (_, 0) => EventReason::EvictionRefused,
-            _ => EventReason::EvictionIncomplete,
-        };
-        Some(reason.note(format!(
-            "evicted {} of this partly scheduled gang's {} pods, and left {}: {}; \
-             the controller tries again later if the gang is still broken then",
-            self.evicted,
-            self.total,
-            self.refused + self.remaining.len(),
-            self.obstacle
-        )))
-    }
-}
 
 impl Engine {
     /// Returns up to `limit` evictions of the gang's round, if it has one. It ends a round that has none left to send.

@@ -1,33 +1,16 @@
 //! Judges each group of a cluster snapshot. Nothing here does I/O.
 
 use super::placement;
+use super::problem::Problem;
 use crate::cluster::{ClusterSnapshot, ObservedGroup};
 use crate::describe::{self, add_resources, amounts, count, some_of};
-use crate::diagnosis::{Case, Evidence};
+use crate::diagnosis::{Evidence, GangView};
 use crate::stored_group::GroupId;
 use podgroup_formats::Admission;
 use podgroup_plan::{Blocker, EventReason, Resources, Step, keys};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use std::collections::BTreeMap;
-
-/// Findings are printed in this order. Scripts read these names, so they must not change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub enum Problem {
-    StrandedPods,
-    HoldsQuotaWithoutPods,
-    WrongSize,
-    GangCannotForm,
-    PartlyPlaced,
-    QueueMissing,
-    QueueClosed,
-    QueueNotLeaf,
-    ReservationTooLarge,
-    ShortOfPods,
-    TopologyBroken,
-    Paused,
-    LeftByOldFormat,
-}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -53,7 +36,7 @@ pub fn find_all(cluster: &ClusterSnapshot, evidence: &Evidence) -> Vec<Finding> 
         let group = AuditedGroup {
             id,
             observed,
-            case: Case::new(cluster, Some(id), observed.pods()),
+            view: GangView::new(cluster, Some(id), observed.pods()),
         };
         let checks = [
             AuditedGroup::stranded_pods,
@@ -65,7 +48,7 @@ pub fn find_all(cluster: &ClusterSnapshot, evidence: &Evidence) -> Vec<Finding> 
         findings.extend(checks.iter().filter_map(|check| check(&group)));
         let misplacements = placement::CHECKS
             .iter()
-            .filter_map(|check| check(&group.case, evidence));
+            .filter_map(|check| check(&group.view, evidence));
         findings.extend(misplacements.map(|(problem, detail)| group.finding(problem, detail)));
     }
     findings.sort_by_key(|finding| finding.problem);
@@ -86,20 +69,20 @@ pub fn wasted_quota_by_queue(findings: &[Finding]) -> BTreeMap<String, Resources
 struct AuditedGroup<'a> {
     id: &'a GroupId,
     observed: &'a ObservedGroup,
-    case: Case<'a>,
+    view: GangView<'a>,
 }
 
 impl AuditedGroup<'_> {
     fn stranded_pods(&self) -> Option<Finding> {
         let pods = &self.observed.stranded_pods;
         // Without a note, the pods' owner has been deleted, and the garbage collector is about to remove them.
-        let are_being_collected = self.case.plan.as_ref().is_some_and(|plan| {
+        let are_being_collected = self.view.plan.as_ref().is_some_and(|plan| {
             plan.step == Step::Blocked(Blocker::WorkloadGone) && plan.notes.is_empty()
         });
         if pods.is_empty() || are_being_collected {
             return None;
         }
-        let lack = if self.case.stored.is_some() {
+        let lack = if self.view.stored.is_some() {
             "not in the group yet"
         } else {
             "without a group"
@@ -112,9 +95,9 @@ impl AuditedGroup<'_> {
     }
 
     fn quota_without_pods(&self) -> Option<Finding> {
-        let stored = self.case.stored.as_ref()?;
-        let members = self.case.pods.counts;
-        if !self.case.cluster.has_all_pods
+        let stored = self.view.stored.as_ref()?;
+        let members = self.view.pods.counts;
+        if !self.view.cluster.has_all_pods
             || !members.is_idle()
             || self.observed.is_used_by_other_scheduler()
         {
@@ -142,8 +125,8 @@ impl AuditedGroup<'_> {
     }
 
     fn wrong_size(&self) -> Option<Finding> {
-        let stored = &self.case.stored.as_ref()?.spec;
-        let desired = &self.case.plan.as_ref()?.desired.as_ref()?.spec;
+        let stored = &self.view.stored.as_ref()?.spec;
+        let desired = &self.view.plan.as_ref()?.desired.as_ref()?.spec;
         if stored.min_member == desired.min_member && stored.min_resources == desired.min_resources
         {
             return None;
@@ -159,7 +142,7 @@ impl AuditedGroup<'_> {
     }
 
     fn gang_that_cannot_form(&self) -> Option<Finding> {
-        if let Some(note) = self.case.note(EventReason::GangCannotForm) {
+        if let Some(note) = self.view.note(EventReason::GangCannotForm) {
             let mut finding = self.finding(Problem::GangCannotForm, note.message.clone());
             if finding.ours {
                 finding.controller_would =
@@ -168,8 +151,8 @@ impl AuditedGroup<'_> {
             return Some(finding);
         }
         // We do not know the workload of another writer's group, so it is judged by the pods that it has now.
-        let (_, size) = self.case.too_few_members()?;
-        let members = self.case.pods.counts;
+        let (_, size) = self.view.too_few_members()?;
+        let members = self.view.pods.counts;
         let waits_for_more_pods = members.live > 0 && members.scheduled == 0;
         // A scheduler that is not served may pay no heed to the size.
         if self.is_ours() || self.observed.is_used_by_other_scheduler() || !waits_for_more_pods {
@@ -182,7 +165,7 @@ impl AuditedGroup<'_> {
     }
 
     fn paused(&self) -> Option<Finding> {
-        if !self.case.stored.as_ref()?.is_paused() {
+        if !self.view.stored.as_ref()?.is_paused() {
             return None;
         }
         Some(self.finding(
@@ -199,7 +182,7 @@ impl AuditedGroup<'_> {
     }
 
     fn finding(&self, problem: Problem, detail: String) -> Finding {
-        let controller_would = match &self.case.plan {
+        let controller_would = match &self.view.plan {
             Some(plan) if self.is_ours() && problem == Problem::PartlyPlaced => {
                 describe::eviction(plan)
             }
@@ -210,13 +193,13 @@ impl AuditedGroup<'_> {
             problem,
             namespace: self.id.namespace.to_string(),
             name: self.id.name.to_string(),
-            workload: self.case.workload(),
+            workload: self.view.workload(),
             pods: Vec::new(),
             detail,
             ours: self.is_ours(),
             controller_would,
             group: self
-                .case
+                .view
                 .stored
                 .as_ref()
                 .and_then(|stored| to_raw_value(&stored.object).ok()),

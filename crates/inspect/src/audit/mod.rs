@@ -3,13 +3,14 @@
 mod findings;
 mod old_formats;
 mod placement;
+mod problem;
 #[cfg(test)]
 mod tests;
 mod text;
 
 use crate::cluster::ClusterSnapshot;
 use crate::describe::{self, is_queue_resource};
-use crate::diagnosis::{Case, Evidence, EvidenceReader};
+use crate::diagnosis::{Evidence, EvidenceReader, GangView};
 use crate::gather::gather;
 use crate::output::show;
 use crate::settings::ResolvedSettings;
@@ -76,12 +77,12 @@ pub async fn audit(
 async fn read_evidence(mut reader: EvidenceReader<'_>, cluster: &ClusterSnapshot) -> Evidence {
     let mut queues = BTreeSet::new();
     let mut levels = BTreeSet::new();
-    for case in Case::all(cluster) {
-        if case.pods.has_pending_pod() {
-            queues.extend(case.queue_id());
+    for view in GangView::all(cluster) {
+        if view.pods.has_pending_pod() {
+            queues.extend(view.queue_id());
         }
-        if case.pods.counts.scheduled > 1 {
-            levels.extend(case.required_levels());
+        if view.pods.counts.scheduled > 1 {
+            levels.extend(view.required_levels());
         }
     }
     reader.read_queues(&queues).await;

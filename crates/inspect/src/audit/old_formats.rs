@@ -2,7 +2,8 @@
 //!
 //! The controller neither watches such groups nor has the right to delete them, so they would stay for ever.
 
-use super::findings::{Finding, Problem};
+use super::findings::Finding;
+use super::problem::Problem;
 use podgroup_client::Client;
 use podgroup_config::Settings;
 use podgroup_formats::Format;

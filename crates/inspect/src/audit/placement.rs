@@ -2,9 +2,9 @@
 //!
 //! Each returns the problem and its detail.
 
-use super::findings::Problem;
+use super::problem::Problem;
 use crate::describe::{age, amounts, some_of};
-use crate::diagnosis::{Case, Evidence, QueueFault, reservation_beyond_limit};
+use crate::diagnosis::{Evidence, GangView, QueueFault, reservation_beyond_limit};
 use podgroup_formats::Admission;
 use podgroup_plan::{EventReason, GangState, quoted};
 use std::collections::BTreeSet;
@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 /// A workload creates its pods within moments. A gang that gets none for this many seconds is stuck.
 const LONGEST_GAP_BETWEEN_PODS: i64 = 60;
 
-type Check = fn(&Case<'_>, &Evidence) -> Option<(Problem, String)>;
+type Check = fn(&GangView<'_>, &Evidence) -> Option<(Problem, String)>;
 
 pub const CHECKS: [Check; 5] = [
     partly_placed,
@@ -22,50 +22,50 @@ pub const CHECKS: [Check; 5] = [
     broken_topology,
 ];
 
-fn partly_placed(case: &Case<'_>, _: &Evidence) -> Option<(Problem, String)> {
-    if case.state() != GangState::Partial {
+fn partly_placed(view: &GangView<'_>, _: &Evidence) -> Option<(Problem, String)> {
+    if view.state() != GangState::Partial {
         return None;
     }
     let detail = format!(
         "for {}, only {}; they hold {}",
-        age(case.cluster.read_at - case.since()),
-        case.progress.describe_shortfall(),
-        amounts(&case.held())
+        age(view.cluster.read_at - view.since()),
+        view.progress.describe_shortfall(),
+        amounts(&view.held())
     );
     Some((Problem::PartlyPlaced, detail))
 }
 
-fn unusable_queue(case: &Case<'_>, evidence: &Evidence) -> Option<(Problem, String)> {
+fn unusable_queue(view: &GangView<'_>, evidence: &Evidence) -> Option<(Problem, String)> {
     let fault = evidence
-        .queue_fault(case)
-        .filter(|_| case.pods.has_pending_pod())?;
+        .queue_fault(view)
+        .filter(|_| view.pods.has_pending_pod())?;
     let problem = match fault {
         QueueFault::Missing => Problem::QueueMissing,
         QueueFault::Closed(_) => Problem::QueueClosed,
         QueueFault::NotLeaf => Problem::QueueNotLeaf,
     };
-    let (cause, fix) = fault.describe(case.queue()?);
+    let (cause, fix) = fault.describe(view.queue()?);
     Some((problem, format!("{cause}; {fix}")))
 }
 
-fn too_large(case: &Case<'_>, evidence: &Evidence) -> Option<(Problem, String)> {
-    if !case.state().lacks_nodes() {
+fn too_large(view: &GangView<'_>, evidence: &Evidence) -> Option<(Problem, String)> {
+    if !view.state().lacks_nodes() {
         return None;
     }
     Some((
         Problem::ReservationTooLarge,
-        reservation_beyond_limit(case, evidence)?,
+        reservation_beyond_limit(view, evidence)?,
     ))
 }
 
-fn short_of_pods(case: &Case<'_>, _: &Evidence) -> Option<(Problem, String)> {
-    let status = &case.stored.as_ref()?.status;
-    let (pods, size) = case.too_few_members()?;
-    let without_new_pod = case.cluster.read_at - case.pods.newest_live?;
-    let is_stuck = case.state() == GangState::Waiting
+fn short_of_pods(view: &GangView<'_>, _: &Evidence) -> Option<(Problem, String)> {
+    let status = &view.stored.as_ref()?.status;
+    let (pods, size) = view.too_few_members()?;
+    let without_new_pod = view.cluster.read_at - view.pods.newest_live?;
+    let is_stuck = view.state() == GangState::Waiting
         && status.admission == Admission::Reserved
         && without_new_pod >= LONGEST_GAP_BETWEEN_PODS;
-    if !is_stuck || case.note(EventReason::GangCannotForm).is_some() {
+    if !is_stuck || view.note(EventReason::GangCannotForm).is_some() {
         return None;
     }
     let detail = format!(
@@ -76,8 +76,8 @@ fn short_of_pods(case: &Case<'_>, _: &Evidence) -> Option<(Problem, String)> {
     Some((Problem::ShortOfPods, detail))
 }
 
-fn broken_topology(case: &Case<'_>, evidence: &Evidence) -> Option<(Problem, String)> {
-    case.confined_instances().find_map(|(part, level, _, pods)| {
+fn broken_topology(view: &GangView<'_>, evidence: &Evidence) -> Option<(Problem, String)> {
+    view.confined_instances().find_map(|(part, level, _, pods)| {
         let domains = evidence.domains.get(level)?;
         // A node that has been removed says nothing, and a node outside the topology is a place of its own.
         let nodes = pods.nodes.iter().filter(|node| evidence.has_node(node));

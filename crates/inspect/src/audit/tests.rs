@@ -1,4 +1,5 @@
-use super::findings::{Problem, find_all, wasted_quota_by_queue};
+use super::findings::{find_all, wasted_quota_by_queue};
+use super::problem::Problem;
 use crate::diagnosis::Evidence;
 use crate::fixture::*;
 use podgroup_formats::{Format, Level, Volcano};

@@ -1,7 +1,7 @@
 //! Writes an audit for a person to read.
 
 use super::Audit;
-use super::findings::Problem;
+use super::problem::Problem;
 use crate::describe::{amounts, count};
 use crate::output::{Page, Style};
 

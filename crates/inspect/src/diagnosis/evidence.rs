@@ -1,6 +1,6 @@
 //! What a verdict needs beyond the cluster snapshot. Whatever has not been read is absent, and then proves nothing.
 
-use super::Case;
+use super::GangView;
 use crate::cluster::ClusterSnapshot;
 use crate::describe::add_resources;
 use crate::nodes::Node;
@@ -106,7 +106,7 @@ impl QueueFault<'_> {
     }
 }
 
-impl Case<'_> {
+impl GangView<'_> {
     pub fn queue_id(&self) -> Option<QueueId> {
         Some((self.id?.format, self.queue()?.clone()))
     }
@@ -125,12 +125,12 @@ impl Evidence {
             .is_ok()
     }
 
-    pub fn queue_of(&self, case: &Case<'_>) -> Option<&QueueStatus> {
-        self.queues.get(&case.queue_id()?)
+    pub fn queue_of(&self, view: &GangView<'_>) -> Option<&QueueStatus> {
+        self.queues.get(&view.queue_id()?)
     }
 
-    pub fn queue_fault(&self, case: &Case<'_>) -> Option<QueueFault<'_>> {
-        let id = case.queue_id()?;
+    pub fn queue_fault(&self, view: &GangView<'_>) -> Option<QueueFault<'_>> {
+        let id = view.queue_id()?;
         if self.missing_queues.contains(&id) {
             Some(QueueFault::Missing)
         } else if self.parent_queues.contains(&id) {
@@ -191,9 +191,9 @@ impl Evidence {
 
     /// Counts what all groups of the snapshot hold.
     pub fn add_holdings_in(&mut self, cluster: &ClusterSnapshot) {
-        for case in Case::all(cluster) {
-            if let Some((id, stored)) = case.id.zip(case.stored.as_ref()) {
-                self.add_holding(id, stored, case.held(), case.workload());
+        for view in GangView::all(cluster) {
+            if let Some((id, stored)) = view.id.zip(view.stored.as_ref()) {
+                self.add_holding(id, stored, view.held(), view.workload());
             }
         }
     }

@@ -3,11 +3,11 @@
 //! It looks at free resources, node selectors, required node affinity, taints, cordons and the required topology.
 //! It leaves out pod affinity, spread constraints, ports, volumes, device claims and preemption.
 
-use super::{Case, Evidence};
+use super::{Evidence, GangView};
 use crate::describe::{add_resources, count, some_of};
 use crate::nodes::{Exclusion, Node};
-use crate::pod_facts::Shape;
-use crate::pod_summary::{InstancePods, Shapes};
+use crate::observed_pod::PodDemand;
+use crate::pod_summary::{InstancePods, PodDemands};
 use podgroup_formats::{Domains, Level, Part};
 use podgroup_plan::{GangState, Quantity, Resources, count_accelerators, quoted};
 use std::cmp::Reverse;
@@ -33,20 +33,20 @@ pub fn add_pods(usage: &mut Resources, requests: &Resources, pods: u32) {
 }
 
 /// Returns `None` if the gang seems to fit, or no nodes are known.
-pub fn estimate(case: &Case<'_>, evidence: &Evidence) -> Option<Shortage> {
+pub fn estimate(view: &GangView<'_>, evidence: &Evidence) -> Option<Shortage> {
     if evidence.nodes.is_empty() {
         return None;
     }
-    let needed = case.pods_to_place();
+    let needed = view.pods_to_place();
     let all_nodes = Room::new(evidence, evidence.nodes.iter());
-    let more = if case.state() == GangState::Waiting {
+    let more = if view.state() == GangState::Waiting {
         ""
     } else {
         "more "
     };
     let short_roles: Vec<_> = needed
         .iter()
-        .filter_map(|(shape, pods)| all_nodes.shortage_of(shape, *pods, more))
+        .filter_map(|(demand, pods)| all_nodes.shortage_of(demand, *pods, more))
         .collect();
     if !short_roles.is_empty() {
         let needs: Vec<_> = short_roles
@@ -69,13 +69,17 @@ pub fn estimate(case: &Case<'_>, evidence: &Evidence) -> Option<Shortage> {
             unusable_nodes: None,
         });
     }
-    topology_shortage(case, evidence, &needed)
+    topology_shortage(view, evidence, &needed)
 }
 
 /// Places each instance that has to stay in one domain, and reports the first part that has too few with room.
-fn topology_shortage(case: &Case<'_>, evidence: &Evidence, needed: &Shapes) -> Option<Shortage> {
+fn topology_shortage(
+    view: &GangView<'_>,
+    evidence: &Evidence,
+    needed: &PodDemands,
+) -> Option<Shortage> {
     let mut by_part = BTreeMap::<usize, (&Part, &Level, Vec<&InstancePods>)>::new();
-    for (part, level, instance, pods) in case.confined_instances() {
+    for (part, level, instance, pods) in view.confined_instances() {
         by_part
             .entry(instance.part)
             .or_insert((part, level, Vec::new()))
@@ -132,13 +136,13 @@ fn topology_shortage(case: &Case<'_>, evidence: &Evidence, needed: &Shapes) -> O
 }
 
 /// Removes an instance's pods from those that are needed, and returns them. Spare pods are left out.
-fn take_from(needed: &mut Shapes, pending: &Shapes) -> Shapes {
-    let mut taken = Shapes::new();
-    for (shape, pods) in pending {
-        if let Some(left) = needed.get_mut(shape).filter(|left| **left > 0) {
+fn take_from(needed: &mut PodDemands, pending: &PodDemands) -> PodDemands {
+    let mut taken = PodDemands::new();
+    for (demand, pods) in pending {
+        if let Some(left) = needed.get_mut(demand).filter(|left| **left > 0) {
             let count = (*pods).min(*left);
             *left -= count;
-            taken.insert(shape.clone(), count);
+            taken.insert(demand.clone(), count);
         }
     }
     taken
@@ -149,7 +153,7 @@ fn place_in_one_domain(
     rooms: &mut BTreeMap<&str, Room<'_>>,
     domains: &Domains,
     instance: &InstancePods,
-    pods: &Shapes,
+    pods: &PodDemands,
 ) -> Result<(), u32> {
     if pods.is_empty() {
         return Ok(());
@@ -206,22 +210,22 @@ impl<'a> Room<'a> {
     }
 
     /// Fills the nodes with the largest pods first. Returns how many pods have found room.
-    fn place(&mut self, pods: &Shapes) -> u32 {
+    fn place(&mut self, pods: &PodDemands) -> u32 {
         let mut largest_first: Vec<_> = pods.iter().collect();
-        largest_first.sort_by_key(|(shape, _)| {
+        largest_first.sort_by_key(|(demand, _)| {
             Reverse((
-                count_accelerators(&shape.requests),
-                shape.requests.get("cpu"),
+                count_accelerators(&demand.requests),
+                demand.requests.get("cpu"),
             ))
         });
         let mut placed = 0;
-        for (shape, wanted) in largest_first {
+        for (demand, wanted) in largest_first {
             let mut left = *wanted;
             for (node, free) in &mut self.0 {
-                if left > 0 && shape.constraints.exclusion_from(node).is_none() {
-                    let fitting = pods_that_fit(free, &shape.requests).min(left);
+                if left > 0 && demand.constraints.exclusion_from(node).is_none() {
+                    let fitting = pods_that_fit(free, &demand.requests).min(left);
                     let mut used = Resources::new();
-                    add_pods(&mut used, &shape.requests, fitting);
+                    add_pods(&mut used, &demand.requests, fitting);
                     subtract(free, &used);
                     left -= fitting;
                 }
@@ -231,11 +235,11 @@ impl<'a> Room<'a> {
         placed
     }
 
-    fn shortage_of(&self, shape: &Shape, pods: u32, more: &str) -> Option<Shortage> {
+    fn shortage_of(&self, demand: &PodDemand, pods: u32, more: &str) -> Option<Shortage> {
         let mut usable = Vec::new();
         let mut exclusions = BTreeMap::new();
         for (node, free) in &self.0 {
-            match shape.constraints.exclusion_from(node) {
+            match demand.constraints.exclusion_from(node) {
                 Some(exclusion) => *exclusions.entry(exclusion).or_default() += 1,
                 None => usable.push(free),
             }
@@ -246,21 +250,21 @@ impl<'a> Room<'a> {
                 .map(|free| pods_that_fit(free, requests))
                 .fold(0, u32::saturating_add)
         };
-        let room = room_for(&shape.requests);
+        let room = room_for(&demand.requests);
         if room >= pods {
             return None;
         }
         // Only the resources that are too scarce by themselves are named, if there are any.
-        let mut scarce = shape.requests.clone();
+        let mut scarce = demand.requests.clone();
         scarce.retain(|name, amount| {
             room_for(&Resources::from_iter([(name.clone(), *amount)])) < pods
         });
         let named = if scarce.is_empty() {
-            &shape.requests
+            &demand.requests
         } else {
             &scarce
         };
-        let noun = format!("{more}{}pod", role_prefix(shape));
+        let noun = format!("{more}{}pod", role_prefix(demand));
         let they = if pods == 1 { "it" } else { "they" };
         Some(Shortage {
             need: format!(
@@ -273,7 +277,7 @@ impl<'a> Room<'a> {
     }
 }
 
-fn total(pods: &Shapes) -> u32 {
+fn total(pods: &PodDemands) -> u32 {
     pods.values().sum()
 }
 
@@ -296,8 +300,8 @@ fn subtract(free: &mut Resources, used: &Resources) {
     }
 }
 
-fn role_prefix(shape: &Shape) -> String {
-    shape
+fn role_prefix(demand: &PodDemand) -> String {
+    demand
         .role
         .as_ref()
         .map(|role| format!("{role} "))
@@ -317,10 +321,10 @@ fn describe_requests(requests: &Resources) -> String {
     }
 }
 
-fn describe_pods(pods: &Shapes) -> String {
-    let describe = |(shape, pods): (&Rc<Shape>, &u32)| {
-        count(*pods as usize, &format!("{}pod", role_prefix(shape)))
-            + &describe_requests(&shape.requests)
+fn describe_pods(pods: &PodDemands) -> String {
+    let describe = |(demand, pods): (&Rc<PodDemand>, &u32)| {
+        count(*pods as usize, &format!("{}pod", role_prefix(demand)))
+            + &describe_requests(&demand.requests)
     };
     some_of(&pods.iter().map(describe).collect::<Vec<_>>())
 }

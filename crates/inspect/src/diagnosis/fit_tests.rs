@@ -1,4 +1,4 @@
-use super::{Case, Evidence, fit};
+use super::{Evidence, GangView, fit};
 use crate::fixture::*;
 use podgroup_formats::{Format, Level, Volcano};
 use podgroup_plan::Resources;
@@ -20,8 +20,8 @@ fn estimate(group_spec: Value, pod_spec: Value, evidence: &Evidence) -> String {
     ];
     objects.extend(["a", "b", "c", "d"].map(|name| gpu_pod(name, &pod_spec)));
     let cluster = cluster_with(&objects);
-    let case = Case::all(&cluster).next().unwrap();
-    fit::estimate(&case, evidence).map_or("fits".into(), |shortage| {
+    let view = GangView::all(&cluster).next().unwrap();
+    fit::estimate(&view, evidence).map_or("fits".into(), |shortage| {
         format!(
             "{} / {}",
             shortage.need,

@@ -1,12 +1,11 @@
 //! Works out a gang's state and why it waits, for `list`, `explain` and `audit` alike.
 //!
-//! 1. `case.rs` collects what the cluster snapshot says about one gang.
+//! 1. `view.rs` collects what the cluster snapshot says about one gang.
 //! 2. `evidence.rs` holds what else is known, such as queues and nodes. `reader.rs` reads it.
 //! 3. `verdict.rs` judges the gang, with the help of `quota.rs` and `fit.rs`.
 //!
 //! Only `reader.rs` does I/O.
 
-mod case;
 mod evidence;
 mod fit;
 #[cfg(test)]
@@ -16,10 +15,11 @@ mod reader;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod view;
 
-pub use case::Case;
 pub use evidence::{Evidence, QueueFault};
 pub use fit::add_pods;
 pub use quota::reservation_beyond_limit;
 pub use reader::EvidenceReader;
 pub use verdict::{Verdict, VerdictReason};
+pub use view::GangView;

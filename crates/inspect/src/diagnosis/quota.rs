@@ -1,6 +1,6 @@
 //! Works out whether a gang waits for its queue's quota or for a ResourceQuota, and who holds that.
 
-use super::Case;
+use super::GangView;
 use super::evidence::{Evidence, Holding, QueueId, QuotaHolder};
 use crate::describe::{amounts, is_queue_resource};
 use podgroup_plan::{Quantity, Resources, Text};
@@ -26,9 +26,9 @@ enum Check {
 }
 
 impl Check {
-    fn of(case: &Case<'_>) -> Option<Self> {
-        let is_admitted = case.stored.as_ref()?.status.admission.holds_quota();
-        let awaits_admission = case.id?.format.admits_by_reservation() && !is_admitted;
+    fn of(view: &GangView<'_>) -> Option<Self> {
+        let is_admitted = view.stored.as_ref()?.status.admission.holds_quota();
+        let awaits_admission = view.id?.format.admits_by_reservation() && !is_admitted;
         Some(if awaits_admission {
             Self::Admission
         } else {
@@ -44,17 +44,17 @@ impl Check {
     }
 
     /// Returns all that the gang would hold if it passed the check.
-    fn needed(self, case: &Case<'_>) -> Resources {
-        match (self, &case.stored) {
+    fn needed(self, view: &GangView<'_>) -> Resources {
+        match (self, &view.stored) {
             (Self::Admission, Some(stored)) => stored.status.charged.clone(),
-            _ => case.held_once_placed(),
+            _ => view.held_once_placed(),
         }
     }
 }
 
-pub fn check_for_full_queue(case: &Case<'_>, evidence: &Evidence) -> Option<FullQueue> {
-    let check = Check::of(case)?;
-    let own = Holding::new(case.stored.as_ref()?, case.held());
+pub fn check_for_full_queue(view: &GangView<'_>, evidence: &Evidence) -> Option<FullQueue> {
+    let check = Check::of(view)?;
+    let own = Holding::new(view.stored.as_ref()?, view.held());
     let held_by_others = |queue: &QueueId, resource: &str| {
         let amount_in = |holding: &Holding| {
             check
@@ -70,7 +70,7 @@ pub fn check_for_full_queue(case: &Case<'_>, evidence: &Evidence) -> Option<Full
         total.unwrap_or_default().saturating_sub(amount_in(&own))
     };
     if let Some((id, resource, limit)) =
-        exceeded_limit(case, evidence, &check.needed(case), held_by_others)
+        exceeded_limit(view, evidence, &check.needed(view), held_by_others)
     {
         return Some(FullQueue {
             cause: format!(
@@ -82,10 +82,10 @@ pub fn check_for_full_queue(case: &Case<'_>, evidence: &Evidence) -> Option<Full
             id,
         });
     }
-    let message = case
+    let message = view
         .scheduler_message()
         .filter(|message| message.to_lowercase().contains("quota"))?;
-    let id = case.queue_id()?;
+    let id = view.queue_id()?;
     Some(FullQueue {
         cause: format!("the queue {}, as the scheduler says: {message}", id.1),
         limit: None,
@@ -95,13 +95,13 @@ pub fn check_for_full_queue(case: &Case<'_>, evidence: &Evidence) -> Option<Full
 
 impl FullQueue {
     /// Describes the other groups in the queue. Those that hold most of the scarce resource come first.
-    pub fn holders(&self, case: &Case<'_>, evidence: &Evidence) -> Vec<String> {
+    pub fn holders(&self, view: &GangView<'_>, evidence: &Evidence) -> Vec<String> {
         let all = evidence
             .queue_usage
             .get(&self.id)
             .into_iter()
             .flat_map(|usage| &usage.holders);
-        let mut holders: Vec<_> = all.filter(|holder| Some(&holder.id) != case.id).collect();
+        let mut holders: Vec<_> = all.filter(|holder| Some(&holder.id) != view.id).collect();
         if let Some((resource, _)) = &self.limit {
             holders.retain(|holder| holder.holding.charged.contains_key(resource));
             holders.sort_by_key(|holder| Reverse(holder.holding.charged.get(resource).copied()));
@@ -118,10 +118,10 @@ impl FullQueue {
 }
 
 /// Says so if the gang needs more than its queue allows, even when the queue is empty.
-pub fn reservation_beyond_limit(case: &Case<'_>, evidence: &Evidence) -> Option<String> {
-    let needed = Check::of(case)?.needed(case);
+pub fn reservation_beyond_limit(view: &GangView<'_>, evidence: &Evidence) -> Option<String> {
+    let needed = Check::of(view)?.needed(view);
     let (queue, resource, limit) =
-        exceeded_limit(case, evidence, &needed, |_, _| Quantity::default())?;
+        exceeded_limit(view, evidence, &needed, |_, _| Quantity::default())?;
     Some(format!(
         "needs {resource} {}, and the queue {} allows {} in all",
         needed.get(&resource)?.to_string_for(&resource),
@@ -132,13 +132,13 @@ pub fn reservation_beyond_limit(case: &Case<'_>, evidence: &Evidence) -> Option<
 
 /// Returns the first limit, of the gang's queue or one above it, that `needed` does not fit under.
 fn exceeded_limit(
-    case: &Case<'_>,
+    view: &GangView<'_>,
     evidence: &Evidence,
     needed: &Resources,
     held_by_others: impl Fn(&QueueId, &str) -> Quantity,
 ) -> Option<(QueueId, Text, Quantity)> {
     evidence
-        .queue_and_ancestors(case.queue_id())
+        .queue_and_ancestors(view.queue_id())
         .into_iter()
         .find_map(|queue| {
             let mut limits = evidence.queues.get(&queue)?.limits.iter();
@@ -153,11 +153,11 @@ fn exceeded_limit(
 }
 
 /// Names a ResourceQuota that has no room for one more of the gang's pods.
-pub fn full_resource_quota(case: &Case<'_>, evidence: &Evidence) -> Option<String> {
-    let mut needs = case
+pub fn full_resource_quota(view: &GangView<'_>, evidence: &Evidence) -> Option<String> {
+    let mut needs = view
         .pods
         .live_shapes()
-        .map(|shape| shape.usage.quota_resources());
+        .map(|demand| demand.usage.quota_resources());
     needs.find_map(|pod| {
         evidence.resource_quotas.iter().find_map(|quota| {
             quota.hard.iter().find_map(|(key, hard)| {

@@ -1,5 +1,5 @@
 use super::evidence::ResourceQuota;
-use super::{Case, Evidence, Verdict, VerdictReason};
+use super::{Evidence, GangView, Verdict, VerdictReason};
 use crate::fixture::*;
 use crate::pod_summary::PodSummary;
 use crate::stored_group::{GroupId, StoredGroup};
@@ -20,7 +20,7 @@ fn verdict(objects: &[Value], evidence: &Evidence) -> Verdict {
         asked.add(&facts);
         id = facts.group.ok();
     }
-    Verdict::of(&Case::new(&cluster, id.as_ref(), &asked), evidence)
+    Verdict::of(&GangView::new(&cluster, id.as_ref(), &asked), evidence)
 }
 
 fn gang_of_one(pod_patch: Value) -> Vec<Value> {

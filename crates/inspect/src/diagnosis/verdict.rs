@@ -1,7 +1,7 @@
 //! Says why a gang waits: the first obstacle on the way from a pod to a node. Nothing here does I/O.
 
 use super::quota::{check_for_full_queue, full_resource_quota, reservation_beyond_limit};
-use super::{Case, Evidence, QueueFault, fit};
+use super::{Evidence, GangView, QueueFault, fit};
 use crate::describe::{self, amounts, some_of};
 use crate::stored_group::GroupId;
 use podgroup_plan::{Blocker, EventReason, GangState, MemberCounts, Step, keys};
@@ -77,21 +77,21 @@ impl Verdict {
         })
     }
 
-    pub fn of(case: &Case<'_>, evidence: &Evidence) -> Self {
-        let Some(id) = case.id else {
-            return not_served(case).unwrap_or_else(|| Self::without_pods(evidence));
+    pub fn of(view: &GangView<'_>, evidence: &Evidence) -> Self {
+        let Some(id) = view.id else {
+            return not_served(view).unwrap_or_else(|| Self::without_pods(evidence));
         };
-        let verdict = scheduling_gate(case)
-            .or_else(|| unusable_queue(case, evidence))
-            .or_else(|| unreadable_cluster(case, id))
-            .or_else(|| paused_group(case, id))
-            .or_else(|| stranded_pod(case, id, evidence))
-            .or_else(|| gang_that_cannot_form(case))
-            .or_else(|| no_pending_pod(case, evidence))
-            .or_else(|| missing_members(case, evidence))
-            .or_else(|| full_queue(case, evidence))
-            .or_else(|| too_few_nodes(case, evidence))
-            .or_else(|| scheduler_reason(case))
+        let verdict = scheduling_gate(view)
+            .or_else(|| unusable_queue(view, evidence))
+            .or_else(|| unreadable_cluster(view, id))
+            .or_else(|| paused_group(view, id))
+            .or_else(|| stranded_pod(view, id, evidence))
+            .or_else(|| gang_that_cannot_form(view))
+            .or_else(|| no_pending_pod(view, evidence))
+            .or_else(|| missing_members(view, evidence))
+            .or_else(|| full_queue(view, evidence))
+            .or_else(|| too_few_nodes(view, evidence))
+            .or_else(|| scheduler_reason(view))
             .unwrap_or_else(|| {
                 VerdictReason::Grouped
                     .no_problem(
@@ -99,8 +99,8 @@ impl Verdict {
                     )
                     .summed_up_as("the scheduler has given no reason")
             });
-        if case.state() == GangState::Partial {
-            verdict.of_partial_gang(case)
+        if view.state() == GangState::Partial {
+            verdict.of_partial_gang(view)
         } else {
             verdict
         }
@@ -114,9 +114,9 @@ impl Verdict {
     }
 
     /// Puts first what matters most, which is that resources are held in vain.
-    fn of_partial_gang(self, case: &Case<'_>) -> Self {
-        let shortfall = case.progress.describe_shortfall();
-        let waste = format!("only {shortfall}, and they hold {}", amounts(&case.held()));
+    fn of_partial_gang(self, view: &GangView<'_>) -> Self {
+        let shortfall = view.progress.describe_shortfall();
+        let waste = format!("only {shortfall}, and they hold {}", amounts(&view.held()));
         if self.ok {
             let fix = "delete the scheduled pods if this lasts, so that the gang waits as a whole";
             return VerdictReason::PartlyPlaced
@@ -130,8 +130,8 @@ impl Verdict {
     }
 }
 
-fn not_served(case: &Case<'_>) -> Option<Verdict> {
-    let (reason, scheduler) = case.asked.not_served.as_ref()?;
+fn not_served(view: &GangView<'_>) -> Option<Verdict> {
+    let (reason, scheduler) = view.asked.not_served.as_ref()?;
     let verdict = match reason {
         NotServed::Scheduler => VerdictReason::NotServed.problem(
             format!("not served: its scheduler is {scheduler}"),
@@ -152,34 +152,34 @@ fn not_served(case: &Case<'_>) -> Option<Verdict> {
     };
     // Pods that run without our help are no problem.
     Some(Verdict {
-        ok: !case.asked.has_pending_pod(),
+        ok: !view.asked.has_pending_pod(),
         ..verdict
     })
 }
 
-fn scheduling_gate(case: &Case<'_>) -> Option<Verdict> {
-    let gate = case.asked.gate.as_ref()?;
+fn scheduling_gate(view: &GangView<'_>) -> Option<Verdict> {
+    let gate = view.asked.gate.as_ref()?;
     Some(VerdictReason::SchedulingGate.problem(
         format!("held by the scheduling gate {gate}"),
         "ask the controller that set the gate why it has not removed it",
     ))
 }
 
-fn unusable_queue(case: &Case<'_>, evidence: &Evidence) -> Option<Verdict> {
+fn unusable_queue(view: &GangView<'_>, evidence: &Evidence) -> Option<Verdict> {
     let fault = evidence
-        .queue_fault(case)
-        .filter(|_| case.asked.has_pending_pod())?;
+        .queue_fault(view)
+        .filter(|_| view.asked.has_pending_pod())?;
     let reason = match fault {
         QueueFault::Missing => VerdictReason::QueueMissing,
         QueueFault::Closed(_) => VerdictReason::QueueClosed,
         QueueFault::NotLeaf => VerdictReason::QueueNotLeaf,
     };
-    let (cause, fix) = fault.describe(case.queue()?);
+    let (cause, fix) = fault.describe(view.queue()?);
     Some(reason.problem(cause, fix))
 }
 
-fn unreadable_cluster(case: &Case<'_>, id: &GroupId) -> Option<Verdict> {
-    if case.cluster.has_all_pods && case.cluster.listed_formats.contains(&id.format) {
+fn unreadable_cluster(view: &GangView<'_>, id: &GroupId) -> Option<Verdict> {
+    if view.cluster.has_all_pods && view.cluster.listed_formats.contains(&id.format) {
         return None;
     }
     Some(VerdictReason::Unknown.problem(
@@ -188,8 +188,8 @@ fn unreadable_cluster(case: &Case<'_>, id: &GroupId) -> Option<Verdict> {
     ))
 }
 
-fn paused_group(case: &Case<'_>, id: &GroupId) -> Option<Verdict> {
-    if !case.stored.as_ref()?.is_paused() {
+fn paused_group(view: &GangView<'_>, id: &GroupId) -> Option<Verdict> {
+    if !view.stored.as_ref()?.is_paused() {
         return None;
     }
     let fix = format!(
@@ -204,8 +204,8 @@ fn paused_group(case: &Case<'_>, id: &GroupId) -> Option<Verdict> {
     ))
 }
 
-fn stranded_pod(case: &Case<'_>, id: &GroupId, evidence: &Evidence) -> Option<Verdict> {
-    if !case.has_stranded_pod() {
+fn stranded_pod(view: &GangView<'_>, id: &GroupId, evidence: &Evidence) -> Option<Verdict> {
+    if !view.has_stranded_pod() {
         return None;
     }
     if let Some(refusal) = evidence
@@ -218,7 +218,7 @@ fn stranded_pod(case: &Case<'_>, id: &GroupId, evidence: &Evidence) -> Option<Ve
                 .problem("the API server refused the controller's write", refusal),
         );
     }
-    let fix = match &case.plan {
+    let fix = match &view.plan {
         None => "create that PodGroup; or remove its name from the pod template, to get one automatically".into(),
         Some(plan) => match plan.step {
             // The two excepted blockers only mean that this command may not read all that the controller may.
@@ -228,7 +228,7 @@ fn stranded_pod(case: &Case<'_>, id: &GroupId, evidence: &Evidence) -> Option<Ve
             _ => "start podgroup-controller, or check its log; it repairs this at once".into(),
         },
     };
-    let message = if case.stored.is_some() {
+    let message = if view.stored.is_some() {
         "a pod does not name its group yet"
     } else {
         "the group is missing"
@@ -236,8 +236,8 @@ fn stranded_pod(case: &Case<'_>, id: &GroupId, evidence: &Evidence) -> Option<Ve
     Some(VerdictReason::GroupMissing.problem(message, fix))
 }
 
-fn gang_that_cannot_form(case: &Case<'_>) -> Option<Verdict> {
-    let note = case.note(EventReason::GangCannotForm)?;
+fn gang_that_cannot_form(view: &GangView<'_>) -> Option<Verdict> {
+    let note = view.note(EventReason::GangCannotForm)?;
     Some(VerdictReason::GangCannotForm.problem("the gang cannot form", &note.message))
 }
 
@@ -252,38 +252,38 @@ fn refused_pods(evidence: &Evidence) -> Option<Verdict> {
     ))
 }
 
-fn no_pending_pod(case: &Case<'_>, evidence: &Evidence) -> Option<Verdict> {
-    let counts = case.asked.counts;
+fn no_pending_pod(view: &GangView<'_>, evidence: &Evidence) -> Option<Verdict> {
+    let counts = view.asked.counts;
     if counts == MemberCounts::default() {
-        let fix = match &case.plan {
+        let fix = match &view.plan {
             Some(plan) => format!("podgroup-controller would {}", describe::next_step(plan)),
             None => "delete it, if its writer does not".into(),
         };
         let left_over = VerdictReason::GroupWithoutPods
             .problem("the group has no pods, and may hold quota", fix);
         // An operator creates its pods only once its group is admitted.
-        let awaits_admission = case.plan.is_none();
+        let awaits_admission = view.plan.is_none();
         refused_pods(evidence)
-            .or_else(|| full_queue(case, evidence).filter(|_| awaits_admission))
+            .or_else(|| full_queue(view, evidence).filter(|_| awaits_admission))
             .or(Some(left_over))
-    } else if case.state() == GangState::Partial {
+    } else if view.state() == GangState::Partial {
         // The other checks say why its other pods have no node.
         None
     } else if counts.live == 0 {
         let finished = VerdictReason::Finished
             .no_problem("no pod is waiting: they have finished or are terminating");
         Some(finished.summed_up_as("its pods have ended"))
-    } else if !case.asked.has_pending_pod() {
+    } else if !view.asked.has_pending_pod() {
         Some(VerdictReason::Placed.no_problem("no pod is waiting: they have nodes"))
     } else {
         None
     }
 }
 
-fn missing_members(case: &Case<'_>, evidence: &Evidence) -> Option<Verdict> {
-    let (pods, size) = case.too_few_members()?;
+fn missing_members(view: &GangView<'_>, evidence: &Evidence) -> Option<Verdict> {
+    let (pods, size) = view.too_few_members()?;
     let summary = format!("waiting for members: {pods} of {size} exist");
-    let (message, fix) = if case
+    let (message, fix) = if view
         .desired()
         .is_some_and(|desired| desired.spec.min_member < size)
     {
@@ -291,10 +291,10 @@ fn missing_members(case: &Case<'_>, evidence: &Evidence) -> Option<Verdict> {
             summary.clone(),
             "the stored size is too large; podgroup-controller would correct it".into(),
         )
-    } else if let Some(quota) = full_resource_quota(case, evidence) {
+    } else if let Some(quota) = full_resource_quota(view, evidence) {
         (
             format!("{summary}, because {quota}"),
-            format!("raise that quota{}", or_ask_for_less(case)),
+            format!("raise that quota{}", or_ask_for_less(view)),
         )
     } else if let Some(refused) = refused_pods(evidence) {
         (
@@ -315,26 +315,26 @@ fn missing_members(case: &Case<'_>, evidence: &Evidence) -> Option<Verdict> {
 }
 
 /// Returns the end of a fix. It names the field in which the user has set the gang's size.
-fn or_ask_for_less(case: &Case<'_>) -> String {
-    match &case.progress.size_field {
+fn or_ask_for_less(view: &GangView<'_>) -> String {
+    match &view.progress.size_field {
         Some(field) => format!(", or lower {field}"),
         None => ", or ask for fewer or smaller pods".into(),
     }
 }
 
-fn full_queue(case: &Case<'_>, evidence: &Evidence) -> Option<Verdict> {
-    if !case.pods.has_pending_pod() && case.state() != GangState::Idle {
+fn full_queue(view: &GangView<'_>, evidence: &Evidence) -> Option<Verdict> {
+    if !view.pods.has_pending_pod() && view.state() != GangState::Idle {
         return None;
     }
-    let full = check_for_full_queue(case, evidence)?;
-    let holders = full.holders(case, evidence);
-    let never_fits = reservation_beyond_limit(case, evidence);
+    let full = check_for_full_queue(view, evidence)?;
+    let holders = full.holders(view, evidence);
+    let never_fits = reservation_beyond_limit(view, evidence);
     let fix = match &never_fits {
         Some(excess) => format!(
             "the gang {excess}; raise that limit{}",
-            or_ask_for_less(case)
+            or_ask_for_less(view)
         ),
-        None if holders.is_empty() => format!("raise the queue's limit{}", or_ask_for_less(case)),
+        None if holders.is_empty() => format!("raise the queue's limit{}", or_ask_for_less(view)),
         None => format!(
             "raise its limit, or free what is held by {}",
             some_of(&holders)
@@ -352,10 +352,10 @@ fn full_queue(case: &Case<'_>, evidence: &Evidence) -> Option<Verdict> {
     )
 }
 
-fn too_few_nodes(case: &Case<'_>, evidence: &Evidence) -> Option<Verdict> {
-    let shortage = fit::estimate(case, evidence)?;
+fn too_few_nodes(view: &GangView<'_>, evidence: &Evidence) -> Option<Verdict> {
+    let shortage = fit::estimate(view, evidence)?;
     // Scripts know a gang that the scheduler has turned down by this reason.
-    let reason = if case.scheduler_message().is_some() {
+    let reason = if view.scheduler_message().is_some() {
         VerdictReason::SchedulerReason
     } else {
         VerdictReason::DoesNotFit
@@ -368,15 +368,15 @@ fn too_few_nodes(case: &Case<'_>, evidence: &Evidence) -> Option<Verdict> {
         format!("by an estimate, the gang {}{unusable}", shortage.need),
         format!(
             "free or add nodes that these pods may use{}",
-            or_ask_for_less(case)
+            or_ask_for_less(view)
         ),
     ))
 }
 
-fn scheduler_reason(case: &Case<'_>) -> Option<Verdict> {
-    let message = case
+fn scheduler_reason(view: &GangView<'_>) -> Option<Verdict> {
+    let message = view
         .scheduler_message()
-        .filter(|_| case.pods.has_pending_pod())?;
+        .filter(|_| view.pods.has_pending_pod())?;
     // The schedulers put the cause at the end of a long message.
     let cause = ["Insufficient ", "didn't have enough resources"]
         .iter()

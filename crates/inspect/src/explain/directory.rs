@@ -4,13 +4,13 @@ use super::object_ref::ObjectRef;
 use crate::cluster::ClusterSnapshot;
 use crate::describe;
 use crate::diagnosis::add_pods;
-use crate::pod_facts::PodFacts;
+use crate::observed_pod::ObservedPod;
 use anyhow::Context;
 use podgroup_client::Client;
 use podgroup_config::{RulesThatAreOff, Settings};
 use podgroup_plan::record::Reference;
 use podgroup_plan::{Resources, Text};
-use podgroup_watchers::{Gang, Watcher, WorkloadWatcher, membership};
+use podgroup_watchers::{Grouping, Watcher, WorkloadWatcher, membership};
 use podgroup_wire::{Collection, Encoding, Object, ObjectMeta, Pod};
 use std::collections::BTreeMap;
 
@@ -45,7 +45,7 @@ impl From<&Reference> for Owner {
 }
 
 pub struct FoundPod {
-    pub facts: PodFacts,
+    pub facts: ObservedPod,
     pub controller: Option<Owner>,
     /// The pod's workload, which a rule may find by a label and not by an owner reference.
     pub workload: Option<Owner>,
@@ -150,7 +150,7 @@ impl Directory {
         let facts = cluster.add_pod_of_any_scheduler(&pod, object);
         let metadata = &pod.metadata;
         let controller = Owner::controller_of(metadata);
-        let gang = Gang::of(cluster.settings(), metadata);
+        let gang = Grouping::of(cluster.settings(), metadata);
         let workload = gang.workload.as_ref().map(Owner::from);
         let under_rule_that_is_off = self
             .under_rule_that_is_off(metadata)
@@ -182,7 +182,7 @@ impl Directory {
     }
 
     fn under_rule_that_is_off(&self, pod: &ObjectMeta) -> Option<(Owner, &'static str)> {
-        let gang = Gang::of(&self.rules_that_are_off.settings, pod);
+        let gang = Grouping::of(&self.rules_that_are_off.settings, pod);
         let entry = self.rules_that_are_off.set_of(gang.rule?)?;
         Some((gang.workload.as_ref()?.into(), entry))
     }
@@ -205,7 +205,7 @@ impl Directory {
             if let Some(node) = facts.node.as_ref().filter(|_| !facts.phase.is_finished()) {
                 add_pods(
                     usage.entry(node.clone()).or_default(),
-                    &facts.shape.requests,
+                    &facts.demand.requests,
                     1,
                 );
             }

@@ -12,7 +12,7 @@ mod report;
 mod search;
 mod text;
 
-use crate::diagnosis::{Case, Evidence, EvidenceReader, Verdict};
+use crate::diagnosis::{Evidence, EvidenceReader, GangView, Verdict};
 use crate::gather::gather_without_pods;
 use crate::output::show;
 use crate::settings::ResolvedSettings;
@@ -70,9 +70,9 @@ pub async fn explain(
     let found = search.find_gangs();
     let mut cases: Vec<_> = found
         .iter()
-        .map(|(id, gang)| Case::new(&cluster, *id, &gang.summary))
+        .map(|(id, gang)| GangView::new(&cluster, *id, &gang.summary))
         .collect();
-    for plan in cases.iter_mut().filter_map(|case| case.plan.as_mut()) {
+    for plan in cases.iter_mut().filter_map(|view| view.plan.as_mut()) {
         if let Eviction::Planned { owners, .. } = &plan.eviction
             && let Err(reason) = check_owners(&client, cluster.settings(), &namespace, owners).await
         {
@@ -101,7 +101,7 @@ pub async fn explain(
     let gangs = cases
         .into_iter()
         .zip(found.values())
-        .map(|(case, gang)| GangReport::new(case, &gang.pods, &evidence, &directory))
+        .map(|(view, gang)| GangReport::new(view, &gang.pods, &evidence, &directory))
         .collect();
     let explanation = Explanation::new(
         namespace,
@@ -133,38 +133,38 @@ async fn check_owners(
 async fn read_evidence(
     mut reader: EvidenceReader<'_>,
     namespace: &str,
-    cases: &[Case<'_>],
+    cases: &[GangView<'_>],
     directory: &Directory,
 ) -> Evidence {
     reader
-        .read_queues(&cases.iter().filter_map(Case::queue_id).collect())
+        .read_queues(&cases.iter().filter_map(GangView::queue_id).collect())
         .await;
-    let lacks_pods = |case: &Case<'_>| {
-        case.state() == GangState::Idle
-            || case.progress.counts.live < case.progress.size
-            || case.too_few_members().is_some()
+    let lacks_pods = |view: &GangView<'_>| {
+        view.state() == GangState::Idle
+            || view.progress.counts.live < view.progress.size
+            || view.too_few_members().is_some()
     };
     if cases.is_empty()
         || cases
             .iter()
-            .any(|case| case.has_stranded_pod() || lacks_pods(case))
+            .any(|view| view.has_stranded_pod() || lacks_pods(view))
     {
         reader.read_warnings(namespace).await;
     }
     if cases
         .iter()
-        .any(|case| case.state().lacks_nodes() && lacks_pods(case))
+        .any(|view| view.state().lacks_nodes() && lacks_pods(view))
     {
         reader.read_resource_quotas(namespace).await;
     }
     let waiting: Vec<_> = cases
         .iter()
-        .filter(|case| case.stored.is_some() && case.pods.has_pending_pod())
+        .filter(|view| view.stored.is_some() && view.pods.has_pending_pod())
         .collect();
-    if let Some(case) = waiting.first() {
-        reader.evidence.add_holdings_in(case.cluster);
+    if let Some(view) = waiting.first() {
+        reader.evidence.add_holdings_in(view.cluster);
         reader
-            .read_other_namespaces(case.cluster, namespace, directory.node_usage())
+            .read_other_namespaces(view.cluster, namespace, directory.node_usage())
             .await;
         reader
             .read_nodes("there is no estimate of whether the gang fits")
@@ -173,7 +173,7 @@ async fn read_evidence(
             .read_topology(
                 &waiting
                     .iter()
-                    .flat_map(|case| case.required_levels())
+                    .flat_map(|view| view.required_levels())
                     .collect(),
             )
             .await;
@@ -181,7 +181,7 @@ async fn read_evidence(
             .read_priority_classes(
                 &waiting
                     .iter()
-                    .filter_map(|case| case.priority_class().cloned())
+                    .filter_map(|view| view.priority_class().cloned())
                     .collect(),
             )
             .await;

@@ -2,7 +2,7 @@
 
 use super::directory::{Directory, FoundPod};
 use crate::describe::{self, count};
-use crate::diagnosis::{Case, Evidence, Verdict};
+use crate::diagnosis::{Evidence, GangView, Verdict};
 use podgroup_formats::Part;
 use podgroup_formats::json::new_group;
 use podgroup_plan::record::GroupSpec;
@@ -91,48 +91,48 @@ pub struct ValueSources {
 
 impl GangReport {
     pub fn new(
-        case: Case<'_>,
+        view: GangView<'_>,
         pods: &[&FoundPod],
         evidence: &Evidence,
         directory: &Directory,
     ) -> Self {
         Self {
-            workload: owner_chain(&case, pods, directory),
+            workload: owner_chain(&view, pods, directory),
             grouped_by: pods.first().and_then(|pod| pod.grouped_by.clone()),
             pods: pods.iter().map(|pod| pod.facts.name.clone()).collect(),
-            members: case.id.map(|_| case.pods.counts).unwrap_or_default(),
-            state: case.state(),
-            since: describe::timestamp(case.since()),
-            seconds_in_state: case.cluster.read_at - case.since(),
-            roles: case.progress.roles.clone(),
-            priority_class: case.priority_class().cloned(),
-            topology: case.parts.iter().flat_map(describe_topology).collect(),
-            scheduler_message: case
+            members: view.id.map(|_| view.pods.counts).unwrap_or_default(),
+            state: view.state(),
+            since: describe::timestamp(view.since()),
+            seconds_in_state: view.cluster.read_at - view.since(),
+            roles: view.progress.roles.clone(),
+            priority_class: view.priority_class().cloned(),
+            topology: view.parts.iter().flat_map(describe_topology).collect(),
+            scheduler_message: view
                 .scheduler_message()
-                .filter(|_| case.pods.has_pending_pod()),
-            notices: notices(&case, pods, evidence),
-            planned: planned_object(&case),
-            sources: value_sources(&case).unwrap_or_default(),
+                .filter(|_| view.pods.has_pending_pod()),
+            notices: notices(&view, pods, evidence),
+            planned: planned_object(&view),
+            sources: value_sources(&view).unwrap_or_default(),
             queue_state: evidence
-                .queue_of(&case)
+                .queue_of(&view)
                 .and_then(|queue| queue.state.clone()),
-            verdict: Verdict::of(&case, evidence),
-            stored_spec: case.stored.as_ref().map(|stored| stored.spec.clone()),
-            planned_spec: case.desired().map(|desired| desired.spec.clone()),
-            phase: case
+            verdict: Verdict::of(&view, evidence),
+            stored_spec: view.stored.as_ref().map(|stored| stored.spec.clone()),
+            planned_spec: view.desired().map(|desired| desired.spec.clone()),
+            phase: view
                 .stored
                 .as_ref()
                 .and_then(|stored| stored.status.phase.clone()),
-            group_name: case.id.map(|id| id.name.clone()),
-            group: case.stored.map(|stored| stored.object),
-            warnings: case.plan.map(|plan| plan.notes).unwrap_or_default(),
+            group_name: view.id.map(|id| id.name.clone()),
+            group: view.stored.map(|stored| stored.object),
+            warnings: view.plan.map(|plan| plan.notes).unwrap_or_default(),
         }
     }
 }
 
-fn owner_chain(case: &Case<'_>, pods: &[&FoundPod], directory: &Directory) -> Vec<String> {
+fn owner_chain(view: &GangView<'_>, pods: &[&FoundPod], directory: &Directory) -> Vec<String> {
     let Some(workload) = pods.first().and_then(|pod| pod.workload.clone()) else {
-        return Vec::from_iter(case.workload());
+        return Vec::from_iter(view.workload());
     };
     let mut chain: Vec<_> = directory
         .chain(Some(workload))
@@ -157,9 +157,9 @@ fn describe_topology(part: &Part) -> impl Iterator<Item = String> {
         .filter_map(move |(verb, level)| Some(format!("{subject} {verb} one {}", level.as_ref()?)))
 }
 
-fn notices(case: &Case<'_>, pods: &[&FoundPod], evidence: &Evidence) -> Vec<String> {
+fn notices(view: &GangView<'_>, pods: &[&FoundPod], evidence: &Evidence) -> Vec<String> {
     let mut notices = Vec::new();
-    if let Some(class) = case
+    if let Some(class) = view
         .priority_class()
         .filter(|class| evidence.missing_priority_classes.contains(*class))
     {
@@ -169,7 +169,7 @@ fn notices(case: &Case<'_>, pods: &[&FoundPod], evidence: &Evidence) -> Vec<Stri
         ));
     }
     // An operator's own group needs no rule of ours.
-    let Some(plan) = &case.plan else {
+    let Some(plan) = &view.plan else {
         return notices;
     };
     if let Some((workload, entry)) = pods
@@ -181,24 +181,24 @@ fn notices(case: &Case<'_>, pods: &[&FoundPod], evidence: &Evidence) -> Vec<Stri
             workload.kind
         ));
     }
-    if case.state() == GangState::Partial {
+    if view.state() == GangState::Partial {
         notices.push(format!("the controller would {}", describe::eviction(plan)));
     }
     notices
 }
 
-fn planned_object(case: &Case<'_>) -> Option<Value> {
-    let key = case.id?.key()?;
+fn planned_object(view: &GangView<'_>) -> Option<Value> {
+    let key = view.id?.key()?;
     Some(new_group(
         key.format,
         &key.namespace,
         key.name,
-        case.desired()?,
+        view.desired()?,
     ))
 }
 
-fn value_sources(case: &Case<'_>) -> Option<ValueSources> {
-    let desired = case.desired()?;
+fn value_sources(view: &GangView<'_>) -> Option<ValueSources> {
+    let desired = view.desired()?;
     Some(ValueSources {
         min_member: Some(desired.describe_size()),
         min_resources: Some(format!(

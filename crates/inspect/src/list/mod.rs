@@ -5,7 +5,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use crate::diagnosis::{Case, EvidenceReader};
+use crate::diagnosis::{EvidenceReader, GangView};
 use crate::gather::gather;
 use crate::output::{Page, show};
 use crate::settings::ResolvedSettings;
@@ -111,8 +111,8 @@ impl Lister<'_> {
             "{}; if the cluster has another scheduler, name it with --scheduler-name",
             notes.join("; ")
         );
-        let waiting = Case::all(&cluster).filter(|case| case.pods.has_pending_pod());
-        let queues = waiting.filter_map(|case| case.queue_id()).collect();
+        let waiting = GangView::all(&cluster).filter(|view| view.pods.has_pending_pod());
+        let queues = waiting.filter_map(|view| view.queue_id()).collect();
         let mut reader = EvidenceReader::new(&self.client, &mut notes);
         reader.read_queues(&queues).await;
         let mut evidence = reader.evidence;

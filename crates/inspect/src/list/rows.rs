@@ -2,7 +2,7 @@
 
 use crate::cluster::ClusterSnapshot;
 use crate::describe::timestamp;
-use crate::diagnosis::{Case, Evidence, Verdict, VerdictReason};
+use crate::diagnosis::{Evidence, GangView, Verdict, VerdictReason};
 use crate::stored_group::GroupId;
 use podgroup_plan::{GangState, RoleProgress, Text, count_accelerators};
 use serde::Serialize;
@@ -35,27 +35,27 @@ pub struct Row {
 }
 
 impl Row {
-    fn new(case: &Case<'_>, evidence: &Evidence) -> Option<Self> {
-        let id = case.id?;
-        let verdict = Verdict::of(case, evidence);
-        let since = case.since();
+    fn new(view: &GangView<'_>, evidence: &Evidence) -> Option<Self> {
+        let id = view.id?;
+        let verdict = Verdict::of(view, evidence);
+        let since = view.since();
         Some(Self {
             namespace: id.namespace.clone(),
-            workload: case.workload(),
+            workload: view.workload(),
             group: id.name.clone(),
-            queue: case.queue().cloned(),
-            priority_class: case.priority_class().cloned(),
-            state: case.state(),
-            placed: case.progress.counts.scheduled,
-            size: case.progress.size,
-            roles: case.progress.roles.clone(),
-            accelerators_held: count_accelerators(&case.held()).rounded_up(),
-            accelerators_wanted: case.accelerators_wanted(),
+            queue: view.queue().cloned(),
+            priority_class: view.priority_class().cloned(),
+            state: view.state(),
+            placed: view.progress.counts.scheduled,
+            size: view.progress.size,
+            roles: view.progress.roles.clone(),
+            accelerators_held: count_accelerators(&view.held()).rounded_up(),
+            accelerators_wanted: view.accelerators_wanted(),
             since: timestamp(since),
             reason: verdict.summary,
             verdict: verdict.reason,
             id: id.clone(),
-            seconds_in_state: case.cluster.read_at.saturating_sub(since),
+            seconds_in_state: view.cluster.read_at.saturating_sub(since),
         })
     }
 
@@ -84,10 +84,10 @@ impl Row {
 
 /// The gangs that lack nodes come first, then the running ones, and then the idle ones. The oldest of each lead.
 pub fn of_cluster(cluster: &ClusterSnapshot, evidence: &Evidence) -> Vec<Row> {
-    let is_gang = |case: &Case<'_>| case.stored.is_some() || case.state() != GangState::Idle;
-    let mut rows: Vec<_> = Case::all(cluster)
+    let is_gang = |view: &GangView<'_>| view.stored.is_some() || view.state() != GangState::Idle;
+    let mut rows: Vec<_> = GangView::all(cluster)
         .filter(is_gang)
-        .filter_map(|case| Row::new(&case, evidence))
+        .filter_map(|view| Row::new(&view, evidence))
         .collect();
     rows.sort_by_key(|row| {
         (

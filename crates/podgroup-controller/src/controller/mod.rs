@@ -10,6 +10,7 @@
 //! | `probes.rs` | Serves `/healthz`, `/readyz` and `/metrics` |
 
 mod dispatch;
+mod event_sender;
 mod events;
 mod fitness;
 mod leader;
@@ -78,7 +79,7 @@ pub async fn run(common: CommonFlags, flags: ControllerFlags) -> anyhow::Result<
         common.settings(),
         common.settings_source(),
     ));
-    tasks.spawn(events::run(shared.clone()));
+    tasks.spawn(event_sender::run(shared.clone()));
     tasks.spawn(watches::run(shared.clone(), has_webhook));
 
     let start_campaign = |timing| Campaign::start(shared.clone(), &flags.election, timing);

@@ -2,7 +2,7 @@
 
 use crate::cluster::ClusterSnapshot;
 use crate::describe::add_resources;
-use crate::pod_summary::{InstancePods, PodSummary, Shapes, total_requests};
+use crate::pod_summary::{InstancePods, PodDemands, PodSummary, total_requests};
 use crate::stored_group::{GroupId, StoredGroup};
 use podgroup_formats::{Format, Instance, Level, Part};
 use podgroup_plan::record::{FieldPath, FieldValue, Role};
@@ -12,7 +12,7 @@ use podgroup_plan::{
 };
 use std::collections::BTreeMap;
 
-pub struct Case<'a> {
+pub struct GangView<'a> {
     pub cluster: &'a ClusterSnapshot,
     /// This is `None` for pods that are not served.
     pub id: Option<&'a GroupId>,
@@ -27,8 +27,8 @@ pub struct Case<'a> {
     pub progress: Progress,
 }
 
-impl<'a> Case<'a> {
-    /// Returns a case for every group that exists or is needed. Each is built only when its turn comes.
+impl<'a> GangView<'a> {
+    /// Returns a view of every group that exists or is needed. Each is built only when its turn comes.
     pub fn all(cluster: &'a ClusterSnapshot) -> impl Iterator<Item = Self> {
         let groups = cluster.groups.iter();
         groups.map(|(id, group)| Self::new(cluster, Some(id), group.pods()))
@@ -106,7 +106,7 @@ impl<'a> Case<'a> {
             _ => self
                 .pods
                 .live_shapes()
-                .find_map(|shape| shape.priority_class.as_ref()),
+                .find_map(|demand| demand.priority_class.as_ref()),
         }
     }
 
@@ -155,17 +155,17 @@ impl<'a> Case<'a> {
 
     /// Returns the pending pods that have to be scheduled next.
     /// Each role's minimum comes first. Where there is a choice, the smallest pods are taken.
-    pub fn pods_to_place(&self) -> Shapes {
+    pub fn pods_to_place(&self) -> PodDemands {
         let mut candidates: Vec<_> = self
             .pods
             .pending
             .iter()
-            .map(|(shape, pods)| (shape, *pods))
+            .map(|(demand, pods)| (demand, *pods))
             .collect();
-        candidates.sort_by_key(|(shape, _)| {
+        candidates.sort_by_key(|(demand, _)| {
             (
-                count_accelerators(&shape.requests),
-                shape.requests.get("cpu").copied(),
+                count_accelerators(&demand.requests),
+                demand.requests.get("cpu").copied(),
             )
         });
         let roles = self.progress.roles.iter();
@@ -185,9 +185,9 @@ impl<'a> Case<'a> {
             // The gang has its minimum, so its spare pods are scheduled one by one.
             lacking = 1;
         }
-        let mut chosen = Shapes::new();
-        for (shape, available) in &mut candidates {
-            let role = shape.role.as_deref().map(str::to_lowercase);
+        let mut chosen = PodDemands::new();
+        for (demand, available) in &mut candidates {
+            let role = demand.role.as_deref().map(str::to_lowercase);
             let role = role.filter(|role| lacking_by_role.contains_key(role));
             if let Some(lacking_in_role) =
                 lacking_by_role.get_mut(role.as_deref().unwrap_or(Role::REST))
@@ -196,13 +196,13 @@ impl<'a> Case<'a> {
                 *lacking_in_role -= taken;
                 *available -= taken;
                 lacking = lacking.saturating_sub(taken);
-                chosen.insert((*shape).clone(), taken);
+                chosen.insert((*demand).clone(), taken);
             }
         }
-        for (shape, available) in candidates {
+        for (demand, available) in candidates {
             let taken = available.min(lacking);
             lacking -= taken;
-            *chosen.entry(shape.clone()).or_default() += taken;
+            *chosen.entry(demand.clone()).or_default() += taken;
         }
         chosen.retain(|_, pods| *pods > 0);
         chosen

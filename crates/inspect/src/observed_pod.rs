@@ -12,7 +12,7 @@ use std::rc::Rc;
 
 /// What a pod asks for. Identical pods share one.
 #[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Shape {
+pub struct PodDemand {
     /// The value of the rule's role label.
     pub role: Option<Text>,
     pub usage: Usage,
@@ -23,7 +23,7 @@ pub struct Shape {
     pub constraints: NodeConstraints,
 }
 
-pub struct PodFacts {
+pub struct ObservedPod {
     pub name: String,
     pub scheduler: String,
     /// The group that the pod names or is about to join.
@@ -34,7 +34,7 @@ pub struct PodFacts {
     pub phase: Phase,
     pub is_scheduled: bool,
     pub node: Option<Text>,
-    pub shape: Rc<Shape>,
+    pub demand: Rc<PodDemand>,
     pub times: PodTimes,
     pub gate: Option<String>,
     /// The scheduler's reason for not scheduling the pod.

@@ -1,11 +1,10 @@
 //! What the engine remembers about a group between runs. A group that is up to date usually has no such state.
 
-use crate::eviction::EvictionState;
-use crate::large_group::PlanPause;
-use crate::missing_group::MissingGroup;
+use super::eviction::EvictionState;
+use super::large_group::PlanPause;
 use crate::{Action, ActionKind};
 use http::StatusCode;
-use podgroup_plan::record::FieldPath;
+use podgroup_plan::record::{FieldPath, Reference};
 use podgroup_plan::{EventNote, History, PodScan, Uid, WriteRecord};
 use std::collections::BTreeSet;
 use std::time::Instant;
@@ -26,7 +25,7 @@ pub(crate) struct KeyState {
     pub notes: Vec<EventNote>,
     /// The last failure has been reported too, and is not reported again while it repeats.
     pub last_failure: Option<(ActionKind, Option<StatusCode>)>,
-    /// Some of what counts as reported found no room in the queue of events.
+    /// The queue of events was full, so some of the notes or the failure above have to be reported again.
     pub has_deferred_events: bool,
     /// A write has been refused, and is retried at this time unless the group changes first.
     pub retry_turn: Option<Instant>,
@@ -86,4 +85,11 @@ impl KeyState {
 pub(crate) struct DryRunState {
     pub group_write: Option<Box<Action>>,
     pub marked_pods: BTreeSet<Uid>,
+}
+
+/// Pods name another writer's group that does not exist.
+#[derive(Clone, PartialEq)]
+pub(crate) struct MissingGroup {
+    pub since: Instant,
+    pub warned: Vec<Reference>,
 }

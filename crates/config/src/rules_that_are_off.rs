@@ -1,0 +1,44 @@
+//! Finds the built-in rules that are off, so that a command can say which of them a workload needs.
+
+use crate::builtin::{RULE_SETS, parse};
+use crate::yaml::InvalidFile;
+use crate::{Rule, Settings};
+use std::sync::Arc;
+
+/// The built-in rules that some settings have not switched on.
+pub struct RulesThatAreOff {
+    /// These settings have only those rules.
+    pub settings: Settings,
+    /// The entry of `workloads` that switches each of them on.
+    set_names: Vec<&'static str>,
+}
+
+impl RulesThatAreOff {
+    pub fn in_settings(settings: &Settings) -> Result<Self, InvalidFile> {
+        let mut off = Self {
+            settings: Settings::default(),
+            set_names: Vec::new(),
+        };
+        // The other sets have only rules that are in these too, or rules for owners.
+        for set in RULE_SETS.iter().filter(|set| !set.is_one_rule) {
+            for rule in parse(set.yaml, set.origin)? {
+                let mut known = settings.rules.iter().chain(&off.settings.rules);
+                if !known.any(|other| other.name == rule.name || other.has_same_kind_as(&rule)) {
+                    off.settings.rules.push(Arc::new(rule));
+                    off.set_names.push(set.name);
+                }
+            }
+        }
+        Ok(off)
+    }
+
+    /// Returns the entry of `workloads` that switches this rule on.
+    pub fn set_of(&self, rule: &Rule) -> Option<&'static str> {
+        let position = self
+            .settings
+            .rules
+            .iter()
+            .position(|off| off.name == rule.name)?;
+        self.set_names.get(position).copied()
+    }
+}
