@@ -118,15 +118,24 @@ start_control_plane() {
   export PODGROUP_TEST_KUBECONFIG=$work/kubeconfig
 }
 
-# Checks the first release out and builds it, once, and points the tests at it. The binary is static, for kind.
+# Each of these builds a release, and points the tests at it.
 build_first_release() {
-  local commit=766e499e38d250563a86beb7540bd16d54e04d7b
-  local folder=$target/first-release
-  export PODGROUP_TEST_FIRST_RELEASE=$folder
+  export PODGROUP_TEST_FIRST_RELEASE=$target/first-release
+  build_release 766e499e38d250563a86beb7540bd16d54e04d7b "$PODGROUP_TEST_FIRST_RELEASE"
+}
+
+build_second_release() {
+  export PODGROUP_TEST_SECOND_RELEASE=$target/second-release
+  build_release e80ea0de59ebd2664159a0619088810a9dd7277c "$PODGROUP_TEST_SECOND_RELEASE"
+}
+
+# build_release COMMIT FOLDER checks a release out and builds it, once. The binary is static, for kind.
+build_release() {
+  local commit=$1 folder=$2
   [[ ! -x $folder/podgroup-controller ]] || return 0
-  git cat-file -e $commit 2>/dev/null || die "this clone lacks the first release's commit; run git fetch --unshallow"
+  git cat-file -e "$commit" 2>/dev/null || die "this clone lacks the release's commit $commit; run git fetch --unshallow"
   mkdir -p "$folder"
-  git archive $commit | tar -C "$folder" -x
+  git archive "$commit" | tar -C "$folder" -x
   cargo rustc --locked --manifest-path "$folder/Cargo.toml" --target-dir "$folder/target" \
     -p podgroup-controller --bin podgroup-controller -- -C target-feature=+crt-static -C strip=symbols
   mv "$folder/target/debug/podgroup-controller" "$folder"

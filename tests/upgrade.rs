@@ -1,4 +1,4 @@
-//! The first release is replaced by the current code, and comes back. `hack/e2e-upgrade` and `hack/e2e-kind` run this.
+//! An earlier release is replaced by the current code, and comes back. `hack/e2e-upgrade` and `hack/e2e-kind` run this.
 
 #![cfg(test)]
 
@@ -136,6 +136,62 @@ fn the_binary_is_replaced_and_comes_back_in_every_format() {
     podgroup_formats::ALL
         .into_iter()
         .for_each(replace_and_go_back);
+}
+
+/// Returns each group and each pod, with its resource version.
+fn stored_objects(space: &Space) -> Vec<Value> {
+    [space.list(space.groups()), space.list(POD)].concat()
+}
+
+fn replace_second_release_and_go_back(format: &'static dyn Format) {
+    let release = std::env::var_os("PODGROUP_TEST_SECOND_RELEASE").expect("run hack/e2e-upgrade");
+    let release = PathBuf::from(release);
+    let old_binary = release.join("podgroup-controller");
+    let space = Space::new(format);
+    let values = with(
+        all_rules(),
+        json!({"config": {"copyLabelPrefixes": ["example.com/"]}}),
+    );
+    let install = Install::prepare_from(&release.join("config/chart"), &space, values);
+    let mut controller = install.spawn_binary(&old_binary).ready();
+    submit_every_sort(&space);
+    for kind in [
+        "jobset",
+        "leaderworkerset",
+        "mpijob",
+        "raycluster",
+        "simulation",
+        "spark",
+    ] {
+        let renamed = json!({"metadata": {"name": kind}});
+        operate(&space, &space.create(with(example(&space, kind), renamed)));
+    }
+    let mut before = Vec::new();
+    until("the old release has done all its work", || {
+        std::thread::sleep(std::time::Duration::from_secs(2));
+        let earlier = std::mem::replace(&mut before, stored_objects(&space));
+        earlier == before && space.placeable_pods().len() == space.live_pods().len()
+    });
+
+    for (step, program) in [("upgraded", binary()), ("back", old_binary.clone())] {
+        let next = install.spawn_binary(&program).ready();
+        assert_eq!(controller.terminate(), Some(0));
+        controller = next;
+        space.await_group(&space.create(space.pod(step, json!({}))), 1);
+        stays("nothing that was stored is written to", || {
+            let now = stored_objects(&space);
+            assert_eq!(before.iter().find(|old| !now.contains(old)), None);
+            true
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs the second release: run hack/e2e-upgrade"]
+fn nothing_that_the_second_release_stored_is_written_to() {
+    podgroup_formats::ALL
+        .into_iter()
+        .for_each(replace_second_release_and_go_back);
 }
 
 #[test]

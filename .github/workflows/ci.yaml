@@ -22,7 +22,7 @@ jobs:
     steps:
     - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
       with:
-        # The upgrade tests build the first release from its commit.
+        # The upgrade tests build the earlier releases from their commits.
         fetch-depth: 0
         persist-credentials: false
     - run: ${{ matrix.script }}
