@@ -52,14 +52,14 @@ pub fn larger_replicas_do_not_end_the_head(site: &Site) {
             json!({"replicas": 2, "minReplicas": 2, "numOfHosts": hosts}),
         )
     };
-    let ray = site.submit(with(ray_cluster(site, &[]), of_hosts(2)));
+    // KubeRay pauses between its steps, for longer than the tests' usual grace period.
+    let grace = annotations(json!({"kai.scheduler/staleness-grace-period": "10s"}));
+    let ray = site.submit(with(with(ray_cluster(site, &[]), of_hosts(2)), grace));
     site.await_running("", 5);
     let head = site.running("head");
 
     site.space.patch(&ray, of_hosts(3));
-    // KubeRay replaces a replica that has lost a pod, and gives the new one the new size.
-    let workers = site.running("worker");
-    site.space.delete(&workers[0]);
+    // KubeRay now takes each old replica for incomplete, and replaces one after the other.
     until("a larger replica runs", || {
         site.running("worker").len() >= 5
     });
