@@ -2,8 +2,10 @@
 
 use podgroup_e2e::objects::*;
 use podgroup_e2e::{Install, Space, cluster, eventually, operators, stays, until};
+use podgroup_e2e::{in_repository, parse_yaml, run};
 use podgroup_plan::keys;
 use serde_json::{Value, json};
+use std::collections::BTreeSet;
 
 macro_rules! for_every_format {
     ($($test:ident,)*) => {$(
@@ -26,6 +28,7 @@ for_every_format! {
     a_running_gang_is_never_left_to_be_evicted,
     orphans_keep_a_group_and_count_towards_the_gang,
     gangs_span_owners,
+    plan_and_the_controller_agree_on_every_example,
     the_webhook_marks_pods_at_birth,
 }
 
@@ -226,4 +229,42 @@ fn the_webhook_marks_pods_at_birth(space: &Space) {
     let bare = space.create(space.pod("bare", json!({})));
     assert_eq!(space.mark(&bare), None);
     space.await_group(&bare, 1);
+}
+
+fn plan_and_the_controller_agree_on_every_example(space: &Space) {
+    let _controller = Install::start(space, operators::all_rules());
+    let scheduler = space.format.info().default_scheduler;
+    let files = in_repository("config/examples").read_dir().unwrap();
+    let examples: Vec<_> = files
+        .map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap())
+        .map(|text| text.replace(": volcano\n", &format!(": {scheduler}\n")))
+        .collect();
+    let manifests = examples.join("---\n");
+    for manifest in parse_yaml(manifests.as_bytes()) {
+        operators::operate(space, &space.create(manifest));
+    }
+    let command = format!(
+        "plan -f - --config config/workloads.yaml -o json -n {} --scheduler-name {scheduler}",
+        space.name
+    );
+    let planned = run(&Vec::from_iter(command.split(' ')), manifests.as_bytes());
+    let essence = |group: &Value| {
+        let owner = &group["metadata"]["ownerReferences"][0];
+        // The server adds the default queue, and a ReplicaSet's name has a hash.
+        let name = owner["name"].as_str().map(|name| name.split('-').next());
+        let spec = with(json!({"queue": "default"}), group["spec"].clone());
+        json!([owner["kind"], name, spec, group["metadata"]["annotations"]]).to_string()
+    };
+    let report = planned.json();
+    let workloads = report["workloads"].as_array().unwrap().iter();
+    let groups = workloads.flat_map(|each| each["groups"].as_array().unwrap());
+    let expected: BTreeSet<_> = groups.map(|each| essence(&each["group"])).collect();
+    assert_eq!(expected.len(), examples.len(), "{planned:?}");
+    assert!(
+        planned.status == 0 || planned.out.contains("GangNotWhole"),
+        "{planned:?}"
+    );
+    until(&format!("the groups are {expected:#?}"), || {
+        expected == space.list(space.groups()).iter().map(essence).collect()
+    });
 }

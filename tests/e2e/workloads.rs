@@ -2,9 +2,7 @@
 
 use podgroup_e2e::objects::*;
 use podgroup_e2e::operators::{KINDS, all_rules, example, operate};
-use podgroup_e2e::{
-    Install, Space, cluster, eventually, in_repository, read_yaml, run, stays, until,
-};
+use podgroup_e2e::{Install, Space, cluster, eventually, stays, until};
 use podgroup_plan::keys;
 use serde_json::{Value, json};
 
@@ -30,67 +28,6 @@ fn formed(space: &Space, workload: &Value, pods: usize) -> Value {
     eventually("it owns a group", || {
         space.list(space.groups()).into_iter().find(is_its)
     })
-}
-
-#[test]
-fn plan_and_the_controller_agree_on_every_example() {
-    let space = Space::volcano();
-    let _controller = Install::start(&space, all_rules());
-    let paths: Vec<_> = in_repository("config/examples")
-        .read_dir()
-        .unwrap()
-        .map(|entry| entry.unwrap().file_name())
-        .collect();
-    for path in paths
-        .iter()
-        .map(|name| format!("config/examples/{}", name.display()))
-    {
-        read_yaml(&path)
-            .into_iter()
-            .for_each(|manifest| operate(&space, &space.create(manifest)));
-    }
-    let planned = run(
-        &[
-            "plan",
-            "-f",
-            "config/examples",
-            "--config",
-            "config/workloads.yaml",
-            "-o",
-            "json",
-            "-n",
-            &space.name,
-        ],
-        b"",
-    );
-    let essence = |group: &Value| {
-        let owner = &group["metadata"]["ownerReferences"][0];
-        // The server adds the default queue, and a ReplicaSet's name has a hash.
-        let name = owner["name"].as_str().map(|name| name.split('-').next());
-        json!([
-            owner["kind"],
-            name,
-            with(json!({"queue": "default"}), group["spec"].clone()),
-            group["metadata"]["annotations"]
-        ])
-        .to_string()
-    };
-    let report = planned.json();
-    let groups = report["workloads"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .flat_map(|each| each["groups"].as_array().unwrap());
-    let expected: std::collections::BTreeSet<_> =
-        groups.map(|each| essence(&each["group"])).collect();
-    assert_eq!(
-        (planned.status, expected.len()),
-        (0, paths.len()),
-        "{planned:?}"
-    );
-    until(&format!("the groups are {expected:#?}"), || {
-        expected == space.list(space.groups()).iter().map(essence).collect()
-    });
 }
 
 #[test]
