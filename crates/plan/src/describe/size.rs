@@ -183,7 +183,8 @@ fn staying_pods_of_named_gang(gang: &Gang<'_>, context: &Context<'_>) -> u32 {
             if pod.is_live() { *count } else { 0 };
     }
     // An owner that has lost its only pod has no member.
-    for pod in snapshot.recent_losses.into_iter().flat_map(Members::keys) {
+    let lost = snapshot.recent_losses.into_iter().flat_map(Members::keys);
+    for pod in lost.filter(|pod| snapshot.is_home_of(pod)) {
         live_by_owner.entry(pod.workload.as_ref()).or_default();
     }
     let has_all_that_it_wants = |(owner, live): (_, u32)| {
