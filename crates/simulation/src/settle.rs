@@ -25,7 +25,8 @@ impl World {
         }
         // These waits outlast a Lease and the longest backoff.
         for seconds in [0, 30, 30, 30] {
-            self.let_controller_work(seconds)?;
+            self.wait(Duration::from_secs(seconds))?;
+            self.let_controller_work(0)?;
         }
         self.delete_groups_of_forgotten_pods()?;
         self.come_to_rest()?;

@@ -74,6 +74,8 @@ impl Oracle<'_> {
                 .iter()
                 .filter(|pod| pod.holds_node() && pod.is_terminating()),
         );
+        // Finished pods leave the oracle unsure of the size, but they keep no gang from starting whole.
+        let has_finished_pods = !gang.succeeded.is_empty() || running[0].slot == Slot::Pipeline;
         let would_recover = self.cluster.room(object.namespace) <= room_at_last_cycle
             && stopping > 0
             && self.has_room(&group, gpus(&gang.pending()), stopping, &needs);
@@ -82,8 +84,7 @@ impl Oracle<'_> {
             "it evicted a gang that only waited for its own pods to stop"
         );
         ensure!(
-            (needs.at_least == needs.at_most || running[0].slot == Slot::Pipeline)
-                && needs.are_met_by(&gang.live),
+            (needs.at_least == needs.at_most || has_finished_pods) && needs.are_met_by(&gang.live),
             "it evicted a gang that could not start whole again"
         );
         Ok(())
@@ -126,6 +127,10 @@ impl Oracle<'_> {
                 && pod.namespace == group.namespace
                 && self.cluster.mark(pod) == Some(group.name())
         });
+        // Once the controller has evicted a gang, only a loss of the gang's present start counts.
+        let was_evicted = versions
+            .clone()
+            .any(|pod| pod.label(ENDED_BY) == Some(CONTROLLER));
         versions.any(|pod| {
             if pod.is_running() {
                 running.insert(pod.uid(), pod);
@@ -139,7 +144,7 @@ impl Oracle<'_> {
             running.remove(pod.uid()).is_some()
                 && !pod.has_succeeded()
                 && is_loss(pod)
-                && now.iter().any(|other| running.contains_key(other.uid()))
+                && (!was_evicted || now.iter().any(|other| running.contains_key(other.uid())))
                 && now.iter().filter(|other| has_same_role(other)).count() < peers_then
         })
     }

@@ -3,7 +3,7 @@
 use super::gang::{Gang, Oracle};
 use super::needs::Needs;
 use crate::cluster::{PODS, Revision, gpus};
-use crate::model::Group;
+use crate::model::{Group, KAI_SUBGROUP};
 use crate::pipeline::gpus_of;
 use crate::workload::Slot;
 use crate::{Checked, NAMESPACES, ensure};
@@ -21,10 +21,12 @@ impl Oracle<'_> {
         };
         // A scheduler that evicts must let a running gang grow pod by pod.
         let has_started = !gang.running().is_empty();
+        let unfinished = group.members.iter().filter(|pod| !pod.has_finished());
+        let had_spare_pods = unfinished.count() as u64 > needs.at_least;
         if self.lag.excuses(pods.iter().any(was_born_marked))
             || (has_started && scheduler.evicts_small_gangs)
-            || self.brings_news(&pods[0])
-            || (!group.is_gang && self.may_have_spare_pods(&gang, &needs))
+            || self.brings_news(group, &pods[0])
+            || (!group.is_gang && (had_spare_pods || self.may_have_spare_pods(&gang, &needs)))
         {
             return Ok(());
         }
@@ -53,7 +55,7 @@ impl Oracle<'_> {
     }
 
     /// Returns whether a pod was born marked, and the controller could not have known its gang's size before.
-    fn brings_news(&self, pod: &Revision) -> bool {
+    fn brings_news(&self, group: &Group, pod: &Revision) -> bool {
         let at_birth = self.cluster.at_birth(pod);
         let mut earlier = self
             .cluster
@@ -63,6 +65,7 @@ impl Oracle<'_> {
         let is_first_to_know = match pod.slot {
             // Only its pods say how large a named gang is.
             Slot::Waves => earlier.any(|old| old.declared_size() < pod.declared_size()),
+            Slot::Left | Slot::Right => group.object.min_member() < pod.declared_size(),
             // Only the workload's status says that the deleted pods had finished, and that came with this pod.
             Slot::Pipeline => earlier.any(|old| old.is_deleted && old.has_succeeded()),
             _ => false,
@@ -110,6 +113,19 @@ impl Oracle<'_> {
         let Some(pod) = pending.first().filter(|_| needs.are_met_by(&gang.live)) else {
             return Ok(());
         };
+        // A group that only copied pods need is not repaired for them, so a scheduler that forgot them never sees them.
+        if pod.slot == Slot::Bare
+            && pod.version < self.cluster.version_of_forgetting(&group.object)
+            && gang.is_mixed_up
+        {
+            return Ok(());
+        }
+        // The manual's limit: the rule was switched off after the group became flat, and before this label was removed.
+        let is_flat = group.object.value["spec"]["subGroups"].is_null();
+        let has_label = |pod: &Rc<Revision>| pod.label(KAI_SUBGROUP).is_some();
+        if !self.has_all_rules && is_flat && pending.iter().any(has_label) {
+            return Ok(());
+        }
         let missing_gpus = if !gang.running().is_empty() || needs.at_most == gang.live.len() as u64
         {
             gpus(&pending)
