@@ -135,10 +135,7 @@ fn label_for_rejoining(group: &PodGroup) -> Option<Text> {
 
 impl Format for Koordinator {
     fn crd(&self) -> Crd {
-        Crd {
-            has_status_subresource: false,
-            ..Crd::new::<coscheduling::Spec>(self.info())
-        }
+        Crd::new::<coscheduling::Spec>(self.info())
     }
 
     fn group_status(&self, group: &Value) -> GroupStatus {

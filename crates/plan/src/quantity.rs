@@ -68,12 +68,15 @@ fn with_suffix(mut value: i128, base: i128, suffixes: &[&str]) -> String {
     if value == 0 {
         return "0".into();
     }
-    let mut power = 0;
-    while value % base == 0 && power + 1 < suffixes.len() {
+    let mut chosen = suffixes[0];
+    for suffix in &suffixes[1..] {
+        if value % base != 0 {
+            break;
+        }
         value /= base;
-        power += 1;
+        chosen = suffix;
     }
-    format!("{value}{}", suffixes[power])
+    format!("{value}{chosen}")
 }
 
 /// Returns the power of ten and the power of two that a suffix multiplies by.

@@ -32,9 +32,6 @@ pub(super) fn cap_during_rollout(
         DesiredPods::Replicas { count } => count,
         _ => return,
     };
-    if size.needed <= 1 || (replicas >= size.needed && !has_pending_pod) {
-        return;
-    }
     let Some(deployment) = context.owners.get(1) else {
         return;
     };
@@ -58,12 +55,11 @@ pub(super) fn cap_during_rollout(
         replicas
     };
     let ends_with_whole_gang = final_replicas >= final_size;
-    if ends_with_whole_gang && cap < size.needed {
+    let uncapped = size.needed;
+    if ends_with_whole_gang && size.lower_to(cap, SizeReason::Rollout) {
         notes.push(EventReason::GangCapped.note(format!(
-                "while the Deployment rolls, minMember is capped at the pods that this ReplicaSet has room for instead of {}; \
-                 use the Recreate strategy to start whole gangs only, or set capGangDuringRollout: false",
-                size.needed
-            )));
-        size.lower_to(cap, SizeReason::Rollout);
+            "while the Deployment rolls, minMember is capped at the pods that this ReplicaSet has room for instead of {uncapped}; \
+             use the Recreate strategy to start whole gangs only, or set capGangDuringRollout: false"
+        )));
     }
 }

@@ -164,6 +164,7 @@ fn choose_sample<'a>(context: &Context<'a>, count: u32) -> &'a PodClass {
         .workload
         .info()
         .and_then(|info| info.newest_revision.as_ref());
+    // Members are usually alike, and then no reservation has to be worked out in order to compare them.
     let members_differ = snapshot
         .live_members()
         .any(|(pod, _)| pod.requests != context.representative.requests);
