@@ -1,4 +1,4 @@
-#![cfg(test)]
+//! The generated CRDs.
 
 use std::path::Path;
 
