@@ -76,3 +76,16 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn whole_numbers_round_up_and_parts_round_down() {
+    assert_eq!(
+        ["2", "2000000001n", "-1500m"].map(|text| parse(text).rounded_up()),
+        [2, 3, -1]
+    );
+    let times = |whole, part| parse(whole).times_that_fit(parse(part));
+    assert_eq!(
+        [times("7", "2"), times("-7", "2"), times("7", "0")],
+        [3, 0, u32::MAX]
+    );
+}

@@ -1,7 +1,7 @@
 //! The five kinds of evidence that an eviction needs.
 
 use crate::given::*;
-use crate::stages::{later, scheduled, succeeded};
+use crate::pods::*;
 use SpareReason::*;
 use podgroup_formats::{Coscheduling, Kai, Koordinator};
 use podgroup_plan::record::*;
@@ -9,13 +9,6 @@ use podgroup_plan::*;
 use std::time::Duration;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
-
-fn refused(pod: PodClass) -> PodClass {
-    PodClass {
-        is_refused: true,
-        ..pod
-    }
-}
 
 fn at_revision(revision: &str) -> PodClass {
     PodClass {
@@ -81,10 +74,6 @@ fn of_rule(all_roles: impl Into<Vec<Role>>, size: Option<u32>) -> Given {
 
 /// A master and four workers, of which it needs two, loses its master.
 fn elastic_without_master(format: &'static dyn PlanFormat) -> Given {
-    let needing = |min, role| Role {
-        min: Some(min),
-        ..role
-    };
     let workers = (4, scheduled(in_role("worker")));
     of_rule(
         [
@@ -437,4 +426,152 @@ fn only_a_gang_that_could_be_evicted_has_a_record() {
         four().on(&Kai).then(&[(4, scheduled(pod()))]).record(),
         None
     );
+}
+
+#[test]
+fn a_role_needs_the_same_evidence_as_a_gang() {
+    let master = || in_role("master");
+    let workers = |count| (count, scheduled(in_role("worker")));
+    let elastic = |count| {
+        of_rule(
+            [
+                needing(1, Role::new("master", 1)),
+                needing(2, Role::new("worker", count)),
+                needing(0, Role::new("spare", 1)),
+            ],
+            None,
+        )
+    };
+    let whole = || elastic(4).then(&[(1, scheduled(master())), workers(4)]);
+    assert_eq!(
+        whole().record().unwrap(),
+        "size=3,role/master=1,role/worker=2"
+    );
+
+    let three = |a, b, c| {
+        roles(
+            [Role::new("a", a), Role::new("b", b), Role::new("c", c)],
+            None,
+        )
+    };
+    let running = |name, count| (count, scheduled(in_role(name)));
+    let with_later_stage = of_rule(
+        [Role::new("a", 2), later("b", 2, Start::AfterOthersFinish)],
+        None,
+    );
+    let of_any_role = |count| {
+        of_rule(
+            [needing(3, Role::new("a", count)), Role::new("b", 4)],
+            Some(6),
+        )
+    };
+    check([
+        (
+            "a master that was not tried",
+            whole().then(&[(1, master()), workers(4)]),
+            &[NotRefused],
+        ),
+        (
+            "such a master, among just enough workers",
+            whole().then(&[(1, master()), workers(2)]),
+            &[NotRefused],
+        ),
+        (
+            "a master that was lost before the first plan",
+            elastic(4)
+                .with(|all| all.recent_losses = [(scheduled(master()).into(), 1)].into())
+                .then(&[(1, refused(master())), workers(4)]),
+            &[],
+        ),
+        (
+            "a role that grows beside one with spare pods",
+            whole()
+                .wants(roles(
+                    [Role::new("master", 2), needing(2, Role::new("worker", 4))],
+                    None,
+                ))
+                .then(&[(1, scheduled(master())), (1, refused(master())), workers(4)]),
+            &[NoPodLost],
+        ),
+        (
+            "a role that is dropped while another grows",
+            of_rule([], None)
+                .wants(three(1, 1, 2))
+                .then(&[running("a", 1), running("b", 1), running("c", 2)])
+                .wants(three(1, 3, 0))
+                .then(&[running("a", 1), running("b", 1), (2, refused(in_role("b")))]),
+            &[NoPodLost],
+        ),
+        (
+            "a lost pod for which any role would do",
+            of_any_role(3)
+                .then(&[running("a", 3), running("b", 3)])
+                .then(&[running("a", 3), running("b", 2), (2, refused(in_role("b")))]),
+            &[],
+        ),
+        (
+            "a stage that has yet to come",
+            with_later_stage
+                .then(&[running("a", 2)])
+                .then(&[running("a", 1), (1, refused(in_role("a")))]),
+            &[],
+        ),
+    ]);
+}
+
+#[test]
+fn a_gang_is_spared_while_its_owner_is_about_to_change_it() {
+    let at_old = || four().loses_one_of_four(at_revision("old"));
+    let newest =
+        |revision: &str| at_old().with(|all| all.info.newest_revision = Some(revision.into()));
+    let spare_later = Role {
+        min: Some(0),
+        ..later("b", 2, Start::OnceOthersRun)
+    };
+    let with_later_pod = of_rule([Role::new("a", 4), spare_later], None)
+        .loses_one_of_four(in_role("a"))
+        .pods(1, in_role("b"));
+    check([
+        ("the newest revision", newest("old"), &[]),
+        ("an older one", newest("new"), &[Rolling]),
+        (
+            "a Deployment that rolls",
+            broken().with(|all| all.rolling = Some(4)).settled(),
+            &[Rolling],
+        ),
+        (
+            "a suspended workload",
+            broken().with(|all| all.info.wants_no_pods = true),
+            &[PodsNotRecreated],
+        ),
+        (
+            "a pod that has left it",
+            broken().pods(1, refused(orphan())),
+            &[MayStartInPart],
+        ),
+        (
+            "a later role that has pods",
+            with_later_pod,
+            &[MayStartInPart],
+        ),
+    ]);
+    assert!(
+        !broken()
+            .with(|all| all.evidence_held_for = 59)
+            .plan()
+            .eviction
+            .is_due()
+    );
+}
+
+#[test]
+fn an_eviction_is_forgotten_after_twice_its_delay() {
+    let is_forgotten = |seconds| {
+        LastEviction {
+            age: Duration::from_secs(seconds),
+            times_in_a_row: 1,
+        }
+        .is_forgotten(TIMEOUT)
+    };
+    assert_eq!([239, 240, 241].map(is_forgotten), [false, false, true]);
 }

@@ -1,5 +1,6 @@
 //! Builds the snapshot of a ReplicaSet's group.
 
+use crate::pods::*;
 use podgroup_plan::record::*;
 use podgroup_plan::*;
 use std::sync::Arc;
@@ -39,51 +40,6 @@ pub fn job_named(name: &str) -> Reference {
     }
 }
 
-pub fn requests(cpu: &str, annotations: &[(&str, &str)]) -> Arc<PodRequests> {
-    let usage = Usage {
-        has_too_many_resources: false,
-        pods: 1,
-        total: Requirements {
-            requests: resources(&[("cpu", cpu)]),
-            ..Default::default()
-        },
-    };
-    let metadata = Metadata {
-        annotations: map(annotations),
-        ..Metadata::default()
-    };
-    Arc::new(PodRequests {
-        usage,
-        scheduler: "volcano".into(),
-        metadata,
-        ..PodRequests::default()
-    })
-}
-
-/// Returns a live, unscheduled member that requests one CPU.
-pub fn pod() -> PodClass {
-    let desired_group = GroupName::of_owner(&OWNER.into());
-    PodClass {
-        desired_group,
-        mark: Mark::Ours(desired_group),
-        foreign_group: None,
-        subgroup: None,
-        rejoined: None,
-        phase: Phase::Live,
-        is_replaced: false,
-        is_scheduled: false,
-        grouped_by: GroupedBy::Owner,
-        workload: Some(owner()),
-        revision: None,
-        template_generation: 0,
-        namespace: "team".into(),
-        requests: requests("1", &[]),
-        is_refused: false,
-        grace_seconds: 0,
-        index_failures: 0,
-    }
-}
-
 pub fn replicas(count: u32) -> DesiredPods {
     DesiredPods::Replicas { count }
 }
@@ -114,18 +70,6 @@ pub fn roles(roles: impl Into<Vec<Role>>, size: Option<u32>) -> DesiredPods {
     })
 }
 
-pub fn in_role(name: &str) -> PodClass {
-    PodClass {
-        grouped_by: GroupedBy::Rule {
-            role: Some(name.into()),
-            max_size: None,
-            replica: None,
-            job: None,
-        },
-        ..pod()
-    }
-}
-
 #[derive(Clone)]
 pub struct Given {
     pub format: &'static dyn PlanFormat,
@@ -154,6 +98,13 @@ pub struct Given {
     pub needs_reread: bool,
     pub last_write: Option<(WriteRecord, Duration)>,
     pub namespace_queue: NamespaceQueue<'static>,
+    pub other_namespaces: NameUse,
+    pub was_lost: bool,
+    pub is_confirmed: bool,
+    /// In place of each of `owners`.
+    pub lookup_of_owners: Option<Lookup<'static>>,
+    /// The kind of the owner that rolls the workload.
+    pub rolled_by: Option<&'static str>,
 }
 
 /// A workload that has no pods yet. `gang` is its size annotation, unless that is empty.
@@ -192,6 +143,11 @@ pub fn given(desired_pods: DesiredPods, gang: &str) -> Given {
         needs_reread: false,
         last_write: None,
         namespace_queue: NamespaceQueue::None,
+        other_namespaces: NameUse::default(),
+        was_lost: false,
+        is_confirmed: true,
+        lookup_of_owners: None,
+        rolled_by: None,
     }
 }
 
@@ -261,6 +217,32 @@ impl Given {
         self
     }
 
+    /// Changes the stored group.
+    pub fn edited(mut self, edit: impl FnOnce(&mut GroupSpec)) -> Self {
+        edit(Arc::make_mut(&mut self.stored.as_mut().unwrap().spec));
+        self
+    }
+
+    /// Adds annotations to the workload.
+    pub fn asking(self, annotations: &[(&str, &str)]) -> Self {
+        self.with(|all| all.info.metadata.annotations.extend(map(annotations)))
+    }
+
+    pub fn size(&self) -> u32 {
+        self.desired().spec.min_member
+    }
+
+    /// Checks that there is one note for each of these phrases, and no other.
+    #[track_caller]
+    pub fn check_notes(&self, phrases: &[&str]) {
+        let notes = self.plan().notes;
+        let says = |(note, phrase): (&EventNote, &&str)| note.message.contains(phrase);
+        assert!(
+            notes.len() == phrases.len() && notes.iter().zip(phrases).all(says),
+            "{phrases:?}: {notes:?}"
+        );
+    }
+
     fn history(&self) -> History<'_> {
         History {
             pod_scan: self.pod_scan,
@@ -287,7 +269,15 @@ impl Given {
             is_rolled: false,
             info: Arc::new(info),
         };
-        let own = workload(self.info.clone());
+        let roller = self.rolled_by.map(|kind| Reference {
+            kind: kind.into(),
+            ..owner()
+        });
+        let own = Workload {
+            is_rolled: roller.is_some(),
+            owner: roller.map(Arc::new),
+            ..workload(self.info.clone())
+        };
         let deployment = self.rolling.map(|count| {
             workload(WorkloadInfo {
                 desired_pods: replicas(count),
@@ -310,7 +300,7 @@ impl Given {
         let reference = owner();
         let found = |workload| Lookup::Found {
             workload,
-            is_confirmed: true,
+            is_confirmed: self.is_confirmed,
         };
         let snapshot = Snapshot {
             format: self.format,
@@ -322,17 +312,45 @@ impl Given {
             workload: self.lookup.unwrap_or(found(&own)),
             owners: above
                 .iter()
-                .map(|above| (&reference, found(above)))
+                .map(|above| (&reference, self.lookup_of_owners.unwrap_or(found(above))))
                 .collect(),
             sibling_replicas: self.rolling.map_or(0, |count| count - self.given_up),
             owners_of_members: jobs.iter().map(|(name, job)| (*name, found(job))).collect(),
             namespace_queue: self.namespace_queue,
-            other_namespaces: NameUse::default(),
-            was_lost: false,
+            other_namespaces: self.other_namespaces,
+            was_lost: self.was_lost,
             idle_for: Duration::from_secs(self.idle_for),
             had_members: !self.members.is_empty(),
             history: self.history(),
         };
         plan(&snapshot, &self.policy)
+    }
+}
+
+/// Returns a role that waits for the first one, and whose template requests one CPU.
+pub fn later(name: &str, count: u32, starts: Start) -> Role {
+    Role {
+        starts,
+        after: vec![0],
+        after_finished: Vec::from_iter((starts == Start::AfterOthersFinish).then_some(0)),
+        template: Some(PodRequests::clone(&requests("1", &[]))),
+        ..Role::new(name, count)
+    }
+}
+
+pub fn two_stages() -> DesiredPods {
+    roles(
+        [
+            Role::new("init", 2),
+            later("train", 4, Start::AfterOthersFinish),
+        ],
+        None,
+    )
+}
+
+pub fn needing(min: u32, role: Role) -> Role {
+    Role {
+        min: Some(min),
+        ..role
     }
 }

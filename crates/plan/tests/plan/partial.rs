@@ -1,13 +1,9 @@
 //! A gang's state.
 
 use crate::given::*;
-use crate::stages::scheduled;
+use crate::pods::*;
 use podgroup_plan::record::*;
 use podgroup_plan::*;
-
-fn in_phase(phase: Phase) -> PodClass {
-    PodClass { phase, ..pod() }
-}
 
 #[test]
 fn the_state_follows_every_minimum() {
@@ -87,4 +83,34 @@ fn the_state_follows_every_minimum() {
     ] {
         assert_eq!(gang.plan().progress.state(), expected, "{case}");
     }
+}
+
+#[test]
+fn a_shortfall_names_a_role_only_if_the_total_is_met() {
+    let gang = |workers| {
+        crate::structure::elastic()
+            .pods(workers, scheduled(in_role("worker")))
+            .plan()
+            .progress
+    };
+    assert_eq!(
+        gang(2).describe_shortfall(),
+        "2 of the gang's 3 pods have a node"
+    );
+    assert_eq!(
+        gang(3).describe_shortfall(),
+        "0 of the 1 pods that the role \"Master\" needs have a node"
+    );
+}
+
+#[test]
+fn the_states_keep_the_names_that_scripts_read() {
+    assert_eq!(
+        GangState::ALL.map(|state| state.to_string()),
+        ["Waiting", "Partial", "Running", "Idle"]
+    );
+    assert_eq!(
+        GangState::ALL.map(GangState::lacks_nodes),
+        [true, true, false, false]
+    );
 }

@@ -1,12 +1,12 @@
 //! What `minResources` covers, and when it is given up.
 
 use crate::given::*;
-use crate::stages::{later, scheduled, succeeded, two_stages};
-use podgroup_formats::{Coscheduling, Koordinator};
+use crate::pods::*;
+use podgroup_formats::Coscheduling;
 use podgroup_plan::record::*;
 use podgroup_plan::*;
 
-fn reserved_cpu(given: &Given) -> Option<String> {
+pub fn reserved_cpu(given: &Given) -> Option<String> {
     let resources = given.desired().spec.min_resources;
     resources
         .get("cpu")
@@ -124,6 +124,145 @@ fn the_reservation_is_whole_from_the_first_pod() {
 }
 
 #[test]
+fn which_pods_are_reserved_for() {
+    let of = |cpu: &str| PodClass {
+        requests: requests(cpu, &[]),
+        ..pod()
+    };
+    let unlike = || given(replicas(2), "2").pods(1, pod()).pods(1, of("5"));
+    let role = |name: &str, count, min| Role {
+        min: Some(min),
+        ..Role::new(name, count)
+    };
+    let in_role = |name: &str, cpu| PodClass {
+        grouped_by: crate::pods::in_role(name).grouped_by,
+        ..of(cpu)
+    };
+    let roles = |size| {
+        let desired_pods = roles(
+            [role("Head", 1, 1), role("small", 4, 1), role("large", 2, 2)],
+            None,
+        );
+        given(desired_pods, size)
+            .pods(1, in_role("head", "100"))
+            .pods(1, in_role("small", "1"))
+            .pods(1, in_role("large", "10"))
+    };
+    let named = |created, cpu| PodClass {
+        grouped_by: GroupedBy::GangName {
+            created,
+            finished: None,
+            pod: "a".into(),
+            gang: "g".into(),
+            size: Some("2".into()),
+        },
+        ..of(cpu)
+    };
+    let new_revision = unlike().stored(2).pods(
+        1,
+        PodClass {
+            revision: Some("new".into()),
+            ..of("2")
+        },
+    );
+    for (case, given, cpu) in [
+        ("the largest of unlike pods", unlike(), "10"),
+        ("unless the group fits another", unlike().stored(2), "2"),
+        (
+            "the newest revision",
+            new_revision.with(|all| all.info.newest_revision = Some("new".into())),
+            "4",
+        ),
+        (
+            "the newest generation",
+            unlike().pods(
+                1,
+                PodClass {
+                    template_generation: 2,
+                    ..of("3")
+                },
+            ),
+            "6",
+        ),
+        (
+            "never a finished pod",
+            given(replicas(2), "2").pods(1, pod()).pods(
+                1,
+                PodClass {
+                    phase: Phase::Failed,
+                    ..of("5")
+                },
+            ),
+            "2",
+        ),
+        ("each role's minimum", roles("4"), "121"),
+        ("then the rest, in order", roles("6"), "123"),
+        (
+            "a named gang's first pods",
+            given(replicas(9), "9")
+                .pods(1, named(3, "100"))
+                .pods(1, named(1, "1"))
+                .pods(1, named(2, "10")),
+            "11",
+        ),
+    ] {
+        assert_eq!(
+            given
+                .desired()
+                .spec
+                .min_resources
+                .get("cpu")
+                .copied()
+                .unwrap(),
+            cpu.parse().unwrap(),
+            "{case}"
+        );
+    }
+}
+
+#[test]
+fn stages_that_have_begun_or_that_follow_from_others_are_reserved_for_as_they_overlap() {
+    let after = |earlier, name, count, starts| Role {
+        after: vec![earlier],
+        after_finished: Vec::from_iter((starts == Start::AfterOthersFinish).then_some(earlier)),
+        ..later(name, count, starts)
+    };
+    let chain = [
+        Role::new("a", 4),
+        after(0, "b", 1, Start::AfterOthersFinish),
+        after(1, "c", 4, Start::AfterOthersFinish),
+    ];
+    let gang = |all: &[Role]| given(roles(all, None), "").pods(1, in_role("a"));
+    assert_eq!(reserved_cpu(&gang(&chain)).as_deref(), Some("4"));
+
+    let awaits_both = Role {
+        after: vec![0, 1],
+        after_finished: vec![0],
+        ..later("c", 4, Start::OnceOthersRun)
+    };
+    let begun =
+        gang(&[Role::new("a", 4), later("b", 1, Start::Now), awaits_both]).pods(1, in_role("c"));
+    assert_eq!(reserved_cpu(&begun).as_deref(), Some("9"));
+}
+
+#[test]
+fn pods_that_have_left_their_rules_gang_are_reserved_for_by_themselves() {
+    let left = PodClass {
+        desired_group: orphan().desired_group,
+        ..in_role("a")
+    };
+    let gang = given(
+        roles(
+            [Role::new("a", 2), later("b", 5, Start::OnceOthersRun)],
+            None,
+        ),
+        "",
+    )
+    .pods(1, left);
+    assert_eq!(reserved_cpu(&gang).as_deref(), Some("1"));
+}
+
+#[test]
 fn only_a_workload_that_has_ended_gives_up_its_quota() {
     let between_pods = || given(job(4, 4, 0), "4").stored(4).pods(1, succeeded(pod()));
     assert!(matches!(between_pods().plan().step, Step::DeleteAfter(_)));
@@ -131,22 +270,4 @@ fn only_a_workload_that_has_ended_gives_up_its_quota() {
     let ended = between_pods().with(|all| all.info.wants_no_pods = true);
     assert_eq!(reserved_cpu(&ended), None);
     assert!(matches!(ended.settled().plan().step, Step::DeleteAfter(_)));
-}
-
-#[test]
-fn a_koordinator_gang_gets_a_match_policy_unless_it_has_one() {
-    const KEY: &str = "gang.scheduling.koordinator.sh/match-policy";
-    let gang = |size| given(replicas(2), size).on(&Koordinator).pods(1, pod());
-    let policy = |given: Given| given.desired().spec.metadata.annotations.remove(KEY);
-    assert_eq!(policy(gang("2")).as_deref(), Some("waiting-and-running"));
-    assert_eq!(policy(gang("1")), None);
-    assert_eq!(policy(gang("2").pods(3, pod())), None, "it has a spare pod");
-    assert_eq!(
-        gang("2")
-            .stored(2)
-            .annotated(&[(KEY, "only-waiting")])
-            .plan()
-            .step,
-        Step::UpToDate
-    );
 }

@@ -1,53 +1,10 @@
 //! Finished pods, later stages, and roles that will never join.
 
 use crate::given::*;
+use crate::pods::*;
 use podgroup_formats::{Coscheduling, Kai};
 use podgroup_plan::record::*;
 use podgroup_plan::*;
-use std::sync::Arc;
-
-pub fn succeeded(pod: PodClass) -> PodClass {
-    PodClass {
-        phase: Phase::Succeeded,
-        ..pod
-    }
-}
-
-pub fn scheduled(pod: PodClass) -> PodClass {
-    PodClass {
-        is_scheduled: true,
-        ..pod
-    }
-}
-
-/// Returns a role that waits for the first one, and whose template requests one CPU.
-pub fn later(name: &str, count: u32, starts: Start) -> Role {
-    Role {
-        starts,
-        after: vec![0],
-        after_finished: Vec::from_iter((starts == Start::AfterOthersFinish).then_some(0)),
-        template: Some(PodRequests::clone(&requests("1", &[]))),
-        ..Role::new(name, count)
-    }
-}
-
-pub fn two_stages() -> DesiredPods {
-    roles(
-        [
-            Role::new("init", 2),
-            later("train", 4, Start::AfterOthersFinish),
-        ],
-        None,
-    )
-}
-
-fn of_job(name: &str) -> PodClass {
-    let mut pod = in_role("work");
-    if let GroupedBy::Rule { job, .. } = &mut pod.grouped_by {
-        *job = Some(Arc::new(job_named(name)));
-    }
-    pod
-}
 
 #[test]
 fn a_finished_pod_never_stands_in_and_is_never_waited_for() {
@@ -103,28 +60,28 @@ fn a_finished_pod_never_stands_in_and_is_never_waited_for() {
         ),
         (
             "a finished Job whose pods are gone",
-            three_jobs(2, [job(2, 2, 2), job(2, 2, 0)]).pods(1, of_job("b")),
+            three_jobs(2, [job(2, 2, 2), job(2, 2, 0)]).pods(1, below_job("b")),
             [4, 4],
         ),
         (
             "a finished Job whose pods remain",
             three_jobs(2, [job(2, 2, 2), job(2, 2, 0)])
-                .pods(2, succeeded(of_job("a")))
-                .pods(1, of_job("b")),
+                .pods(2, succeeded(below_job("a")))
+                .pods(1, below_job("b")),
             [6, 4],
         ),
         (
             "a Job with completions left",
             three_jobs(0, [job(2, 4, 2), job(2, 3, 2)])
-                .pods(2, succeeded(of_job("a")))
-                .pods(1, of_job("b")),
+                .pods(2, succeeded(below_job("a")))
+                .pods(1, below_job("b")),
             [7, 5],
         ),
         (
             "the pods of an earlier attempt's Job",
             three_jobs(0, [job(2, 2, 0), job(2, 2, 0)])
-                .pods(2, succeeded(of_job("gone")))
-                .pods(1, of_job("b")),
+                .pods(2, succeeded(below_job("gone")))
+                .pods(1, below_job("b")),
             [8, 6],
         ),
     ] {
@@ -278,7 +235,11 @@ fn kais_size_annotation_counts_a_jobsets_replicated_jobs() {
         .with(|all| {
             all.info.metadata.annotations = map(&[("kai.scheduler/batch-min-member", "2")]);
         });
-    assert_eq!(jobset.desired().spec.min_member, 9);
+    assert_eq!(jobset.size(), 9);
+    assert_eq!(
+        jobset.plan().progress.size_field.as_deref(),
+        Some("kai.scheduler/batch-min-member")
+    );
 }
 
 #[test]
@@ -296,20 +257,6 @@ fn a_pod_that_its_operator_makes_again_is_not_done_when_it_exits_with_0() {
     assert_eq!(replica.clone().on(&Kai).desired().spec.min_member, 2);
     // Volcano counts the old pod for as long as it exists.
     assert_eq!(replica.desired().spec.min_member, 3);
-}
-
-fn in_named_gang(owner: Reference, pod: PodClass) -> PodClass {
-    PodClass {
-        workload: Some(owner),
-        grouped_by: GroupedBy::GangName {
-            created: 10,
-            finished: pod.has_succeeded().then_some(20),
-            pod: "pod".into(),
-            gang: "gang".into(),
-            size: Some("4".into()),
-        },
-        ..pod
-    }
 }
 
 #[test]

@@ -1,13 +1,13 @@
 //! Where a group's queue, priority and topology come from.
 
 use crate::given::*;
-use crate::stages::scheduled;
-use podgroup_formats::{Coscheduling, Kai, Volcano};
+use crate::pods::*;
+use podgroup_formats::Kai;
 use podgroup_plan::record::*;
 use podgroup_plan::*;
 use std::sync::Arc;
 
-fn annotated(annotations: &[(&str, &str)]) -> WorkloadInfo {
+pub fn annotated(annotations: &[(&str, &str)]) -> WorkloadInfo {
     let metadata = Metadata {
         annotations: map(annotations),
         ..Metadata::default()
@@ -18,14 +18,7 @@ fn annotated(annotations: &[(&str, &str)]) -> WorkloadInfo {
     }
 }
 
-fn with_annotations(pod: PodClass, annotations: &[(&str, &str)]) -> PodClass {
-    PodClass {
-        requests: requests("1", annotations),
-        ..pod
-    }
-}
-
-fn a_job() -> Given {
+pub fn a_job() -> Given {
     given(job(4, 4, 0), "").pods(1, pod())
 }
 
@@ -34,7 +27,7 @@ fn queue(given: &Given) -> Option<String> {
 }
 
 /// Returns the values of the fields whose path has `part` in it.
-fn fields(given: &Given, part: &str) -> String {
+pub fn fields(given: &Given, part: &str) -> String {
     let fields = given.desired().spec.fields;
     let matching = fields
         .iter()
@@ -224,151 +217,4 @@ fn an_owners_size_reaches_only_the_gang_that_it_describes() {
     let on_template =
         given(job(4, 4, 0), "").pods(1, with_annotations(pod(), &[(keys::MIN_MEMBER, "4")]));
     assert_eq!(on_template.reasons(), [EventReason::MinMemberIgnored]);
-}
-
-#[test]
-fn the_priority_is_the_operators_or_else_the_highest() {
-    let in_class = |role, class: &str, priority| PodClass {
-        requests: Arc::new(PodRequests {
-            priority_class: Some(class.into()),
-            priority: Some(priority),
-            ..PodRequests::default()
-        }),
-        ..in_role(role)
-    };
-    for format in [&Volcano as &dyn PlanFormat, &Kai] {
-        let gang = given(roles([Role::new("a", 1), Role::new("b", 1)], None), "").on(format);
-        let gang = gang
-            .pods(1, in_class("a", "usual", 1))
-            .pods(1, in_class("b", "high", 9));
-        assert_eq!(fields(&gang, "priority"), r#"Text("high")"#);
-        let stated = gang.with(|all| all.info.priority_class = Some("stated".into()));
-        assert_eq!(fields(&stated, "priority"), r#"Text("stated")"#);
-    }
-}
-
-fn with_levels(given: Given, annotations: &[(&str, &str)]) -> Given {
-    let text = |text: &str| FieldValue::Text(text.into());
-    let terms = [
-        (
-            "volcano".into(),
-            LevelTerms::from([("tier".into(), FieldValue::Number(1))]),
-        ),
-        (
-            "kai".into(),
-            LevelTerms::from([
-                ("topology".into(), text("racks")),
-                ("level".into(), text("rack")),
-            ]),
-        ),
-    ];
-    given.with(|all| {
-        all.policy
-            .topology_levels
-            .insert("rack".into(), terms.into());
-        all.info.metadata.annotations.extend(map(annotations));
-    })
-}
-
-#[test]
-fn a_topology_is_written_or_warned_of() {
-    const TIER: &str = "volcano.sh/network-topology-highest-tier";
-    let asking = |annotations| with_levels(a_job(), annotations);
-    let on_pod = |annotations| {
-        with_levels(a_job(), &[])
-            .without_pods()
-            .pods(1, with_annotations(pod(), annotations))
-    };
-    let rack = &[(keys::REQUIRED_TOPOLOGY, "rack")];
-    let of_kai = &[
-        ("kai.scheduler/topology", "racks"),
-        ("kai.scheduler/topology-required-placement", "rack"),
-    ];
-    for (case, given, expected) in [
-        (
-            "a required level",
-            asking(rack),
-            Ok(r#"Number(1) Text("hard")"#),
-        ),
-        (
-            "a preferred level",
-            asking(&[(keys::PREFERRED_TOPOLOGY, "rack")]),
-            Ok(r#"Number(1) Text("soft")"#),
-        ),
-        (
-            "the same on KAI",
-            asking(rack).on(&Kai),
-            Ok(r#"Text("rack") Text("racks")"#),
-        ),
-        (
-            "Volcano's key on the workload",
-            asking(&[(TIER, "2")]),
-            Ok(r#"Number(2) Text("hard")"#),
-        ),
-        (
-            "KAI's keys on the pod",
-            on_pod(of_kai).on(&Kai),
-            Ok(r#"Text("rack") Text("racks")"#),
-        ),
-        (
-            "a preference that cannot be expressed",
-            asking(&[(keys::PREFERRED_TOPOLOGY, "rack")]).on(&Coscheduling),
-            Ok(""),
-        ),
-        (
-            "a requirement that cannot",
-            asking(rack).on(&Coscheduling),
-            Err("has no topology"),
-        ),
-        (
-            "an unknown level",
-            asking(&[(keys::REQUIRED_TOPOLOGY, "row")]),
-            Err("use one of [rack]"),
-        ),
-        ("our key on the pod", on_pod(rack), Err("move it")),
-        (
-            "replicas that nothing tells apart",
-            asking(&[(keys::REPLICA_REQUIRED_TOPOLOGY, "rack")]),
-            Err("replicaLabel"),
-        ),
-    ] {
-        let notes = given.plan().notes;
-        match expected {
-            Ok(values) => assert_eq!(
-                (&*fields(&given, "opology"), notes),
-                (values, vec![]),
-                "{case}"
-            ),
-            Err(words) => assert!(
-                notes.len() == 1 && notes[0].message.contains(words),
-                "{case}: {notes:?}"
-            ),
-        }
-    }
-}
-
-#[test]
-fn a_field_that_was_set_by_hand_is_never_erased() {
-    const NAME: FieldPath = FieldPath::nested("networkTopology", "highestTierName");
-    let ours = with_levels(a_job(), &[(keys::REQUIRED_TOPOLOGY, "rack")]).settled();
-    let withdrawn = ours.with(|all| all.info.metadata.annotations.clear());
-    assert!(
-        matches!(withdrawn.plan().step, Step::Update(change) if change.fields.values().eq(&[None, None]))
-    );
-
-    let by_hand = a_job().settled().with(|all| {
-        let spec = Arc::make_mut(&mut all.stored.as_mut().unwrap().spec);
-        spec.fields.insert(NAME, FieldValue::Text("row".into()));
-        spec.fields.insert(
-            FieldPath::nested("networkTopology", "mode"),
-            FieldValue::Text("hard".into()),
-        );
-    });
-    assert_eq!(by_hand.plan().step, Step::UpToDate);
-    assert_eq!(
-        with_levels(by_hand, &[(keys::REQUIRED_TOPOLOGY, "rack")])
-            .plan()
-            .step,
-        Step::UpToDate
-    );
 }
