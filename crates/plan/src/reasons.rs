@@ -15,6 +15,7 @@ pub enum SizeReason {
     WorkloadMinimum,
     SumOfRoles,
     StoredGroup,
+    RoleMinimums,
     CreatedForSmallerGang,
     Rollout,
     RolesLeftOut,
@@ -39,6 +40,7 @@ impl fmt::Display for SizeReason {
             Self::StoredGroup => {
                 "the existing PodGroup, because its pods' workload has changed or is gone"
             }
+            Self::RoleMinimums => "raised to include the minimum of each role",
             Self::CreatedForSmallerGang => "lowered to the size that these pods were created for",
             Self::Rollout => "lowered to the pods that the ReplicaSet has room for during the Deployment's rollout",
             Self::RolesLeftOut => "lowered because some roles cannot join the group",

@@ -78,6 +78,7 @@ fn size_of_current_roles(
     let unfinished = current(roles).filter(|role| !role.is_finished());
     let mut size = match (declared, declared.size()) {
         (Declared::Spec { .. }, Some(mut size)) => {
+            include_role_minimums(&mut size, roles);
             size.lower_to(
                 max_size.unwrap_or(MAX_PODS),
                 SizeReason::CreatedForSmallerGang,
@@ -117,6 +118,16 @@ fn size_of_current_roles(
     };
     fit_to_current_roles(&mut size, roles);
     size
+}
+
+/// A workload's own size says how many of its pods are enough. It cannot spare a pod that a role cannot do without.
+fn include_role_minimums(size: &mut Size, roles: &[GangRole<'_>]) {
+    let at_start = roles.iter().filter(|role| role.turn != Turn::Later);
+    let minimums = sum(at_start.filter_map(|role| role.stated_minimum));
+    if minimums > size.needed {
+        (size.needed, size.declared) = (minimums, minimums);
+        size.reasons.push(SizeReason::RoleMinimums);
+    }
 }
 
 /// A size for the whole workload includes the pods that will never join, come later, or have finished.

@@ -470,3 +470,28 @@ fn a_new_workloads_first_roles_are_those_that_get_its_group_created() {
     assert_eq!(first_roles(&beside(1), |role| role == 0), [0, 2]);
     assert_eq!(first_roles(&beside(0), |role| role == 0), [0, 1, 2]);
 }
+
+#[test]
+fn a_workloads_own_size_never_spares_a_pod_that_a_role_needs() {
+    let all = [
+        needing(1, Role::new("chief", 1)),
+        needing(4, Role::new("ps", 4)),
+        Role::new("worker", 8),
+        needing(1, later("late", 1, Start::OnceOthersRun)),
+    ];
+    let gang = |size| {
+        given(roles(all.clone(), Some(size)), "")
+            .on(&Kai)
+            .pods(1, in_role("chief"))
+    };
+    assert_eq!(structure(&gang(3)), "chief 1, late 0, ps 4, worker 0");
+    assert_eq!(structure(&gang(7)), "chief 1, late 0, ps 4, worker 2");
+    assert_eq!(
+        gang(3).desired().size_reasons,
+        [SizeReason::WorkloadMinimum, SizeReason::RoleMinimums]
+    );
+    assert_eq!(
+        gang(5).desired().size_reasons,
+        [SizeReason::WorkloadMinimum]
+    );
+}
