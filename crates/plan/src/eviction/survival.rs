@@ -30,7 +30,7 @@ fn is_recreated(pod: &PodClass, workload: Lookup<'_>) -> Evidence {
     require(by_rule != Some(false), SpareReason::WorkloadWouldFail)?;
 
     let wants_pods = match workload {
-        Lookup::Found { workload, .. } => !workload.is_deleting && !workload.info.wants_no_pods,
+        Lookup::Found { workload, .. } => !workload.wants_no_pods(),
         Lookup::NotWatched => true,
         Lookup::NotSynced | Lookup::NotCached | Lookup::Gone => false,
     };

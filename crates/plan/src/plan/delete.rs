@@ -31,10 +31,9 @@ pub(super) fn is_known_to_be_served(
 ) -> bool {
     let is_served = |scheduler: Option<&str>| scheduler.is_some_and(|name| policy.serves(name));
     // A webhook may change a pod's scheduler. So the template's is trusted only when the workload wants no pods.
-    let has_served_template = snapshot
-        .workload
-        .info()
-        .is_some_and(|info| info.wants_no_pods && is_served(info.scheduler.as_deref()));
+    let has_served_template = snapshot.workload.found().is_some_and(|workload| {
+        workload.wants_no_pods() && is_served(workload.info.scheduler.as_deref())
+    });
     snapshot.had_members || is_served(stored.annotation(keys::SCHEDULER)) || has_served_template
 }
 
@@ -48,11 +47,8 @@ fn is_unwanted(snapshot: &Snapshot<'_>, stored: &PodGroup, is_served: bool) -> b
         return is_served && stored.annotation(keys::GANG).is_none();
     }
     // The garbage collector deletes the group of a deleted owner. The TTL still applies if it does not.
-    if snapshot.workload.is_gone_or_deleting() {
+    let Some(workload) = snapshot.workload.found() else {
         return false;
-    }
-    snapshot
-        .workload
-        .info()
-        .is_some_and(|info| info.wants_no_pods || info.has_several_gangs)
+    };
+    workload.wants_no_pods() || workload.info.has_several_gangs
 }

@@ -30,7 +30,7 @@ pub(super) fn plan_update(
         next: next.as_ref(),
         has_no_pods_to_come: match snapshot.workload {
             _ if context.is_some_and(|context| context.is_named()) => true,
-            Lookup::Found { workload, .. } => workload.info.wants_no_pods,
+            Lookup::Found { workload, .. } => workload.wants_no_pods(),
             Lookup::NotWatched => true,
             Lookup::Gone | Lookup::NotCached | Lookup::NotSynced => false,
         },
@@ -90,7 +90,7 @@ fn next_gang<'a>(context: &Context<'a>) -> Option<Gang<'a>> {
     let wants_pods = snapshot
         .workload
         .found()
-        .is_some_and(|workload| !workload.is_deleting && !workload.info.wants_no_pods);
+        .is_some_and(|workload| !workload.wants_no_pods());
     if !(context.is_named() || wants_pods) || context.all_members_belong_elsewhere() {
         return None;
     }

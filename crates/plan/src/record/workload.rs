@@ -24,6 +24,11 @@ pub struct Workload {
 pub struct RuleInput(pub [u8; 16]);
 
 impl Workload {
+    /// A finalizer can keep a deleted workload for long, but nothing creates pods for it any more.
+    pub fn wants_no_pods(&self) -> bool {
+        self.is_deleting || self.info.wants_no_pods
+    }
+
     /// Returns the Deployment that rolls this ReplicaSet, or the object that acts as one.
     pub fn deployment(&self) -> Option<&Reference> {
         self.owner.as_deref().filter(|_| self.is_rolled)

@@ -177,3 +177,15 @@ fn a_group_without_a_known_workload_is_judged_by_its_stored_size() {
         .with(|all| all.stored.as_mut().unwrap().writer = Writer::SchedulersJob);
     assert_eq!(of_volcano_job.plan().progress.state(), GangState::Partial);
 }
+
+#[test]
+fn a_workload_that_only_a_finalizer_keeps_holds_no_quota() {
+    let deleted = given(replicas(3), "3")
+        .stored(3)
+        .with(|all| all.deleting = true);
+    assert_eq!(deleted.plan().step, Step::Delete(DeleteReason::Unwanted));
+    assert_eq!(
+        reserved_cpu(&deleted.pods(1, in_phase(Phase::Failed))),
+        None
+    );
+}
