@@ -27,7 +27,7 @@ pub(crate) const INFO: FormatInfo = FormatInfo {
     optional_fields: &[],
     structure_fields: &[],
     subgroup_label: None,
-    own_gang_annotation: None,
+    own_gang_keys: &[],
     pod_keys: &[],
     key_prefixes: &[],
     queues: None,

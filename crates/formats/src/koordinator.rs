@@ -28,7 +28,10 @@ impl PlanFormat for Koordinator {
                 size: None,
                 kinds_sized_in_roles: &[],
             },
-            own_gang_annotation: Some("gang.scheduling.koordinator.sh/name"),
+            own_gang_keys: &[
+                MarkKey::Annotation("gang.scheduling.koordinator.sh/name"),
+                MarkKey::Label("pod-group.scheduling.sigs.k8s.io/name"),
+            ],
             key_prefixes: &[MATCH_POLICY],
             ..coscheduling::INFO
         }

@@ -157,8 +157,8 @@ pub struct FormatInfo {
     pub structure_fields: &'static [FieldPath],
     /// The label in which a pod names its sub-group.
     pub subgroup_label: Option<&'static str>,
-    /// A pod with this annotation is in a gang that the scheduler forms by itself, which a mark would replace.
-    pub own_gang_annotation: Option<&'static str>,
+    /// A pod with one of these is in a gang that the scheduler forms by itself, which a mark would replace.
+    pub own_gang_keys: &'static [MarkKey],
     /// The labels and annotations of a pod that the format reads.
     pub pod_keys: &'static [&'static str],
     /// The prefixes of the labels and annotations that the format reads or writes on workloads and groups.
@@ -202,7 +202,7 @@ impl FormatInfo {
     }
 }
 
-/// The label or annotation in which a pod names its group.
+/// A label or an annotation in which a pod names its group, or a part of it.
 #[derive(Clone, Copy, Debug)]
 pub enum MarkKey {
     Annotation(&'static str),

@@ -30,7 +30,7 @@ pub enum NotServed {
     Namespace,
     /// It has the skip annotation, and names no group.
     OptedOut,
-    /// It declares a gang in this annotation of its scheduler, and names no group.
+    /// It declares a gang in this annotation or label of its scheduler, and names no group.
     OwnGang(&'static str),
 }
 
@@ -49,11 +49,11 @@ pub fn membership<'a>(
     if has_opted_out && marked_group.is_none() {
         return Err(NotServed::OptedOut);
     }
-    if let Some(key) = format.info().own_gang_annotation
-        && pod.annotation(key).is_some()
+    let mut own_gang_keys = format.info().own_gang_keys.iter();
+    if let Some(key) = own_gang_keys.find(|key| value_of(pod, **key).is_some())
         && marked_group.is_none()
     {
-        return Err(NotServed::OwnGang(key));
+        return Err(NotServed::OwnGang(key.key()));
     }
     Ok(Membership {
         format,
@@ -86,7 +86,11 @@ impl Membership<'_> {
 
 /// Returns the name of the group that a pod names in this format's label or annotation.
 pub fn mark_of<'a>(pod: &'a ObjectMeta, format: &dyn Format) -> Option<&'a str> {
-    match format.info().keys.mark {
+    value_of(pod, format.info().keys.mark)
+}
+
+fn value_of(pod: &ObjectMeta, key: MarkKey) -> Option<&str> {
+    match key {
         MarkKey::Annotation(key) => pod.annotation(key),
         MarkKey::Label(key) => pod.label(key),
     }

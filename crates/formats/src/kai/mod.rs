@@ -44,7 +44,7 @@ impl PlanFormat for Kai {
             ],
             structure_fields: &[subgroups::SUBGROUPS_FIELD],
             subgroup_label: Some(subgroups::SUBGROUP_LABEL),
-            own_gang_annotation: None,
+            own_gang_keys: &[],
             pod_keys: &[
                 hints::QUEUE,
                 hints::NODE_POOL,

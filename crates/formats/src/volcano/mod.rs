@@ -59,7 +59,7 @@ impl PlanFormat for Volcano {
             ],
             structure_fields: &[structure::POLICY_FIELD, structure::TASKS_FIELD],
             subgroup_label: Some(structure::TASK_LABEL),
-            own_gang_annotation: None,
+            own_gang_keys: &[],
             pod_keys: &[
                 PREEMPTABLE,
                 COOLDOWN,

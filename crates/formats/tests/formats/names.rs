@@ -70,9 +70,17 @@ fn gangs_that_a_scheduler_forms_itself_are_recognised() {
     assert!(!Kai.is_of_own_job("batch.volcano.sh/v1alpha1"));
 
     let info = Koordinator.info();
+    let keys: Vec<_> = info
+        .own_gang_keys
+        .iter()
+        .map(|key| (key.metadata_field(), key.key()))
+        .collect();
     assert_eq!(
-        info.own_gang_annotation,
-        Some("gang.scheduling.koordinator.sh/name")
+        keys,
+        [
+            ("annotations", "gang.scheduling.koordinator.sh/name"),
+            ("labels", "pod-group.scheduling.sigs.k8s.io/name")
+        ]
     );
     assert!(
         info.key_prefixes
