@@ -97,7 +97,10 @@ fn apply(site: &Site, event: Event, group: &Value, manifest: Value) {
             site.submit(with(manifest, sized(size)));
         }
         Event::UrgentPodArrives => {
-            let urgent = json!({"metadata": {"name": format!("{}-urgent", name(group))}, "spec": {"priorityClassName": "urgent"}});
+            let urgent = json!({
+                "metadata": {"name": format!("{}-urgent", name(group))},
+                "spec": {"priorityClassName": "urgent", "subGroups": null, "subGroupPolicy": null, "minTaskMember": null},
+            });
             let other_group = site.submit(with(with(manifest, sized(1)), urgent));
             add_pod(site, &other_group, "urgent", json!({}));
             site.await_running("urgent", 1);

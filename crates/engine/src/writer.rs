@@ -69,14 +69,14 @@ pub(crate) fn patch_pod(key: &GroupKey, pod: &PodToMark<'_>, edit: Option<&Label
         let mark = format.keys.mark;
         body["metadata"][mark.metadata_field()][mark.key()] = key.name.to_string().into();
     }
-    match (edit, format.subgroup_label) {
-        (Some(LabelEdit::Subgroup(subgroup)), Some(label)) => {
-            body["metadata"]["labels"][label] = json!(subgroup)
+    match edit {
+        Some(LabelEdit::Subgroup(subgroup)) => {
+            for key in format.subgroup_keys {
+                body["metadata"][key.metadata_field()][key.key()] = json!(subgroup);
+            }
         }
-        (Some(LabelEdit::Rejoin(group)), _) => {
-            body["metadata"]["labels"][keys::REJOINED] = json!(group)
-        }
-        _ => {}
+        Some(LabelEdit::Rejoin(group)) => body["metadata"]["labels"][keys::REJOINED] = json!(group),
+        None => {}
     }
     add_preconditions(&mut body, pod.uid, pod.version);
     Action::MarkPod {

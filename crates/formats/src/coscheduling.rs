@@ -26,7 +26,7 @@ pub(crate) const INFO: FormatInfo = FormatInfo {
     hint_fields: &[],
     optional_fields: &[],
     structure_fields: &[],
-    subgroup_label: None,
+    subgroup_keys: &[],
     own_gang_keys: &[],
     pod_keys: &[],
     key_prefixes: &[],

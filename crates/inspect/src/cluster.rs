@@ -305,9 +305,8 @@ impl ClusterSnapshot {
 }
 
 fn instances_of(pod: &ObjectMeta, format: &dyn Format, parts: &Parts) -> Vec<Instance> {
-    let subgroup = format
-        .info()
-        .subgroup_label
-        .and_then(|key| pod.annotation(key).or(pod.label(key)));
-    parts.instances_of(&|key| pod.label(key), subgroup)
+    parts.instances_of(
+        &|key| pod.label(key),
+        podgroup_watchers::subgroup_of(pod, format),
+    )
 }

@@ -155,8 +155,8 @@ pub struct FormatInfo {
     pub optional_fields: &'static [FieldPath],
     /// The fields that hold a gang's structure. If someone else has set one, the group's structure is theirs.
     pub structure_fields: &'static [FieldPath],
-    /// The label in which a pod names its sub-group.
-    pub subgroup_label: Option<&'static str>,
+    /// The keys in which a pod names its sub-group. We write all of them, and the first that a pod has counts.
+    pub subgroup_keys: &'static [MarkKey],
     /// A pod with one of these is in a gang that the scheduler forms by itself, which a mark would replace.
     pub own_gang_keys: &'static [MarkKey],
     /// The labels and annotations of a pod that the format reads.

@@ -5,7 +5,7 @@
 use crate::counts::{MemberCounts, sum};
 use crate::progress::{Progress, RoleProgress};
 use crate::reasons::SizeReason;
-use crate::record::{Fields, Phase, PodClass, Role, RoleLabels};
+use crate::record::{Fields, Phase, PodClass, Role, RoleLabels, Start};
 use crate::text::Text;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -147,6 +147,8 @@ pub enum Need {
     LaterRoles,
     /// The pods of a role, or of each replica, are kept close together.
     Topology,
+    /// A preemption takes the spare pods that join a running gang before the pods that they depend on.
+    SparePodsFirst,
 }
 
 impl<'a> Gang<'a> {
@@ -183,9 +185,12 @@ impl<'a> Gang<'a> {
             return BTreeSet::new();
         }
         let current = || roles().filter(|role| role.is_current());
-        // The cached workload may be older than its pods, so those are counted too.
-        let has_spare_pods = current()
-            .any(|role| role.is_open_ended || role.remaining().max(role.counts.live) > role.share);
+        let has_spare_pods = current().any(|role| role.has_more_pods_than(role.share));
+        let gets_spare_pods = roles().any(|role| {
+            role.role.starts == Start::OnceOthersRun
+                && !role.is_current()
+                && role.has_more_pods_than(role.minimum)
+        });
         let has_minimum = current().any(|role| role.minimum > 0);
         let has_replicas = roles().any(|role| self.needs_whole_replicas(role));
         let needs = [
@@ -199,6 +204,7 @@ impl<'a> Gang<'a> {
             ),
             (Need::LaterRoles, roles().any(GangRole::is_later_gang)),
             (Need::Topology, roles().any(GangRole::has_topology)),
+            (Need::SparePodsFirst, has_minimum && gets_spare_pods),
         ];
         let present = needs.into_iter().filter(|(_, is_present)| *is_present);
         present.map(|(need, _)| need).collect()
@@ -264,6 +270,11 @@ impl<'a> GangRole<'a> {
         self.stated_minimum
             .unwrap_or(self.count)
             .min(self.remaining())
+    }
+
+    /// The cached workload may be older than its pods, so those are counted too.
+    pub fn has_more_pods_than(&self, pods: u32) -> bool {
+        self.is_open_ended || self.remaining().max(self.counts.live) > pods
     }
 
     pub fn is_finished(&self) -> bool {

@@ -1,7 +1,6 @@
 //! The workload controllers and the garbage collector.
 
 use crate::cluster::{Cluster, GROUPS, PODS, Revision};
-use crate::model::KAI_SUBGROUP;
 use crate::workload::{
     ENDED_BY, GANG, GRACE_SECONDS, JOB_BACKOFF_LIMIT, JOB_COMPLETIONS, Kind, MIN_MEMBER, OWNER,
     SHARED_GANG_SIZE, Slot, UNSERVED_SCHEDULER, Workload,
@@ -205,7 +204,9 @@ impl Cluster {
                     .and_then(|caches| caches.subgroup_for_new_pod(scheduler, &Object::from(&pod)));
                 self.set_mark(&mut pod, &membership.group_name());
                 if let Some(subgroup) = subgroup {
-                    pod["metadata"]["labels"][KAI_SUBGROUP] = json!(subgroup);
+                    for key in membership.format.info().subgroup_keys {
+                        pod["metadata"][key.metadata_field()][key.key()] = json!(subgroup);
+                    }
                 }
             }
         }

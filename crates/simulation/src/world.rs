@@ -206,7 +206,7 @@ impl World {
     /// Does one round of a workload's controller. The webhook is that of replica 0.
     pub(crate) fn sync(&mut self, workload: Workload) {
         let may_need_subgroups = self.cluster.webhook.is_some()
-            && self.cluster.scheduler.evicts_small_gangs
+            && self.cluster.scheduler.has_role_minimums
             && matches!(workload.slot, Slot::Pipeline | Slot::Serving)
             && self.cluster.get_workload(workload).is_some();
         self.cluster.webhook_caches =

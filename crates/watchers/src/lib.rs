@@ -41,7 +41,7 @@ mod workload;
 pub use context::Context;
 pub use default_requests::default_requests;
 pub use gang::Grouping;
-pub use membership::{Membership, NotServed, mark_of, membership, scheduler_to_set};
+pub use membership::{Membership, NotServed, mark_of, membership, scheduler_to_set, subgroup_of};
 pub use namespace::{NamespaceRecord, NamespaceWatcher};
 pub use owner_check::OwnerCheck;
 pub use pod::{PodRecord, PodWatcher, is_refused, is_scheduled, phase_of};

@@ -89,6 +89,12 @@ pub fn mark_of<'a>(pod: &'a ObjectMeta, format: &dyn Format) -> Option<&'a str> 
     value_of(pod, format.info().keys.mark)
 }
 
+/// Returns the name of the sub-group that a pod names.
+pub fn subgroup_of<'a>(pod: &'a ObjectMeta, format: &dyn Format) -> Option<&'a str> {
+    let mut keys = format.info().subgroup_keys.iter();
+    keys.find_map(|key| value_of(pod, *key))
+}
+
 fn value_of(pod: &ObjectMeta, key: MarkKey) -> Option<&str> {
     match key {
         MarkKey::Annotation(key) => pod.annotation(key),

@@ -1,7 +1,9 @@
 //! The pod watcher.
 
 use crate::context::reference_to;
-use crate::{Context, GroupKey, Observation, Watcher, membership, stated_resources, usage_of};
+use crate::{
+    Context, GroupKey, Observation, Watcher, membership, stated_resources, subgroup_of, usage_of,
+};
 use podgroup_config::Settings;
 use podgroup_formats::Format;
 use podgroup_plan::record::{GroupedBy, LabelEdit, Mark, Phase, PodClass, PodRequests};
@@ -150,16 +152,11 @@ impl PodWatcher {
         {
             *finished = Some(finish_time(pod));
         }
-        // Volcano also accepts the sub-group in an annotation, and prefers that to the label.
-        let subgroup = format
-            .info()
-            .subgroup_label
-            .and_then(|key| metadata.annotation(key).or(metadata.label(key)));
         let mut class = PodClass {
             desired_group: gang.group,
             mark,
             foreign_group: None,
-            subgroup: subgroup.map(|name| context.texts.intern(name)),
+            subgroup: subgroup_of(metadata, format).map(|name| context.texts.intern(name)),
             rejoined: metadata
                 .label(keys::REJOINED)
                 .map(|group| context.texts.intern(group)),

@@ -142,16 +142,20 @@ fn marks_for(
         return None;
     }
     let group = membership.gang.group.to_string();
-    let mut operations = vec![add_key(&pod.metadata, info.keys.mark, &group)];
+    let mut entries = vec![(info.keys.mark, Text::from(group))];
     // Only a rule gives a gang roles. No other pod has to wait for the controller's caches.
-    if let Some(label) = info.subgroup_label
+    if !info.subgroup_keys.is_empty()
         && let GroupedBy::Rule { .. } = membership.gang.grouped_by
         && let Some(object) = in_namespace(request, &pod.metadata.namespace)
         && let Some(subgroup) = find_subgroup(&pod.spec.scheduler_name, &object)
     {
-        operations.push(add_key(&pod.metadata, MarkKey::Label(label), &subgroup));
+        entries.extend(
+            info.subgroup_keys
+                .iter()
+                .map(|key| (*key, subgroup.clone())),
+        );
     }
-    Some(operations)
+    Some(add_entries(&pod.metadata, entries))
 }
 
 /// Returns the request's pod with its namespace filled in, as a watch would deliver it.
@@ -162,16 +166,21 @@ fn in_namespace(request: &AdmissionRequest<'_>, namespace: &str) -> Option<Objec
     Some(Object::from(&pod))
 }
 
-/// Returns the JSON Patch operation that adds a label or annotation. It has to add the whole map if the pod has none.
-fn add_key(pod: &ObjectMeta, key: MarkKey, value: &str) -> Value {
-    let existing = match key {
-        MarkKey::Label(_) => &pod.labels,
-        MarkKey::Annotation(_) => &pod.annotations,
+/// Returns the JSON Patch operations that add labels and annotations. The first of a kind adds the map if the pod has none.
+fn add_entries(pod: &ObjectMeta, entries: Vec<(MarkKey, Text)>) -> Vec<Value> {
+    let mut has_labels = !pod.labels.is_empty();
+    let mut has_annotations = !pod.annotations.is_empty();
+    let add = |(key, value): (MarkKey, Text)| {
+        let has_map = match key {
+            MarkKey::Label(_) => &mut has_labels,
+            MarkKey::Annotation(_) => &mut has_annotations,
+        };
+        let map_path = format!("/metadata/{}", key.metadata_field());
+        if !std::mem::replace(has_map, true) {
+            return json!({"op": "add", "path": map_path, "value": {key.key(): value}});
+        }
+        let escaped_key = key.key().replace('/', "~1");
+        json!({"op": "add", "path": format!("{map_path}/{escaped_key}"), "value": value})
     };
-    let map_path = format!("/metadata/{}", key.metadata_field());
-    if existing.is_empty() {
-        return json!({"op": "add", "path": map_path, "value": {key.key(): value}});
-    }
-    let escaped_key = key.key().replace('/', "~1");
-    json!({"op": "add", "path": format!("{map_path}/{escaped_key}"), "value": value})
+    entries.into_iter().map(add).collect()
 }

@@ -1,4 +1,4 @@
-actions: enqueue, allocate, backfill
+actions: enqueue, allocate, gangpreempt, backfill
 tiers:
 - plugins: [{name: priority}, {name: gang}, {name: conformance}]
 - plugins:

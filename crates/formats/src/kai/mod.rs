@@ -43,7 +43,7 @@ impl PlanFormat for Kai {
                 hints::GRACE_PERIOD_FIELD,
             ],
             structure_fields: &[subgroups::SUBGROUPS_FIELD],
-            subgroup_label: Some(subgroups::SUBGROUP_LABEL),
+            subgroup_keys: &[MarkKey::Label(subgroups::SUBGROUP_LABEL)],
             own_gang_keys: &[],
             pod_keys: &[
                 hints::QUEUE,

@@ -2,8 +2,10 @@
 
 mod hyper_nodes;
 mod parts;
+mod policies;
 mod size;
 mod structure;
+mod tasks;
 mod topology;
 
 use crate::crd::{Amounts, Crd};
@@ -57,8 +59,8 @@ impl PlanFormat for Volcano {
                 topology::TIER_FIELD,
                 topology::TIER_NAME_FIELD,
             ],
-            structure_fields: &[structure::POLICY_FIELD, structure::TASKS_FIELD],
-            subgroup_label: Some(structure::TASK_LABEL),
+            structure_fields: &[policies::POLICY_FIELD, tasks::TASKS_FIELD],
+            subgroup_keys: &tasks::TASK_KEYS,
             own_gang_keys: &[],
             pod_keys: &[
                 PREEMPTABLE,
@@ -123,19 +125,20 @@ impl PlanFormat for Volcano {
         size::render_idle(idle, spec);
     }
 
+    /// A running pod may need a task too, because its role can get spare pods later.
     fn may_relabel(&self, pod: &PodClass) -> bool {
-        matches!(pod.grouped_by, GroupedBy::Rule { .. }) && !pod.is_scheduled
+        matches!(pod.grouped_by, GroupedBy::Rule { .. }) && pod.subgroup.is_none()
     }
 
     /// A task label does no harm in a group without that task, so it is never removed or replaced.
     fn relabel(
         &self,
-        pod: &PodClass,
+        _: &PodClass,
         role: Option<&str>,
         spec: &GroupSpec,
         _: Option<&PodGroup>,
     ) -> Option<LabelEdit> {
-        let task = structure::task_of(role.filter(|_| pod.subgroup.is_none())?, &spec.fields)?;
+        let task = tasks::task_of(role?, &spec.fields)?;
         Some(LabelEdit::Subgroup(Some(task)))
     }
 }

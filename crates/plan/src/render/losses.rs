@@ -20,7 +20,11 @@ pub(super) fn warn(
                 .iter()
                 .filter_map(|need| note_on_loss(gang, *need, format)),
         );
-    } else if !gang.needs().is_empty() {
+    } else if gang
+        .needs()
+        .iter()
+        .any(|need| *need != Need::SparePodsFirst)
+    {
         let names: Vec<_> = unsupported.iter().map(|path| path.name).collect();
         notes.push(EventReason::GangNotWhole.note(format!(
             "the PodGroup CRD cannot store spec.{}, so this gang may start in part or outside its topology, or fail to grow; \
@@ -47,10 +51,12 @@ fn note_on_loss(gang: &Gang<'_>, need: Need, format: &FormatInfo) -> Option<Even
                     && role.role.starts == Start::OnceOthersRun
                     && scheduled < role.minimum
             }
+            Need::SparePodsFirst => false,
         }
     };
     let role = quoted(&gang.active_roles().find(is_at_risk)?.role.name);
     let loss_and_fix = match need {
+        Need::SparePodsFirst => return None,
         Need::Topology => {
             return Some(EventReason::TopologyIgnored.note(format!(
                 "the topology of the role {role} is ignored, because its group cannot hold it now; \

@@ -11,6 +11,7 @@ mod messages;
 mod owners;
 mod partial;
 mod pods;
+mod preemption;
 mod records;
 mod reservation;
 mod sizes;

@@ -116,7 +116,7 @@ fn replicas_are_sub_groups_while_they_can_be_whole_or_have_a_topology() {
 }
 
 #[test]
-fn tasks_are_written_only_if_every_pod_can_be_in_its_own() {
+fn tasks_are_enforced_only_if_every_pod_is_in_its_own() {
     let with_master = |master| {
         elastic()
             .pods(1, in_role("worker"))
@@ -132,17 +132,21 @@ fn tasks_are_written_only_if_every_pod_can_be_in_its_own() {
         structure(&with_master(labelled("the-users-own", master()))),
         "flat"
     );
-    assert_eq!(structure(&with_master(scheduled(master()))), "flat");
+    assert_eq!(
+        structure(&with_master(scheduled(master()))),
+        "master 0, worker 0"
+    );
     assert_eq!(
         structure(&with_master(succeeded(in_role("worker")))),
-        "flat"
+        "master 1, worker 0"
     );
 }
 
 #[test]
-fn only_a_waiting_pod_of_a_rule_is_given_a_task() {
+fn only_a_rules_pod_without_a_task_is_given_one() {
     assert!(Volcano.may_relabel(&in_role("worker")));
-    assert!(!Volcano.may_relabel(&scheduled(in_role("worker"))));
+    assert!(Volcano.may_relabel(&scheduled(in_role("worker"))));
+    assert!(!Volcano.may_relabel(&labelled("own", in_role("worker"))));
     assert!(!Volcano.may_relabel(&pod()));
     assert!(!Coscheduling.may_relabel(&in_role("worker")));
 }

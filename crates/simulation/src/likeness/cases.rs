@@ -118,7 +118,10 @@ fn events() -> Vec<Case> {
             .runs(&[KOORDINATOR], [0, 0]),
         flat("a preemption", 2, 3, 3)
             .then(Event::UrgentPodArrives)
-            .runs(&[KAI], [3, 2]),
+            .runs(&[VOLCANO, KAI], [3, 2]),
+        flat("a preemption without a spare pod", 3, 3, 3)
+            .then(Event::UrgentPodArrives)
+            .runs(&[VOLCANO, KAI], [3, 0]),
     ]
 }
 
@@ -136,6 +139,10 @@ fn structures() -> Vec<Case> {
         ]})
     };
     let in_parts = |name, parts: &[&str], gpus, spec| labelled(name, "part", parts, gpus, spec);
+    let in_tasks = |name, tasks: &[&str], size: u64| {
+        let spec = json!({"minMember": size, "minTaskMember": {"lead": 1, "work": 1}});
+        labelled(name, crate::model::VOLCANO_TASK, tasks, 3, spec)
+    };
     let in_leaves = |name, leaves: &[&str]| {
         let spec = json!({"minMember": 2, "subGroups": [{"name": "lead", "minMember": 1}, {"name": "work", "minMember": 1}]});
         labelled(name, crate::model::KAI_SUBGROUP, leaves, 3, spec)
@@ -155,6 +162,30 @@ fn structures() -> Vec<Case> {
             policy(&["a", "b"], 2),
         )
         .runs(&[VOLCANO], [2, 2]),
+        in_parts(
+            "a preemption in a required sub-group",
+            &["a", "a", "a"],
+            3,
+            policy(&["a"], 2),
+        )
+        .then(Event::UrgentPodArrives)
+        .runs(&[VOLCANO], [3, 0]),
+        in_parts(
+            "a preemption of a spare sub-group",
+            &["a", "b", "c"],
+            3,
+            policy(&["a", "b", "c"], 1),
+        )
+        .then(Event::UrgentPodArrives)
+        .runs(&[VOLCANO], [3, 2]),
+        in_tasks("a task without pods", &["work", "work"], 2).runs(&[VOLCANO], [0, 0]),
+        in_tasks("tasks above the size", &["work", "work"], 1).runs(&[VOLCANO], [2, 2]),
+        in_tasks("a preemption in a task", &["lead", "work", "work"], 2)
+            .then(Event::UrgentPodArrives)
+            .runs(&[VOLCANO], [3, 2]),
+        in_leaves("a preemption in a leaf", &["lead", "work", "work"])
+            .then(Event::UrgentPodArrives)
+            .runs(&[KAI], [3, 2]),
         in_leaves("a leaf without pods", &["work", "work"]).runs(&[KAI], [0, 0]),
         in_leaves("a pod without a leaf", &["lead", "work", "other"]).runs(&[KAI], [2, 2]),
     ]

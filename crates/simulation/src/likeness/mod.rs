@@ -88,11 +88,12 @@ fn apply(cluster: &mut Cluster, event: Event, mut manifest: Value, running: &Pod
             cluster.create(GROUPS, NAMESPACE, manifest);
         }
         Event::UrgentPodArrives => {
-            let spare_pods = cluster.view(&group).spare_pods();
-            spare_pods
-                .iter()
-                .take(1)
-                .for_each(|pod| cluster.delete(pod));
+            let group = cluster.view(&group);
+            let victims = group
+                .spare_pods()
+                .pop()
+                .map_or_else(|| group.running(), |spare| vec![spare]);
+            victims.iter().for_each(|pod| cluster.delete(pod));
         }
     }
 }

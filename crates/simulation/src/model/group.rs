@@ -1,9 +1,9 @@
 //! One PodGroup as its scheduler sees it, and the sets of pods that it allows.
 
-use super::{KAI_SUBGROUP, Scheduler};
+use super::{KAI_SUBGROUP, Scheduler, VOLCANO_TASK};
 use crate::cluster::{Cluster, GROUPS, PODS, Pods, Revision, gpus};
 use serde_json::Value;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 /// The model tries every subset of a group's pending pods, so it looks at no more than this many.
@@ -122,18 +122,37 @@ impl Group {
     /// Returns the running pods that the group can do without, which a preemption takes first.
     pub fn spare_pods(&self) -> Pods {
         let mut pods = self.running();
-        pods.retain(|pod| self.is_gang && self.is_satisfied(&[], Some(pod)));
+        pods.retain(|pod| {
+            self.is_gang && self.is_satisfied(&[], Some(pod)) && self.can_give_up_sub_group_of(pod)
+        });
         pods
     }
 
-    /// Returns whether the group is satisfied once `added` are scheduled too, and `removed` has gone.
-    pub fn is_satisfied(&self, added: &[Rc<Revision>], removed: Option<&Revision>) -> bool {
+    /// Volcano takes a sub-group for broken once it has lost any pod, however many it has left.
+    fn can_give_up_sub_group_of(&self, pod: &Revision) -> bool {
+        let ready = self.ready_pods(None);
+        let mut policies = items(&self.object.value["spec"]["subGroupPolicy"]).iter();
+        policies.all(|policy| {
+            let whole = whole_sub_groups(policy, &ready);
+            let breaks_one = sub_group_of(pod, policy).is_some_and(|own| whole.contains(own));
+            !breaks_one || whole.len() as u64 > number(&policy["minSubGroups"])
+        })
+    }
+
+    /// Returns the pods that count towards the group's minimums, other than `removed`.
+    fn ready_pods(&self, removed: Option<&Revision>) -> Vec<&Rc<Revision>> {
         let is_ready = |pod: &&Rc<Revision>| {
             let counts =
                 pod.is_running() || (pod.has_succeeded() && self.scheduler.counts_succeeded);
             counts && removed.is_none_or(|removed| removed.uid() != pod.uid())
         };
-        let ready: Vec<_> = self.members.iter().filter(is_ready).chain(added).collect();
+        self.members.iter().filter(is_ready).collect()
+    }
+
+    /// Returns whether the group is satisfied once `added` are scheduled too, and `removed` has gone.
+    pub fn is_satisfied(&self, added: &[Rc<Revision>], removed: Option<&Revision>) -> bool {
+        let mut ready = self.ready_pods(removed);
+        ready.extend(added);
         let spec = &self.object.value["spec"];
 
         let leaves = items(&spec["subGroups"]);
@@ -146,6 +165,7 @@ impl Group {
         let mut policies = items(&spec["subGroupPolicy"]).iter();
         (ready.len() as u64 >= self.object.min_member() || !self.is_gang)
             && policies.all(|policy| meets_policy(policy, &ready, added))
+            && meets_tasks(spec, &ready)
     }
 }
 
@@ -153,16 +173,34 @@ fn leaf_of(pod: &Revision) -> &str {
     pod.label(KAI_SUBGROUP).unwrap_or("default")
 }
 
+/// Volcano ignores the tasks' minimums if they add up to more than `minMember`.
+fn meets_tasks(spec: &Value, ready: &[&Rc<Revision>]) -> bool {
+    let tasks = || spec["minTaskMember"].as_object().into_iter().flatten();
+    let is_met = |(task, minimum): (&String, &Value)| {
+        let in_task = ready
+            .iter()
+            .filter(|pod| pod.label(VOLCANO_TASK) == Some(task));
+        in_task.count() as u64 >= number(minimum)
+    };
+    let total: u64 = tasks().map(|(_, minimum)| number(minimum)).sum();
+    total > number(&spec["minMember"]) || tasks().all(is_met)
+}
+
 /// Volcano wants enough whole sub-groups, and adds pods to a sub-group only if that makes it whole.
 fn meets_policy(policy: &Value, ready: &[&Rc<Revision>], added: &[Rc<Revision>]) -> bool {
+    let whole = whole_sub_groups(policy, ready);
+    let mut added_to = added.iter().filter_map(|pod| sub_group_of(pod, policy));
+    whole.len() as u64 >= number(&policy["minSubGroups"])
+        && added_to.all(|sub_group| whole.contains(sub_group))
+}
+
+fn whole_sub_groups<'a>(policy: &Value, ready: &[&'a Rc<Revision>]) -> BTreeSet<&'a str> {
     let mut sizes = BTreeMap::new();
     for sub_group in ready.iter().filter_map(|pod| sub_group_of(pod, policy)) {
         *sizes.entry(sub_group).or_insert(0) += 1;
     }
     sizes.retain(|_, size| *size >= number(&policy["subGroupSize"]));
-    let mut added_to = added.iter().filter_map(|pod| sub_group_of(pod, policy));
-    sizes.len() as u64 >= number(&policy["minSubGroups"])
-        && added_to.all(|sub_group| sizes.contains_key(sub_group))
+    sizes.into_keys().collect()
 }
 
 fn sub_group_of<'a>(pod: &'a Revision, policy: &Value) -> Option<&'a str> {

@@ -10,6 +10,7 @@ mod queue;
 pub use group::Group;
 
 pub const KAI_SUBGROUP: &str = "kai.scheduler/subgroup-name";
+pub const VOLCANO_TASK: &str = "volcano.sh/task-spec";
 
 /// What one real scheduler does.
 pub struct Scheduler {

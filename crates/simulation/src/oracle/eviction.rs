@@ -198,29 +198,6 @@ impl Oracle<'_> {
         Ok(())
     }
 
-    /// Judges the scheduler's preempting a pod that its group can do without.
-    pub fn check_preemption(&self, group: &Revision, victim: &Revision) -> Checked {
-        let gang = self.gang(group.namespace, group.name());
-        let Some(needs) = self.needs(&gang).filter(|_| self.lag.has_caught_up()) else {
-            return Ok(());
-        };
-        let mut running = gang.running();
-        let was_whole = needs.are_met_by(&running);
-        running.retain(|pod| pod.uid() != victim.uid());
-        let has_roles_left =
-            needs.short_role(&running).is_none() || !self.cluster.scheduler.has_role_minimums;
-        // While all of a gang's pods run, its group does not follow the pods that succeed or that it gains.
-        let may_be_behind = !gang.succeeded.is_empty() || self.cluster.scheduler.evicts_small_gangs;
-        ensure!(
-            !was_whole
-                || may_be_behind
-                || (running.len() as u64 >= needs.at_least && has_roles_left),
-            "a preemption took {}, which its gang cannot do without",
-            victim.name()
-        );
-        Ok(())
-    }
-
     /// Returns whether the manual promises that the pod's gang frees its other nodes once this pod has lost its own.
     pub fn must_free_nodes_without(&self, lost: &Revision) -> bool {
         let scheduler = self.cluster.scheduler;

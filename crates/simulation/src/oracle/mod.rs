@@ -8,6 +8,7 @@ mod eviction;
 mod gang;
 mod needs;
 mod placement;
+mod preemption;
 mod safety;
 
 pub use gang::Oracle;

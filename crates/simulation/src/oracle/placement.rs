@@ -103,6 +103,7 @@ impl Oracle<'_> {
             if let Some(needs) = self.needs(&gang) {
                 self.check_does_not_wait_in_vain(&group, &gang, &needs)?;
                 self.check_reservation(&group, &gang, &needs)?;
+                self.check_shows_spare_pods(&group, &gang, &needs)?;
             }
         }
         Ok(())
