@@ -65,6 +65,10 @@ pub fn operate(space: &Space, workload: &Value) {
                 ),
                 owned_by(owner),
             );
+            let mut labels = labels.clone();
+            if labels["training.kubeflow.org/replica-type"].is_string() {
+                labels["training.kubeflow.org/replica-index"] = number.to_string().into();
+            }
             space.create(with(pod, json!({"metadata": {"labels": labels}})));
         }
     };

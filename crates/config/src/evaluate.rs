@@ -153,11 +153,13 @@ impl Rule {
 
         let mut roles = Vec::new();
         for value in values {
-            roles.push(
-                value
-                    .to_role(&roles)
-                    .map_err(|cause| format!("roles: {cause}"))?,
-            );
+            let role = value
+                .to_role(&roles)
+                .map_err(|cause| format!("roles: {cause}"))?;
+            roles.push(Role {
+                is_leader: *role.name == *Role::LEADER && !self.pods.leader_labels.is_empty(),
+                ..role
+            });
             evaluation.templates.push(RoleTemplate {
                 pod: value.template,
                 requests: value.requests,

@@ -35,4 +35,4 @@ pub use native::Schema;
 pub use rule::{Origin, PodSelector, Rule};
 pub use rules_that_are_off::RulesThatAreOff;
 pub use settings::Settings;
-pub use values::{DurationValue, Name, NamespacedName};
+pub use values::{DurationValue, Name, NamespacedName, QualifiedName};

@@ -59,6 +59,9 @@ pub struct PodSelector {
     /// Pods that differ in one of these labels are in different gangs.
     pub gang_labels: List<QualifiedName>,
     pub role_label: Option<QualifiedName>,
+    /// A pod that has all of these labels is a leader, which the gang's other pods cannot do without.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub leader_labels: BTreeMap<QualifiedName, String>,
     /// Pods of one role that have the same value of this label are one replica.
     pub replica_label: Option<QualifiedName>,
     /// This annotation holds the gang size that the pod was created for. The rule's size is capped at it.
@@ -139,7 +142,10 @@ impl Rule {
                 other.name.0
             ));
         }
-        if self.pods.match_labels.len() + self.pods.gang_labels.0.len() > MAX_LABELS {
+        let pods = &self.pods;
+        if pods.match_labels.len() + pods.gang_labels.0.len() + pods.leader_labels.len()
+            > MAX_LABELS
+        {
             return Err(format!("pods may list at most {MAX_LABELS} labels"));
         }
         if self.pods.group_per_pod && (self.roles.is_some() || self.size.is_some()) {

@@ -3,10 +3,11 @@
 //! Pods store these names, so a change to any of the derivations would split running gangs.
 
 use crate::context::reference_to;
-use podgroup_config::{Rule, Settings};
+use podgroup_config::{QualifiedName, Rule, Settings};
 use podgroup_plan::record::{GroupedBy, Reference};
 use podgroup_plan::{GroupName, Text, Uid, keys};
 use podgroup_wire::ObjectMeta;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub struct Grouping<'a> {
@@ -33,7 +34,7 @@ impl<'a> Grouping<'a> {
         for rule in settings
             .rules
             .iter()
-            .filter(|rule| has_match_labels(rule, pod) && rule.groups_pods())
+            .filter(|rule| has_labels(pod, &rule.pods.match_labels) && rule.groups_pods())
         {
             let workload = workload_under_rule(rule, pod);
             if rule.kind.is_some() && workload.is_none() {
@@ -47,6 +48,12 @@ impl<'a> Grouping<'a> {
         let mut gang = Self::by_owner(pod);
         gang.is_known_at_admission &= !may_get_gang_labels;
         gang
+    }
+
+    /// Returns whether the pod is one that its gang's other pods cannot do without.
+    pub fn is_led_by(&self, pod: &ObjectMeta) -> bool {
+        let labels = self.rule.map(|rule| &rule.pods.leader_labels);
+        labels.is_some_and(|labels| !labels.is_empty() && has_labels(pod, labels))
     }
 
     fn named(pod: &ObjectMeta, group: GroupName, name: &str) -> Self {
@@ -160,9 +167,8 @@ impl<'a> Grouping<'a> {
     }
 }
 
-fn has_match_labels(rule: &Rule, pod: &ObjectMeta) -> bool {
-    rule.pods
-        .match_labels
+fn has_labels(pod: &ObjectMeta, labels: &BTreeMap<QualifiedName, String>) -> bool {
+    labels
         .iter()
         .all(|(key, value)| pod.label(key) == Some(value))
 }

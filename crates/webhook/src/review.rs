@@ -143,9 +143,10 @@ fn marks_for(
     }
     let group = membership.gang.group.to_string();
     let mut entries = vec![(info.keys.mark, Text::from(group))];
-    // Only a rule gives a gang roles. No other pod has to wait for the controller's caches.
+    // Only a rule gives a gang roles or a leader. No other pod has to wait for the controller's caches.
+    let gang = &membership.gang;
     if !info.subgroup_keys.is_empty()
-        && let GroupedBy::Rule { .. } = membership.gang.grouped_by
+        && (matches!(gang.grouped_by, GroupedBy::Rule { .. }) || gang.is_led_by(&pod.metadata))
         && let Some(object) = in_namespace(request, &pod.metadata.namespace)
         && let Some(subgroup) = find_subgroup(&pod.spec.scheduler_name, &object)
     {

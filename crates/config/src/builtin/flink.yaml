@@ -8,6 +8,7 @@
     # A cluster that was started without the operator has the same labels, and no FlinkDeployment.
     workloadMayBeAbsent: true
     roleLabel: component
+    leaderLabels: {component: jobmanager}
   # Each setting is in the spec or in flinkConfiguration. A session cluster reserves one TaskManager.
   # `resources` holds Kubernetes quantities. The other sizes may also be Flink's own, in which a bare number is bytes.
   roles: |

@@ -4,6 +4,9 @@
   kind: PyTorchJob
   pods:
     roleLabel: training.kubeflow.org/replica-type
+    leaderLabels: &first_worker
+      training.kubeflow.org/replica-type: worker
+      training.kubeflow.org/replica-index: "0"
     # The operator counts an evicted pod as failed. Under ExitCode, the job's fate depends on how the container exits.
     # A role without a restartPolicy has OnFailure, except in a JAXJob.
     areRecreated: |
@@ -13,17 +16,25 @@
             in ['OnFailure', 'Always']))
   # In alphabetical order, chiefs, launchers and masters come before workers.
   # A minimum below the total may spare workers, but never the roles that coordinate them.
+  # In a job of workers alone, the others dial worker 0. So such a minimum never spares that one either.
   # Only an MPIJob's workers default to 0.
   roles: |
     cel.bind(key, object.spec.filter(key, key.endsWith('ReplicaSpecs'))[0],
     cel.bind(specs, object.spec[key],
-    specs.map(role, role).sort().map(role,
+    cel.bind(hasMinimum,
+      object.spec.?runPolicy.?schedulingPolicy.?minAvailable.or(object.spec.?elasticPolicy.?minReplicas).hasValue(),
+    cel.bind(hasOnlyWorkers, key != 'mpiReplicaSpecs' && specs.map(role, role) == ['Worker'],
+    cel.bind(leaders, hasOnlyWorkers && hasMinimum && !object.spec.?elasticPolicy.?rdzvHost.hasValue()
+      ? math.least(specs.Worker.?replicas.orValue(1), 1)
+      : 0,
+    (leaders == 0 ? [] : [{'name': 'leader', 'template': specs.Worker.?template.orValue(null), 'count': 1, 'min': 1}])
+    + specs.map(role, role).sort().map(role,
       cel.bind(count, specs[role].?replicas.orValue(key == 'mpiReplicaSpecs' && role == 'Worker' ? 0 : 1), {
         'name': role,
         'template': specs[role].?template.orValue(null),
-        'count': count,
+        'count': count - leaders,
         'min': role in ['Chief', 'Launcher', 'Master', 'PS'] ? count : null
-      }))))
+      })))))))
   minResources: object.spec.?runPolicy.?schedulingPolicy.?minResources.orValue(null)
   size: object.spec.?runPolicy.?schedulingPolicy.?minAvailable.or(object.spec.?elasticPolicy.?minReplicas).orValue(null)
   queue: object.spec.?runPolicy.?schedulingPolicy.?queue.orValue(null)
@@ -39,6 +50,7 @@
   kind: TFJob
   pods: &never_evicted
     roleLabel: training.kubeflow.org/replica-type
+    leaderLabels: *first_worker
     areRecreated: false
 - {<<: *job, name: xgboostjob, kind: XGBoostJob, pods: *never_evicted}
 - <<: *job

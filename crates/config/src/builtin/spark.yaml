@@ -57,3 +57,4 @@
 - name: spark-submit
   pods:
     gangLabels: [spark-app-selector]
+    leaderLabels: {spark-role: driver}

@@ -1,7 +1,7 @@
 //! Reads and writes the `subGroups` of a KAI group, and matches pods with them.
 
 use crate::{json, subgroup_name};
-use podgroup_plan::record::{FieldPath, FieldValue, Fields, PodClass};
+use podgroup_plan::record::{FieldPath, FieldValue, Fields, PodClass, Role};
 use podgroup_plan::{Draft, MemberCounts, Text};
 use std::collections::BTreeMap;
 
@@ -95,6 +95,7 @@ pub fn leaf_of(pod: &PodClass, role: Option<&str>, fields: &Fields) -> Option<Te
         return Some(leaf.clone());
     }
     // A label of ours would hide the pod from a flat group. Any other label is the user's, and stays.
+    candidates.extend(pod.is_leader.then(|| Role::LEADER.into()));
     let is_ours = |label: &&Text| candidates.iter().any(|name| **name == ***label);
     pod.subgroup
         .as_ref()

@@ -15,6 +15,7 @@ use crate::{
 };
 use podgroup_plan::record::{
     FieldPath, FieldValue, Fields, GroupSpec, GroupedBy, LabelEdit, Metadata, PodClass, PodGroup,
+    Role,
 };
 use podgroup_plan::{
     Draft, EventNote, FormatInfo, GangKind, HintSources, Hints, IdleGang, MarkKey, MemberCounts,
@@ -127,18 +128,20 @@ impl PlanFormat for Volcano {
 
     /// A running pod may need a task too, because its role can get spare pods later.
     fn may_relabel(&self, pod: &PodClass) -> bool {
-        matches!(pod.grouped_by, GroupedBy::Rule { .. }) && pod.subgroup.is_none()
+        let has_role = matches!(pod.grouped_by, GroupedBy::Rule { .. }) || pod.is_leader;
+        has_role && pod.subgroup.is_none()
     }
 
     /// A task label does no harm in a group without that task, so it is never removed or replaced.
     fn relabel(
         &self,
-        _: &PodClass,
+        pod: &PodClass,
         role: Option<&str>,
         spec: &GroupSpec,
         _: Option<&PodGroup>,
     ) -> Option<LabelEdit> {
-        let task = tasks::task_of(role?, &spec.fields)?;
+        let role = role.or(pod.is_leader.then_some(Role::LEADER))?;
+        let task = tasks::task_of(role, &spec.fields)?;
         Some(LabelEdit::Subgroup(Some(task)))
     }
 }

@@ -18,8 +18,9 @@ pub fn render(
     let has_policy = |role: &&GangRole<'_>| {
         role.minimum > 0 || is_split_into_replicas(gang, role) || !role.topology.is_empty()
     };
-    let roles = gang.active_roles().filter(has_policy);
+    let roles = gang.active_roles().filter(|role| !role.role.is_leader);
     roles
+        .filter(has_policy)
         .map(|role| {
             policy(
                 gang,
@@ -50,7 +51,7 @@ pub fn needs_met(gang: &Gang<'_>) -> BTreeSet<Need> {
     };
     if gang
         .active_roles()
-        .all(|role| lost_topology(role).is_empty())
+        .all(|role| lost_topology(role).is_empty() && !(role.role.is_leader && role.has_topology()))
     {
         met.insert(Need::Topology);
     }

@@ -5,11 +5,12 @@
 //!   But the spare pods of one task can take the nodes that another needs to start.
 //!
 //! So a role with spare pods starts under its policy. Once its minimum runs, its task takes over.
+//! A leader always has a task, because no selector could leave it out of the policy of the role that its label names.
 
 use super::policies::{self, POLICY_FIELD};
 use super::tasks::{TASKS_FIELD, Task, Tasks};
 use crate::json;
-use podgroup_plan::record::{Fields, RoleLabels};
+use podgroup_plan::record::{Fields, Role, RoleLabels};
 use podgroup_plan::{Draft, Gang, GangKind, GangRole, Need};
 use std::collections::BTreeSet;
 
@@ -30,6 +31,10 @@ pub fn render(draft: &Draft<'_>, fields: &mut Fields) -> BTreeSet<Need> {
             add_policies(gang, labels, tasks.as_mut(), fields)
         }
         (GangKind::Roles(_), Some(tasks)) if needs_tasks => add_task_of_each_role(gang, tasks),
+        (GangKind::Owner | GangKind::Named, Some(tasks)) => {
+            add_task_of_leaders(draft, tasks);
+            None
+        }
         _ => None,
     };
     fields.extend(tasks.and_then(Tasks::into_field));
@@ -39,7 +44,7 @@ pub fn render(draft: &Draft<'_>, fields: &mut Fields) -> BTreeSet<Need> {
 fn add_policies(
     gang: &Gang<'_>,
     labels: &RoleLabels,
-    tasks: Option<&mut Tasks>,
+    mut tasks: Option<&mut Tasks>,
     fields: &mut Fields,
 ) -> Option<BTreeSet<Need>> {
     let is_kept_by_task = |role: &GangRole<'_>| {
@@ -47,15 +52,21 @@ fn add_policies(
     };
     let policies = policies::render(gang, labels, is_kept_by_task)?;
     fields.extend(json::field_value(&policies.into()).map(|list| (POLICY_FIELD, list)));
-    if let Some(tasks) = tasks {
-        for task in gang
-            .active_roles()
-            .filter_map(|role| task_to_take_over(gang, role))
-        {
-            tasks.add(&task, task.is_met());
+    let mut met = policies::needs_met(gang);
+    for role in gang.active_roles() {
+        let is_leader = role.role.is_leader && role.is_current();
+        match (
+            &mut tasks,
+            task_to_take_over(gang, role),
+            task_of_role(role),
+        ) {
+            (Some(tasks), _, Some(task)) if is_leader => tasks.add(&task, !task.awaits_labels()),
+            (Some(tasks), Some(task), _) => tasks.add(&task, task.is_met()),
+            _ if is_leader => met.retain(|need| *need != Need::RoleMinimums),
+            _ => {}
         }
     }
-    Some(policies::needs_met(gang))
+    Some(met)
 }
 
 /// A role that is split into replicas needs no task, because a preemption sees its spare sub-groups.
@@ -73,6 +84,17 @@ fn add_task_of_each_role(gang: &Gang<'_>, tasks: &mut Tasks) -> Option<BTreeSet<
         tasks.add(&task, !task.awaits_labels());
     }
     Some(BTreeSet::from([Need::RoleMinimums]))
+}
+
+/// A gang without roles needs one of its leaders, such as Spark's driver. All its other pods are spare.
+fn add_task_of_leaders(draft: &Draft<'_>, tasks: &mut Tasks) {
+    let members = draft.gang.roles.iter().flat_map(|role| &role.members);
+    let leaders: Vec<_> = members.filter(|(pod, _)| pod.is_leader).copied().collect();
+    if leaders.iter().any(|(pod, _)| pod.is_live())
+        && let Some(task) = Task::new(Role::LEADER, &leaders, 1)
+    {
+        tasks.add(&task, !task.awaits_labels());
+    }
 }
 
 fn task_of_role<'r>(role: &'r GangRole<'_>) -> Option<Task<'r>> {

@@ -277,6 +277,9 @@ fn operator_labels(rule: &Rule, workload: &Value, role: &Role, replica: u32) -> 
     if let Some(key) = &selector.role_label {
         labels.insert(key.to_string(), json!(role.name));
     }
+    for (key, value) in selector.leader_labels.iter().filter(|_| role.is_leader) {
+        labels.insert(key.to_string(), json!(value));
+    }
     if let Some(key) = &selector.replica_label
         && role.replica_size > 1
     {

@@ -85,8 +85,9 @@ pub(crate) fn role_position(pod: &PodClass, roles: &[impl Borrow<Role>]) -> Opti
         let mut roles = roles.iter();
         roles.position(|role| role.borrow().name.eq_ignore_ascii_case(name))
     };
-    pod.role()
-        .and_then(position_of)
+    let as_leader = (roles.iter()).position(|role| pod.is_leader && role.borrow().is_leader);
+    as_leader
+        .or_else(|| pod.role().and_then(position_of))
         .or_else(|| position_of(Role::REST))
 }
 

@@ -73,6 +73,7 @@ fn stand_in(snapshot: &Snapshot<'_>, stored: &PodGroup) -> Option<PodClass> {
         is_replaced: false,
         is_scheduled: false,
         grouped_by,
+        is_leader: false,
         workload: Some(stored.owner.clone()?),
         revision: None,
         template_generation: 0,

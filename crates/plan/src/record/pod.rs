@@ -28,6 +28,8 @@ pub struct PodClass {
     /// The pod is live and has a node.
     pub is_scheduled: bool,
     pub grouped_by: GroupedBy,
+    /// The pod has its rule's `leaderLabels`, so the gang's other pods cannot do without it.
+    pub is_leader: bool,
     /// The pod's controller owner, or the object that its rule names, or the pod itself if it has neither.
     pub workload: Option<Reference>,
     /// The `controller-revision-hash` label that StatefulSets and DaemonSets set.

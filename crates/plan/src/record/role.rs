@@ -26,6 +26,8 @@ pub struct RoleLabels {
 pub struct Role {
     /// The value of the rule's role label. It is compared without regard to case.
     pub name: Text,
+    /// The role takes the pods that have the rule's `leaderLabels`, whatever their role label says.
+    pub is_leader: bool,
     /// How many pods the role has at once, before any of them finishes. It is `None` if there may be any number.
     pub count: Option<u32>,
     /// How many of the role's pods the gang needs, if the rule says so. It never exceeds `count`.
@@ -56,6 +58,8 @@ pub struct Role {
 impl Role {
     /// The name of the role that takes every pod that no other role takes.
     pub const REST: &str = "*";
+    /// The name of the role that takes the pods with the rule's `leaderLabels`.
+    pub const LEADER: &str = "leader";
 
     /// Returns a role that starts at once and needs all its pods.
     pub fn new(name: &str, count: u32) -> Self {
@@ -69,6 +73,7 @@ impl Role {
     pub fn rest(count: Option<u32>) -> Self {
         Self {
             name: arcstr::literal!(Role::REST),
+            is_leader: false,
             count,
             min: None,
             finished: 0,

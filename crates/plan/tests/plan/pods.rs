@@ -39,6 +39,7 @@ pub fn pod() -> PodClass {
         is_replaced: false,
         is_scheduled: false,
         grouped_by: GroupedBy::Owner,
+        is_leader: false,
         workload: Some(owner()),
         revision: None,
         template_generation: 0,
@@ -146,4 +147,11 @@ pub fn of_size(size: &str, pod: PodClass) -> PodClass {
         *stated = Some(size.into());
     }
     pod
+}
+
+pub fn leading(pod: PodClass) -> PodClass {
+    PodClass {
+        is_leader: true,
+        ..pod
+    }
 }

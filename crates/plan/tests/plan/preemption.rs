@@ -121,3 +121,63 @@ fn a_running_driver_stays_in_its_flat_group_on_kai() {
     let gang = driver_and_executors().pods(1, scheduled(in_role("driver")));
     assert_eq!(structure(&gang.on(&Kai)), "flat");
 }
+
+/// Four workers, of which the gang needs two. The first one is among them.
+fn led_by_first_worker() -> Given {
+    let leader = Role {
+        is_leader: true,
+        ..needing(1, Role::new(Role::LEADER, 1))
+    };
+    given(roles([leader, Role::new("Worker", 3)], Some(2)), "").pods(3, in_role("worker"))
+}
+
+#[test]
+fn a_leader_has_its_own_minimum_although_its_label_names_another_role() {
+    let gang = || led_by_first_worker().pods(1, leading(in_role("worker")));
+    assert_eq!(structure(&gang()), "leader 1");
+    assert_eq!(new_labels(&gang()), [Some("leader".into())]);
+    gang().check_notes(&[]);
+    assert_eq!(structure(&gang().on(&Kai)), "leader 1, worker 1");
+    gang()
+        .on(&Coscheduling)
+        .check_notes(&["may start without the role \"leader\""]);
+}
+
+#[test]
+fn a_leader_that_a_user_has_put_in_another_task_gets_a_warning() {
+    let gang = led_by_first_worker().pods(1, labelled("own", leading(in_role("worker"))));
+    assert_eq!(structure(&gang), "flat");
+    gang.check_notes(&["may start without the role \"leader\""]);
+}
+
+#[test]
+fn a_gang_without_roles_needs_its_leader_once_that_has_its_label() {
+    let member = || of_size("1", pod());
+    let gang = |driver| {
+        given(DesiredPods::Unknown, "")
+            .pods(1, driver)
+            .pods(2, member())
+    };
+    let driver = || leading(member());
+    for (driver, expected) in [
+        (driver(), "leader 1"),
+        (scheduled(driver()), "leader 0"),
+        (scheduled(labelled("leader", driver())), "leader 1"),
+        (succeeded(labelled("leader", driver())), "flat"),
+    ] {
+        assert_eq!(structure(&gang(driver)), expected);
+    }
+    assert_eq!(
+        new_labels(&gang(scheduled(driver()))),
+        [Some("leader".into())]
+    );
+    assert_eq!(structure(&gang(driver()).on(&Kai)), "flat");
+}
+
+#[test]
+fn a_former_leader_loses_its_label_when_its_group_on_kai_is_flat() {
+    let gang = given(roles([Role::new("Worker", 1)], None), "")
+        .on(&Kai)
+        .pods(1, labelled("leader", leading(in_role("worker"))));
+    assert_eq!(new_labels(&gang), [None]);
+}
