@@ -5,7 +5,7 @@
 use crate::counts::{MemberCounts, sum};
 use crate::progress::{Progress, RoleProgress};
 use crate::reasons::SizeReason;
-use crate::record::{Fields, Phase, PodClass, Role, RoleLabels, Start};
+use crate::record::{Fields, Phase, PodClass, PodRequests, Role, RoleLabels, Start};
 use crate::text::Text;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -169,6 +169,12 @@ impl<'a> Gang<'a> {
             .filter(|role| !role.is_left_out() && !role.is_finished())
     }
 
+    /// Returns what the pods of each of a rule's roles ask for, in the rule's order.
+    pub fn requests_of_roles(&self) -> impl Iterator<Item = &'a PodRequests> {
+        let joining = self.roles.iter().filter(|role| !role.is_left_out());
+        joining.filter_map(GangRole::requests)
+    }
+
     /// Returns whether some live member has none of the roles.
     pub fn has_pods_without_role(&self) -> bool {
         sum(self.roles.iter().map(|role| role.counts.live)) < self.counts.live
@@ -313,6 +319,16 @@ impl<'a> GangRole<'a> {
     pub fn live_members(&self) -> impl Iterator<Item = (&'a PodClass, u32)> {
         let members = self.members.iter().copied();
         members.filter(|(pod, _)| pod.phase == Phase::Live)
+    }
+
+    /// Returns what the pods of a rule's role ask for.
+    /// The template stands in for a role without pods, so the result does not depend on which pod was seen first.
+    pub fn requests(&self) -> Option<&'a PodRequests> {
+        let Cow::Borrowed(of_rule) = self.role else {
+            return None;
+        };
+        let of_pods = self.live_members().map(|(pod, _)| &*pod.requests).max();
+        of_pods.or(of_rule.template.as_ref())
     }
 
     /// Returns the number of live pods, by the value of their replica label.

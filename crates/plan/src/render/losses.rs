@@ -1,5 +1,6 @@
 //! Tells a workload what its gang needs and its group cannot express.
 
+use crate::context::Context;
 use crate::event::{EventNote, EventReason};
 use crate::format::FormatInfo;
 use crate::gang::{Gang, GangRole, Need};
@@ -11,9 +12,10 @@ pub(super) fn warn(
     gang: &Gang<'_>,
     unmet: &BTreeSet<Need>,
     unsupported: &BTreeSet<FieldPath>,
-    format: &FormatInfo,
+    context: &Context<'_>,
     notes: &mut Vec<EventNote>,
 ) {
+    let format = context.snapshot.format.info();
     if unsupported.is_empty() {
         notes.extend(
             unmet
@@ -32,6 +34,18 @@ pub(super) fn warn(
             names.join(" or spec.")
         )));
     }
+}
+
+/// Returns a note while pods wait under a topology that was meant for one role.
+pub(super) fn note_on_wider_topology(gang: &Gang<'_>) -> Option<EventNote> {
+    let role = gang.active_roles().find(|role| !role.topology.is_empty())?;
+    gang.has_pending_pod().then(|| {
+        EventReason::TopologyIgnored.note(format!(
+            "the topology of the role {} binds the whole gang, because its group cannot hold one for a single role; \
+             ask for one topology on the workload, or for one for each replica",
+            quoted(&role.role.name)
+        ))
+    })
 }
 
 /// Returns a note if the loss can still lead to a partial start.

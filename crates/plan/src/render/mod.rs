@@ -7,6 +7,7 @@ mod losses;
 mod metadata;
 mod queue;
 mod reservation;
+mod shape;
 mod stages;
 mod topology;
 
@@ -14,18 +15,17 @@ pub(crate) use labels::label_edits;
 
 use crate::context::Context;
 use crate::event::{EventNote, EventReason};
-use crate::format::{Draft, Rendered, Reservation};
+use crate::format::Reservation;
 use crate::gang::{Gang, GangKind, Need};
 use crate::hints::HintSources;
 use crate::keys;
-use crate::policy::GroupWrite;
 use crate::reasons::QueueReason;
-use crate::record::{FieldPath, GroupSpec, PodClass, PodGroup, PodRequests};
-use crate::snapshot::{Lookup, Snapshot};
+use crate::record::{GroupSpec, PodClass, PodGroup, PodRequests};
+use crate::snapshot::Snapshot;
 use crate::step::DesiredGroup;
 use crate::text::{Text, quoted};
+use shape::{Shape, Shaper, unsupported_fields};
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
 /// Returns the group that a gang with live members should have.
 pub(crate) fn render<'a>(
@@ -52,10 +52,7 @@ pub(crate) fn render<'a>(
     };
     warn_of_size_on_pods(gang, &sources, notes);
 
-    let mut hints = snapshot.format.hints(&sources, notes);
-    hints
-        .fields
-        .extend(topology::of_gang(context, gang, &sources, notes));
+    let hints = snapshot.format.hints(&sources, notes);
     let (queue, queue_reason) = queue::choose(context, gang, &sources, &hints, notes);
     let mut spec = GroupSpec {
         queue,
@@ -71,15 +68,19 @@ pub(crate) fn render<'a>(
             .insert(keys::WRITTEN_QUEUE.into(), queue);
     }
 
-    if !snapshot.has_hand_set_structure() {
-        topology::add_to_roles(context, gang, notes);
-    }
     let unsupported = unsupported_fields(snapshot);
-    let rendered = let_format_render(context, gang, &reservation, &unsupported, &mut spec, notes);
-    let unmet = &gang.needs() - &rendered.met;
-    if !snapshot.has_hand_set_structure() {
-        losses::warn(gang, &unmet, &unsupported, snapshot.format.info(), notes);
-    }
+    let shaper = Shaper {
+        context,
+        sources: &sources,
+        reservation: &reservation,
+        unsupported: &unsupported,
+    };
+    let Shape {
+        mut spec,
+        rendered,
+        unmet,
+        ..
+    } = shaper.best_shape(gang, &spec, notes);
     let names = metadata::list(unsupported.iter().map(|path| path.name));
     spec.metadata
         .annotations
@@ -112,7 +113,7 @@ pub(crate) fn render_outdated(
 ) -> DesiredGroup {
     let mut spec = GroupSpec::clone(&stored.spec);
     let unsupported = unsupported_fields(context.snapshot);
-    let rendered = let_format_render(
+    let rendered = shape::let_format_render(
         context,
         gang,
         &Reservation::default(),
@@ -141,44 +142,6 @@ pub(crate) fn render_outdated(
     }
 }
 
-fn let_format_render(
-    context: &Context<'_>,
-    gang: &Gang<'_>,
-    reservation: &Reservation<'_>,
-    unsupported_fields: &BTreeSet<FieldPath>,
-    spec: &mut GroupSpec,
-    notes: &mut Vec<EventNote>,
-) -> Rendered {
-    let snapshot = context.snapshot;
-    let is_created_again =
-        snapshot.stored.is_none() && (snapshot.was_lost || gang.counts.scheduled > 0);
-    let belongs_elsewhere = context.all_members_belong_elsewhere();
-    let draft = Draft {
-        gang,
-        live_members: &snapshot.live_members().collect::<Vec<_>>(),
-        reservation,
-        stored: snapshot.stored,
-        has_hand_set_structure: snapshot.has_hand_set_structure(),
-        unsupported_fields,
-        may_have_lost_rule: belongs_elsewhere || matches!(snapshot.workload, Lookup::NotWatched),
-        is_repair: is_created_again
-            && !belongs_elsewhere
-            && context.policy.allows(GroupWrite::Update),
-    };
-    snapshot.format.render(&draft, spec, notes)
-}
-
-/// Returns the fields that the CRD has failed to store for this group, now or under an earlier leader.
-fn unsupported_fields(snapshot: &Snapshot<'_>) -> BTreeSet<FieldPath> {
-    let is_unsupported = |path: &FieldPath| {
-        let stored = snapshot.stored.map(|stored| &stored.spec.metadata);
-        snapshot.history.unsupported_fields.contains(path)
-            || stored.is_some_and(|stored| stored.lists(keys::UNSUPPORTED_FIELDS, path.name))
-    };
-    let paths = snapshot.format.info().structure_fields.iter();
-    paths.copied().filter(is_unsupported).collect()
-}
-
 /// Returns what the gang's pods ask for, in the order in which a value is looked for.
 fn requests_of_pods<'a>(
     snapshot: &Snapshot<'a>,
@@ -189,7 +152,7 @@ fn requests_of_pods<'a>(
     if gang.kind == GangKind::Owner {
         return vec![&sample.requests];
     }
-    let mut pods = reservation::requests_of_roles(gang);
+    let mut pods: Vec<_> = gang.requests_of_roles().collect();
     pods.push(&sample.requests);
     let mut members: Vec<_> = snapshot.live_members().map(|(pod, _)| pod).collect();
     members.sort_by_key(|pod| (&pod.grouped_by, &pod.requests));

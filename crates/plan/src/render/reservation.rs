@@ -6,9 +6,8 @@ use crate::event::{EventNote, EventReason};
 use crate::format::Reservation;
 use crate::gang::{Gang, GangKind, GangRole};
 use crate::keys;
-use crate::record::{PodClass, PodRequests};
+use crate::record::PodClass;
 use crate::usage::{Resources, Usage};
-use std::borrow::Cow;
 use std::cmp::Reverse;
 
 /// Returns the reservation, and the member whose priority and other hints the group takes.
@@ -97,20 +96,6 @@ fn usage_of_copies(pod: &PodClass, count: u32) -> Usage {
     Usage::of_first([(&pod.requests.usage, count)], count)
 }
 
-/// Returns what the pods of each of a rule's roles ask for, in the rule's order.
-/// A template stands in for a role without pods, so the result does not depend on which pod was seen first.
-pub(super) fn requests_of_roles<'a>(gang: &Gang<'a>) -> Vec<&'a PodRequests> {
-    let requests_of = |role: &GangRole<'a>| {
-        let Cow::Borrowed(of_rule) = role.role else {
-            return None;
-        };
-        let of_pods = role.live_members().map(|(pod, _)| &*pod.requests).max();
-        of_pods.or(of_rule.template.as_ref())
-    };
-    let joining = gang.roles.iter().filter(|role| !role.is_left_out());
-    joining.filter_map(requests_of).collect()
-}
-
 /// Looks at the workload's annotation, then at its spec, and then at its pods. The first readable value wins.
 fn stated_resources<'a>(
     context: &Context<'a>,
@@ -132,7 +117,7 @@ fn stated_resources<'a>(
     let stating = live.filter(|pod| pod.requests.min_resources.is_some());
     // A named gang's classes sort by age, so its oldest pod decides.
     let first_pod = stating.min_by_key(|pod| (&pod.grouped_by, Reverse(&pod.requests)));
-    let on_pods = (requests_of_roles(gang).into_iter())
+    let on_pods = (gang.requests_of_roles())
         .chain(first_pod.map(|pod| &*pod.requests))
         .find_map(|requests| requests.min_resources.as_ref());
 

@@ -20,25 +20,58 @@ const REPLICA_KEYS: LevelKeys = [
     keys::REPLICA_PREFERRED_TOPOLOGY,
 ];
 
-/// Returns the fields that keep the whole gang together.
-pub(super) fn of_gang(
-    context: &Context<'_>,
-    gang: &Gang<'_>,
-    sources: &HintSources<'_>,
-    notes: &mut Vec<EventNote>,
-) -> Fields {
-    Reader::new(context, gang.kind).topology(&gang.roles, sources, notes)
+/// What a topology binds that some roles' pods ask for, and others' do not.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scope {
+    ThatRole,
+    /// This is for a group that cannot hold a topology for each role. It keeps that role's pods together too.
+    WholeGang,
 }
 
+/// Returns the fields that keep the whole gang together.
 /// Gives each of a rule's roles the fields that keep it, and each of its replicas, together.
-pub(super) fn add_to_roles(context: &Context<'_>, gang: &mut Gang<'_>, notes: &mut Vec<EventNote>) {
+pub(super) fn assign(
+    context: &Context<'_>,
+    gang: &mut Gang<'_>,
+    sources: &HintSources<'_>,
+    scope: Scope,
+    notes: &mut Vec<EventNote>,
+) -> Assigned {
     let reader = Reader::new(context, gang.kind);
-    if let GangKind::Roles(_) = gang.kind {
-        for role in &mut gang.roles {
-            role.topology = reader.topology_of_role(&role.role, notes);
+    let on_pods = reader.topology_on_pods_of_roles(&gang.roles, notes);
+    let mut asked = on_pods.iter().flatten();
+    let binds_roles = scope == Scope::ThatRole
+        && matches!(gang.kind, GangKind::Roles(labels) if labels.role.is_some())
+        && !context.snapshot.has_hand_set_structure()
+        && asked
+            .next()
+            .is_some_and(|first| asked.any(|other| other != first));
+    let for_gang: Vec<_> = match gang.kind {
+        GangKind::Roles(_) if binds_roles => Vec::new(),
+        GangKind::Roles(_) => on_pods.iter().flatten().cloned().collect(),
+        _ => (sources.pod_metadata())
+            .filter_map(|pod| reader.own_topology(&pod.annotations, notes))
+            .collect(),
+    };
+    let of_gang = reader.topology(for_gang, sources, notes);
+
+    if matches!(gang.kind, GangKind::Roles(_)) && !context.snapshot.has_hand_set_structure() {
+        for (role, on_its_pods) in gang.roles.iter_mut().zip(on_pods) {
+            let by_rule = reader.topology_by_rule(&role.role, notes);
+            role.topology = (by_rule.or(on_its_pods.filter(|_| binds_roles))).unwrap_or_default();
             role.replica_topology = reader.topology_of_replicas(role, notes);
         }
     }
+    Assigned {
+        of_gang,
+        binds_roles,
+    }
+}
+
+pub(super) struct Assigned {
+    pub of_gang: Fields,
+    /// The roles' pods ask for different topologies, and each role has been given its own.
+    pub binds_roles: bool,
 }
 
 struct Reader<'a> {
@@ -58,9 +91,10 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// `on_pods` has the topologies that the gang's pods ask for.
     fn topology(
         &self,
-        roles: &[GangRole<'_>],
+        mut on_pods: Vec<Fields>,
         sources: &HintSources<'_>,
         notes: &mut Vec<EventNote>,
     ) -> Fields {
@@ -82,7 +116,11 @@ impl<'a> Reader<'a> {
             return fields;
         }
 
-        let on_pods = self.topology_of_pods(roles, sources, notes);
+        on_pods.retain(|fields| !fields.is_empty());
+        if on_pods.iter().any(|fields| *fields != on_pods[0]) {
+            note_disagreement("the gang's pods", notes);
+        }
+        let on_pods = on_pods.into_iter().next();
         let owners = self.context.owners_of_gang().iter();
         let stated = owners.flat_map(|owner| {
             let annotations = self
@@ -104,10 +142,33 @@ impl<'a> Reader<'a> {
         chosen.unwrap_or_default()
     }
 
-    fn topology_of_role(&self, role: &Role, notes: &mut Vec<EventNote>) -> Fields {
+    /// Returns the topology that the rule gives to this role alone.
+    fn topology_by_rule(&self, role: &Role, notes: &mut Vec<EventNote>) -> Option<Fields> {
+        let on_its_pods = |notes| Some(self.format?.of_one_role(&role.annotations, notes));
         self.topology_of_levels(GANG_KEYS, &[&role.topology], notes)
-            .or_else(|| self.own_topology_of_role(role, notes))
-            .unwrap_or_default()
+            .or_else(|| self.own_topology(&role.topology, notes))
+            .or_else(|| on_its_pods(notes))
+            .filter(|fields| !fields.is_empty())
+    }
+
+    /// Returns what the pods or the template of each of a rule's roles ask for.
+    /// A role has no say if nothing is known of its pods, or if its rule gives it a topology.
+    fn topology_on_pods_of_roles(
+        &self,
+        roles: &[GangRole<'_>],
+        notes: &mut Vec<EventNote>,
+    ) -> Vec<Option<Fields>> {
+        let of_role = |role: &GangRole<'_>| {
+            let annotations = &role.requests()?.metadata.annotations;
+            if role.is_left_out() || self.topology_by_rule(&role.role, notes).is_some() {
+                return None;
+            }
+            let fields = self
+                .topology_of_levels(GANG_KEYS, &[annotations], notes)
+                .or_else(|| self.own_topology(annotations, notes));
+            Some(fields.unwrap_or_default())
+        };
+        roles.iter().map(of_role).collect()
     }
 
     fn topology_of_replicas(&self, role: &GangRole<'_>, notes: &mut Vec<EventNote>) -> Fields {
@@ -210,36 +271,6 @@ impl<'a> Reader<'a> {
         Some(self.format?.of_own_keys(annotations, notes)).filter(|fields| !fields.is_empty())
     }
 
-    fn own_topology_of_role(&self, role: &Role, notes: &mut Vec<EventNote>) -> Option<Fields> {
-        let on_its_pods = |notes| Some(self.format?.of_one_role(&role.annotations, notes));
-        let fields = self
-            .own_topology(&role.topology, notes)
-            .or_else(|| on_its_pods(notes));
-        fields.filter(|fields| !fields.is_empty())
-    }
-
-    fn topology_of_pods(
-        &self,
-        roles: &[GangRole<'_>],
-        sources: &HintSources<'_>,
-        notes: &mut Vec<EventNote>,
-    ) -> Option<Fields> {
-        // Keys that speak for one role alone say nothing about the gang.
-        let of_roles: Vec<_> = (roles.iter())
-            .filter_map(|role| self.own_topology_of_role(&role.role, notes))
-            .collect();
-
-        let all = sources
-            .pods
-            .iter()
-            .filter_map(|pod| self.own_topology(&pod.metadata.annotations, notes));
-        let of_gang: Vec<_> = all.filter(|fields| !of_roles.contains(fields)).collect();
-        if of_gang.iter().any(|fields| *fields != of_gang[0]) {
-            note_disagreement("the gang's pods", notes);
-        }
-        of_gang.into_iter().next()
-    }
-
     fn warn_of_misplaced_levels(&self, sources: &HintSources<'_>, notes: &mut Vec<EventNote>) {
         let on_owners = self.annotations_of_owners();
         let is_on_owner = |key: &str| on_owners.iter().any(|map| non_empty(map, key).is_some());
@@ -249,10 +280,13 @@ impl<'a> Reader<'a> {
                 .any(|pod| non_empty(&pod.annotations, key).is_some())
         };
 
-        let mut all_keys = GANG_KEYS.into_iter().chain(REPLICA_KEYS);
-        if self.kind != GangKind::Named
-            && let Some(key) = all_keys.find(|key| is_on_pod(key) && !is_on_owner(key))
-        {
+        let mut unread_on_pods = match self.kind {
+            GangKind::Named => Vec::new(),
+            GangKind::Roles(_) => REPLICA_KEYS.to_vec(),
+            _ => [GANG_KEYS, REPLICA_KEYS].concat(),
+        }
+        .into_iter();
+        if let Some(key) = unread_on_pods.find(|key| is_on_pod(key) && !is_on_owner(key)) {
             notes.push(EventReason::TopologyIgnored.note(format!(
                 "{key} is on the pod template, where it has no effect; move it to the workload's own annotations"
             )));

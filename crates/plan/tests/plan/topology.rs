@@ -296,3 +296,63 @@ fn a_gang_that_is_one_replica_takes_the_replicas_topology() {
     let of_one_gang = gang.with(|all| all.info.has_several_gangs = false);
     assert_eq!(fields(&of_one_gang, "opology"), "");
 }
+
+/// A head and two workers. Each role's pods have these annotations.
+fn with_templates(head: &[(&str, &str)], workers: &[(&str, &str)]) -> Given {
+    let with_template = |annotations, role| Role {
+        template: Some(PodRequests::clone(&requests("1", annotations))),
+        ..role
+    };
+    let both = [
+        with_template(head, Role::new("head", 1)),
+        with_template(workers, Role::new("tpu", 2)),
+    ];
+    with_levels(given(roles(both, None), ""), &[]).pods(1, with_annotations(in_role("head"), head))
+}
+
+#[test]
+fn a_topology_on_one_roles_template_binds_that_role() {
+    for asked in [(TIER, "1"), (keys::REQUIRED_TOPOLOGY, "rack")] {
+        let gang = with_templates(&[], &[asked]);
+        let policies = field(&gang, POLICY);
+        assert_eq!(policies[0]["networkTopology"], json!(null));
+        assert_eq!(policies[1]["networkTopology"]["highestTierAllowed"], 1);
+        assert_eq!(fields(&gang, "opology"), "");
+        gang.check_notes(&[]);
+    }
+    let on_kai = with_templates(&[], &[(keys::REQUIRED_TOPOLOGY, "rack")]).on(&Kai);
+    assert_eq!(
+        field(&on_kai, LEAVES)[1]["topologyConstraint"]["requiredTopologyLevel"],
+        "rack"
+    );
+    assert_eq!(fields(&on_kai, "opology"), "");
+}
+
+#[test]
+fn the_same_topology_on_every_template_binds_the_whole_gang() {
+    for asked in [(TIER, "1"), (keys::REQUIRED_TOPOLOGY, "rack")] {
+        let gang = with_templates(&[asked], &[asked]);
+        assert_eq!(structure(&gang), "flat");
+        assert_eq!(fields(&gang, "opology"), r#"Number(1) Text("hard")"#);
+        gang.check_notes(&[]);
+    }
+}
+
+#[test]
+fn a_roles_topology_binds_the_whole_gang_where_the_group_cannot_hold_it() {
+    let on_old_crd =
+        with_templates(&[], &[(TIER, "1")]).with(|all| all.unsupported_fields = vec![POLICY]);
+    assert_eq!(fields(&on_old_crd, "opology"), r#"Number(1) Text("hard")"#);
+    on_old_crd.check_notes(&["the role \"tpu\" binds the whole gang"]);
+
+    let running_flat = with_templates(&[], &[(keys::REQUIRED_TOPOLOGY, "rack")])
+        .on(&Kai)
+        .without_pods()
+        .pods(1, scheduled(in_role("head")));
+    assert_eq!(structure(&running_flat), "flat");
+    assert_eq!(
+        fields(&running_flat, "opology"),
+        r#"Text("rack") Text("racks")"#
+    );
+    running_flat.check_notes(&[]);
+}
