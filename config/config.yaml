@@ -8,6 +8,7 @@ partialGangTimeout: 0s
 capGangDuringRollout: true
 queueFrom: [pod, operator]
 defaultQueue: null
+queueLabelKey: null
 groupWrites: [create, update, delete]
 copyLabelPrefixes: []
 copyAnnotationPrefixes: []

@@ -32,6 +32,7 @@ pub struct ConfigFile {
     cap_gang_during_rollout: Option<bool>,
     queue_from: Option<List<QueueSource>>,
     default_queue: Option<OptionalName>,
+    queue_label_key: Option<QualifiedName>,
     group_writes: Option<List<GroupWrite>>,
     copy_label_prefixes: Option<List<QualifiedName>>,
     copy_annotation_prefixes: Option<List<QualifiedName>>,
@@ -104,6 +105,10 @@ impl ConfigFile {
         set(
             &mut policy.default_queue,
             self.default_queue.map(|queue| queue.0.map(|name| name.0)),
+        );
+        set(
+            &mut policy.queue_label_key,
+            self.queue_label_key.map(|key| Some(key.0)),
         );
         set(
             &mut policy.group_writes,
@@ -242,6 +247,7 @@ impl From<&Settings> for ConfigFile {
             cap_gang_during_rollout: Some(policy.cap_gang_during_rollout),
             queue_from: Some(List(policy.queue_from.clone())),
             default_queue: Some(OptionalName(policy.default_queue.clone().map(Name))),
+            queue_label_key: policy.queue_label_key.clone().map(QualifiedName),
             group_writes: Some(List(policy.group_writes.clone())),
             copy_label_prefixes: Some(
                 policy

@@ -86,6 +86,7 @@ impl Settings {
         self.policy.scheduler_names == other.policy.scheduler_names
             && self.policy.copy_label_prefixes == other.policy.copy_label_prefixes
             && self.policy.copy_annotation_prefixes == other.policy.copy_annotation_prefixes
+            && self.policy.queue_label_key == other.policy.queue_label_key
             && self.watches_namespaces() == other.watches_namespaces()
             && self.namespaces == other.namespaces
             && self.exclude_namespaces == other.exclude_namespaces

@@ -1,6 +1,6 @@
 //! What every stage of a live gang's plan reads: the snapshot, the settings, and the workload's chain of owners.
 
-use crate::policy::Policy;
+use crate::policy::{GroupWrite, Policy};
 use crate::record::{DesiredPods, GroupedBy, PodClass, PodRequests, Reference, WorkloadInfo};
 use crate::snapshot::{Lookup, Snapshot};
 
@@ -76,6 +76,23 @@ impl<'a> Context<'a> {
     /// That happens when pods are orphaned or adopted, or the workload rules change.
     pub fn all_members_belong_elsewhere(&self) -> bool {
         !self.snapshot.is_home_of(self.representative)
+    }
+
+    /// Returns whether the stored group changes its queue by being deleted and created again, and not by a patch.
+    pub fn moves_queue_by_new_group(&self) -> bool {
+        let format = self.snapshot.format;
+        // A new group would lack the fields that someone has set by hand.
+        let has_hand_set_field = self.snapshot.stored.is_some_and(|stored| {
+            let mut paths = stored.spec.fields.keys();
+            paths.any(|path| {
+                format.info().may_be_hand_set(path) && !stored.spec.records_as_ours(*path)
+            })
+        });
+        !format.notices_patched_queue()
+            && !has_hand_set_field
+            && [GroupWrite::Create, GroupWrite::Update, GroupWrite::Delete]
+                .into_iter()
+                .all(|write| self.policy.allows(write))
     }
 
     pub fn is_named(&self) -> bool {

@@ -63,6 +63,11 @@ pub trait PlanFormat: Sync {
         None
     }
 
+    /// Returns whether the scheduler checks and counts a group in a queue that a patch has given it.
+    fn notices_patched_queue(&self) -> bool {
+        true
+    }
+
     /// Returns whether the scheduler itself evicts a running gang that is below a minimum.
     fn evicts_broken_gangs(&self) -> bool {
         false
@@ -182,8 +187,8 @@ pub struct SchedulerKeys {
 
 #[derive(Debug)]
 pub struct Queues {
-    /// The scheduler's own label for a pod's queue.
-    pub label: Option<&'static str>,
+    /// The scheduler's own label for a queue, and then the names that it has had before.
+    pub labels: &'static [&'static str],
     /// The queue that the CRD gives to a group that names none.
     pub crd_default: Option<&'static str>,
     /// The queue to write when nothing names one. `None` leaves the choice to the CRD's default.

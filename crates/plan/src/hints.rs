@@ -26,6 +26,13 @@ impl<'a> HintSources<'a> {
     pub fn pod_metadata(&self) -> impl Iterator<Item = &'a Metadata> + use<'a> {
         self.pods.iter().map(|pod| &pod.metadata)
     }
+
+    /// Looks for a label on the topmost owner first, and on the pods last.
+    pub fn topmost_label(&self, key: &str) -> Option<&'a str> {
+        let owners = self.owners.iter().rev().copied();
+        let mut objects = owners.chain(self.pod_metadata());
+        objects.find_map(|metadata| metadata.label(key))
+    }
 }
 
 /// A scheduler's own settings for a group, such as its priority.
@@ -34,8 +41,6 @@ pub struct Hints {
     pub fields: Fields,
     /// The labels and annotations to copy to the group.
     pub copied: Metadata,
-    /// A queue that the scheduler's own key names. It wins over `queueFrom`.
-    pub queue: Option<(Text, QueueReason)>,
     /// A queue that the scheduler's own grouper would derive. It counts only where `queueFrom` finds none.
     pub derived_queue: Option<(Text, QueueReason)>,
 }

@@ -15,6 +15,8 @@ pub struct Policy {
     pub cap_gang_during_rollout: bool,
     pub queue_from: Vec<QueueSource>,
     pub default_queue: Option<Text>,
+    /// `None` means the scheduler's own label.
+    pub queue_label_key: Option<Text>,
     pub group_writes: Vec<GroupWrite>,
     pub copy_label_prefixes: Vec<Text>,
     pub copy_annotation_prefixes: Vec<Text>,
@@ -35,6 +37,7 @@ impl Default for Policy {
             cap_gang_during_rollout: true,
             queue_from: vec![QueueSource::Pod, QueueSource::Operator],
             default_queue: None,
+            queue_label_key: None,
             group_writes: vec![GroupWrite::Create, GroupWrite::Update, GroupWrite::Delete],
             copy_label_prefixes: Vec::new(),
             copy_annotation_prefixes: Vec::new(),
@@ -50,6 +53,12 @@ impl Policy {
 
     pub fn allows(&self, write: GroupWrite) -> bool {
         self.group_writes.contains(&write)
+    }
+
+    /// Returns whether `queueFrom` lists a place that a workload's author can write.
+    pub fn lets_workloads_choose_queue(&self) -> bool {
+        let mut sources = self.queue_from.iter();
+        sources.any(|source| *source != QueueSource::Namespace)
     }
 
     pub fn copies_label(&self, key: &str) -> bool {

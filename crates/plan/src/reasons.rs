@@ -65,6 +65,8 @@ pub enum QueueReason {
     Annotation(QueueSource),
     /// The scheduler's own label, which has this key, names the queue.
     Label(&'static str),
+    /// The label that the `queueLabelKey` setting gives names the queue.
+    RenamedLabel,
     DefaultQueueSetting,
     SchedulerDefault,
     NoQueues,
@@ -79,10 +81,11 @@ impl fmt::Display for QueueReason {
             Self::Annotation(QueueSource::Operator) => "the queue that the workload names for its operator",
             Self::Annotation(QueueSource::Namespace) => "the namespace's queue-name annotation",
             Self::Label(key) => return write!(f, "the {key} label"),
+            Self::RenamedLabel => "the label that queueLabelKey gives",
             Self::DefaultQueueSetting => "defaultQueue",
             Self::SchedulerDefault => "the scheduler's default",
             Self::NoQueues => "this scheduler has no queues",
-            Self::StoredGroup => "the existing PodGroup, which moves only while no pod is scheduled, and only out of a queue that the controller chose",
+            Self::StoredGroup => "the existing PodGroup, which keeps its queue if a move could harm its pods, or if someone else chose it",
         })
     }
 }
@@ -120,7 +123,7 @@ impl fmt::Display for UpdateReason {
         match self {
             Self::Size(reason) => reason.fmt(f),
             Self::Resources => f.write_str("its pods' resources differ from the stored ones"),
-            Self::Queue => f.write_str("it still waits, and its workload now names another queue"),
+            Self::Queue => f.write_str("its workload now names another queue"),
             Self::Released => {
                 f.write_str("it has no live pod and expects none, so it holds no quota")
             }
@@ -139,6 +142,7 @@ pub enum DeleteReason {
     Expired,
     Superseded,
     NameNeededElsewhere,
+    QueueChanged,
 }
 
 impl fmt::Display for DeleteReason {
@@ -147,6 +151,9 @@ impl fmt::Display for DeleteReason {
             Self::Unwanted => "it has no pods and its workload wants none",
             Self::Expired => "it was idle for idleGroupTTL",
             Self::NameNeededElsewhere => "its name belongs to a workload in another namespace",
+            Self::QueueChanged => {
+                "it still waits, and is created again in the queue that its workload now names"
+            }
             Self::Superseded => "it belongs to an earlier workload of the same name",
         })
     }

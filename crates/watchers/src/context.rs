@@ -78,12 +78,14 @@ impl Context {
         })
     }
 
-    /// Keeps the labels and annotations that the settings copy to groups, and those for which `is_read` holds.
+    /// Keeps the labels and annotations that the settings name, and those for which `is_read` holds.
     pub(crate) fn metadata(&self, object: &ObjectMeta, is_read: impl Fn(&str) -> bool) -> Metadata {
         let policy = &self.settings.policy;
         Metadata {
             labels: select(&object.labels, |key| {
-                is_read(key) || policy.copies_label(key)
+                is_read(key)
+                    || policy.copies_label(key)
+                    || policy.queue_label_key.as_deref() == Some(key)
             }),
             annotations: select(&object.annotations, |key| {
                 is_read(key) || policy.copies_annotation(key)

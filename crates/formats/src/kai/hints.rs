@@ -5,6 +5,7 @@ use podgroup_plan::record::{FieldPath, FieldValue};
 use podgroup_plan::{EventNote, EventReason, HintSources, Hints, QueueReason, Text};
 
 pub const QUEUE: &str = "kai.scheduler/queue";
+pub const RUN_AI_QUEUE: &str = "runai/queue";
 pub const NODE_POOL: &str = "kai.scheduler/node-pool";
 pub const PREEMPTIBILITY: &str = "kai.scheduler/preemptibility";
 pub const PRIORITY: &str = "priorityClassName";
@@ -41,7 +42,6 @@ pub fn read(sources: &HintSources<'_>, notes: &mut Vec<EventNote>) -> Hints {
             .labels
             .extend(topmost_label(sources, key).map(|value| (key.into(), value)));
     }
-    hints.queue = topmost_label(sources, QUEUE).map(|queue| (queue, QueueReason::Label(QUEUE)));
     hints.derived_queue =
         queue_of_project(sources).map(|queue| (queue, QueueReason::Label(PROJECT)));
 
@@ -54,13 +54,8 @@ pub fn read(sources: &HintSources<'_>, notes: &mut Vec<EventNote>) -> Hints {
     hints
 }
 
-/// Looks for a label on the topmost owner first, and on the pods last.
 fn topmost_label(sources: &HintSources<'_>, key: &str) -> Option<Text> {
-    let owners = sources.owners.iter().rev().copied();
-    let mut objects = owners.chain(sources.pod_metadata());
-    objects
-        .find_map(|metadata| metadata.label(key))
-        .map(Text::from)
+    sources.topmost_label(key).map(Text::from)
 }
 
 /// Looks for an annotation on the nearest owner first, and on the pods last.

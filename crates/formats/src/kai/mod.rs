@@ -47,6 +47,7 @@ impl PlanFormat for Kai {
             own_gang_keys: &[],
             pod_keys: &[
                 hints::QUEUE,
+                hints::RUN_AI_QUEUE,
                 hints::NODE_POOL,
                 hints::PREEMPTIBILITY,
                 hints::PRIORITY,
@@ -61,12 +62,13 @@ impl PlanFormat for Kai {
             ],
             key_prefixes: &[
                 "kai.scheduler/",
+                hints::RUN_AI_QUEUE,
                 hints::PRIORITY,
                 hints::PROJECT,
                 hints::USER,
             ],
             queues: Some(Queues {
-                label: Some(hints::QUEUE),
+                labels: &[hints::QUEUE, hints::RUN_AI_QUEUE],
                 crd_default: None,
                 fallback: Some("default-queue"),
             }),

@@ -75,7 +75,7 @@ impl PlanFormat for Volcano {
             ],
             key_prefixes: &[PREFIX],
             queues: Some(Queues {
-                label: None,
+                labels: &[],
                 crd_default: Some("default"),
                 fallback: None,
             }),
@@ -124,6 +124,11 @@ impl PlanFormat for Volcano {
 
     fn render_idle(&self, idle: &IdleGang<'_>, spec: &mut GroupSpec) {
         size::render_idle(idle, spec);
+    }
+
+    /// Volcano's webhook checks a queue only for a new group, and its queue controller keeps a group in its first queue.
+    fn notices_patched_queue(&self) -> bool {
+        false
     }
 
     /// A running pod may need a task too, because its role can get spare pods later.

@@ -55,11 +55,14 @@ fn try_next_step<'a>(
         return Ok((Step::Delete(DeleteReason::Superseded), None));
     }
     let (gang, desired) = describe_and_render(context, notes)?;
-    let change = Change::between(snapshot.format.info(), &stored.spec, &desired.spec);
-    Ok((
-        change.map_or(Step::UpToDate, Step::Update),
-        Some((gang, desired)),
-    ))
+    let step = match Change::between(snapshot.format.info(), &stored.spec, &desired.spec) {
+        None => Step::UpToDate,
+        Some(change) if change.queue.is_some() && context.moves_queue_by_new_group() => {
+            Step::Delete(DeleteReason::QueueChanged)
+        }
+        Some(change) => Step::Update(change),
+    };
+    Ok((step, Some((gang, desired))))
 }
 
 fn describe_and_render<'a>(

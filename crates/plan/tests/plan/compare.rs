@@ -48,9 +48,10 @@ fn an_update_is_explained_by_its_most_important_difference() {
         .with(|all| all.policy.partial_gang_timeout = Some(Duration::from_secs(60)));
     for (given, expected) in [
         (
-            right()
-                .edited(|spec| spec.min_member = 1)
-                .with(|all| all.info.queue = Some("other".into())),
+            right().edited(|spec| spec.min_member = 1).with(|all| {
+                all.info.queue = Some("other".into());
+                all.policy.group_writes = vec![GroupWrite::Update];
+            }),
             Queue,
         ),
         (

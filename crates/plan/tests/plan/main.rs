@@ -12,6 +12,7 @@ mod owners;
 mod partial;
 mod pods;
 mod preemption;
+mod queues;
 mod records;
 mod reservation;
 mod sizes;
