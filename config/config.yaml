@@ -10,6 +10,7 @@ queueFrom: [pod, operator]
 defaultQueue: null
 queueLabelKey: null
 groupWrites: [create, update, delete]
+disabledGroupFields: []
 copyLabelPrefixes: []
 copyAnnotationPrefixes: []
 topologyLevels: {}

@@ -2,7 +2,9 @@
 
 use crate::builtin::RuleSet;
 use crate::rule::Rule;
-use crate::values::{DurationValue, FormatName, List, Name, OptionalName, QualifiedName};
+use crate::values::{
+    DurationValue, FormatName, List, Name, OptionalName, QualifiedName, StructureField,
+};
 use crate::yaml::{self, InvalidFile};
 use crate::{Origin, Settings, WorkloadKind};
 use podgroup_formats::TopologyLevel;
@@ -34,6 +36,7 @@ pub struct ConfigFile {
     default_queue: Option<OptionalName>,
     queue_label_key: Option<QualifiedName>,
     group_writes: Option<List<GroupWrite>>,
+    disabled_group_fields: Option<List<StructureField>>,
     copy_label_prefixes: Option<List<QualifiedName>>,
     copy_annotation_prefixes: Option<List<QualifiedName>>,
     topology_levels: Option<BTreeMap<Name, Spanned<TopologyLevel>>>,
@@ -113,6 +116,11 @@ impl ConfigFile {
         set(
             &mut policy.group_writes,
             self.group_writes.map(|list| list.0),
+        );
+        set(
+            &mut policy.disabled_group_fields,
+            self.disabled_group_fields
+                .map(|list| list.0.iter().map(|field| field.0).collect()),
         );
         set(
             &mut policy.copy_label_prefixes,
@@ -249,6 +257,14 @@ impl From<&Settings> for ConfigFile {
             default_queue: Some(OptionalName(policy.default_queue.clone().map(Name))),
             queue_label_key: policy.queue_label_key.clone().map(QualifiedName),
             group_writes: Some(List(policy.group_writes.clone())),
+            disabled_group_fields: Some(
+                policy
+                    .disabled_group_fields
+                    .iter()
+                    .copied()
+                    .map(StructureField)
+                    .collect(),
+            ),
             copy_label_prefixes: Some(
                 policy
                     .copy_label_prefixes

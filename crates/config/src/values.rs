@@ -2,6 +2,7 @@
 
 use crate::yaml::describe_unknown;
 use podgroup_formats::Format;
+use podgroup_plan::record::FieldPath;
 use podgroup_plan::{Text, quoted};
 use serde::de::{self, Deserializer, IntoDeserializer};
 use serde::{Deserialize, Serialize};
@@ -47,6 +48,7 @@ read_by_parsing!(
     QualifiedName,
     DurationValue,
     FormatName,
+    StructureField,
     crate::expression::Expression
 );
 
@@ -194,6 +196,30 @@ impl FromStr for FormatName {
 impl Serialize for FormatName {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.0.info().name)
+    }
+}
+
+/// A field of a PodGroup's `spec` that holds a gang's structure.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct StructureField(pub FieldPath);
+
+impl FromStr for StructureField {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let formats = podgroup_formats::ALL.iter();
+        let paths = formats.flat_map(|format| format.info().structure_fields);
+        let names: Vec<_> = paths.clone().map(|path| path.name).collect();
+        let found = paths.copied().find(|path| path.name == text);
+        found
+            .map(Self)
+            .ok_or_else(|| describe_unknown("field", text, &names))
+    }
+}
+
+impl Serialize for StructureField {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.0.name)
     }
 }
 

@@ -20,26 +20,31 @@ impl Engine {
         else {
             return false;
         };
-        let has_field = |group: &Value, path: &FieldPath| !group["spec"][path.name].is_null();
+        let has_field = |group: &Value, path: &FieldPath| {
+            let spec = &group["spec"];
+            !path.parent.map_or(spec, |parent| &spec[parent])[path.name].is_null()
+        };
         let is_unsupported = |path: &FieldPath| match result {
             Ok(Response::Object(stored)) => {
                 stored.json().is_ok_and(|stored| !has_field(&stored, path))
             }
             Ok(_) => false,
+            // A topology's values come from users, so an invalid one says nothing about the CRD.
             Err(error) => {
-                error.status() == Some(StatusCode::UNPROCESSABLE_ENTITY)
+                !path.is_of_topology()
+                    && error.status() == Some(StatusCode::UNPROCESSABLE_ENTITY)
                     && error.message().contains(&path.to_string())
             }
         };
-        let mut fields = request.key.format.info().structure_fields.iter();
+        let mut fields = request.key.format.info().fields_of_newer_crds();
         let Some(path) = fields.find(|path| has_field(body, path) && is_unsupported(path)) else {
             return false;
         };
         let state = self.key_states.entry(request.key.clone()).or_default();
         // A running gang may keep such a field, and a second refusal of it is an ordinary failure.
-        let is_new = !state.unsupported_fields.contains(path);
+        let is_new = !state.unsupported_fields.contains(&path);
         if is_new {
-            state.unsupported_fields.push(*path);
+            state.unsupported_fields.push(path);
         }
         is_new
     }

@@ -38,8 +38,17 @@ impl Change {
             ) || copied_annotations.contains(&**key)
         };
         let holds_structure = |path: &FieldPath| format.structure_fields.contains(path);
-        let owns_field =
-            |path: &FieldPath| !format.may_be_hand_set(path) || stored.records_as_ours(*path);
+        // An older CRD drops a part of our topology, and fills in a default in its place.
+        let has_lost_topology_field = format.fields_of_newer_crds().any(|path| {
+            path.is_of_topology()
+                && stored.records_as_ours(path)
+                && !stored.fields.contains_key(&path)
+        });
+        let owns_field = |path: &FieldPath| {
+            !format.may_be_hand_set(path)
+                || stored.records_as_ours(*path)
+                || (path.is_of_topology() && has_lost_topology_field)
+        };
         let fields = edits(&stored.fields, &desired.fields, owns_field);
         let has_same_queue =
             format.is_same_queue(stored.queue.as_deref(), desired.queue.as_deref());
@@ -95,10 +104,10 @@ impl Change {
         }
     }
 
-    /// Returns whether the change asks for a topology. Every format keeps that in an object of its own, and nothing else.
+    /// Returns whether the change asks for a topology.
     pub(crate) fn sets_topology(&self) -> bool {
         let mut fields = self.fields.iter();
-        fields.any(|(path, value)| path.parent.is_some() && value.is_some())
+        fields.any(|(path, value)| path.is_of_topology() && value.is_some())
     }
 
     /// Returns the fields that a group has once this change is made.

@@ -100,8 +100,8 @@ pub struct Draft<'a> {
     pub stored: Option<&'a PodGroup>,
     /// Someone else has given the stored group a structure, which is then left to them.
     pub has_hand_set_structure: bool,
-    /// The CRD has refused or dropped these fields for this group.
-    pub unsupported_fields: &'a BTreeSet<FieldPath>,
+    /// The CRD has refused or dropped these structure fields for this group, or the settings switch them off.
+    pub unusable_fields: &'a BTreeSet<FieldPath>,
     /// No workload that the controller watches covers the pods, as after their rule has been switched off.
     pub may_have_lost_rule: bool,
     /// The group is being created again for the pods that need it, and may be updated afterwards.
@@ -199,6 +199,15 @@ impl FormatInfo {
     pub fn is_same_queue(&self, one: Option<&str>, other: Option<&str>) -> bool {
         let default = self.queues.as_ref().and_then(|queues| queues.crd_default);
         one.or(default) == other.or(default)
+    }
+
+    /// Returns the fields for a structure or a topology, which an older CRD may lack.
+    pub fn fields_of_newer_crds(&self) -> impl Iterator<Item = FieldPath> {
+        let topology = self
+            .optional_fields
+            .iter()
+            .filter(|path| path.is_of_topology());
+        self.structure_fields.iter().chain(topology).copied()
     }
 
     /// Returns whether a field is ours only on a group that records it as ours.

@@ -1,7 +1,7 @@
 //! The settings that a plan reads. `docs/configuration.md` explains each under its key.
 
 use crate::Text;
-use crate::record::FieldValue;
+use crate::record::{FieldPath, FieldValue};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -18,6 +18,7 @@ pub struct Policy {
     /// `None` means the scheduler's own label.
     pub queue_label_key: Option<Text>,
     pub group_writes: Vec<GroupWrite>,
+    pub disabled_group_fields: Vec<FieldPath>,
     pub copy_label_prefixes: Vec<Text>,
     pub copy_annotation_prefixes: Vec<Text>,
     /// The terms of each level, by the level's name and then by the format's.
@@ -39,6 +40,7 @@ impl Default for Policy {
             default_queue: None,
             queue_label_key: None,
             group_writes: vec![GroupWrite::Create, GroupWrite::Update, GroupWrite::Delete],
+            disabled_group_fields: Vec::new(),
             copy_label_prefixes: Vec::new(),
             copy_annotation_prefixes: Vec::new(),
             topology_levels: BTreeMap::new(),

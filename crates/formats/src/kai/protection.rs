@@ -44,7 +44,7 @@ fn protect_leaves(draft: &Draft<'_>, desired: &mut GroupSpec) {
     if draft.gang.counts.scheduled > 0 {
         check.cap_minimums(&mut leaves);
     }
-    if !draft.unsupported_fields.is_empty() {
+    if !draft.unusable_fields.is_empty() {
         leaves = check.within_stored_leaves(&leaves);
     }
     if leaves.is_empty() {

@@ -19,7 +19,7 @@ pub fn render(draft: &Draft<'_>, fields: &mut Fields) -> BTreeSet<Need> {
         // A group with scheduled pods keeps its shape, because KAI would lose sight of those pods in the other one.
         pods.running().next().is_some()
     } else {
-        draft.unsupported_fields.is_empty()
+        draft.unusable_fields.is_empty()
             && gang.needs().iter().any(|need| *need != Need::LaterRoles)
     };
     if !should_have_leaves {

@@ -21,7 +21,7 @@ pub fn render(draft: &Draft<'_>, fields: &mut Fields) -> BTreeSet<Need> {
     }
     let gang = draft.gang;
     let needs = gang.needs();
-    let is_supported = |path| !draft.unsupported_fields.contains(path);
+    let is_supported = |path| !draft.unusable_fields.contains(path);
     let mut tasks = is_supported(&TASKS_FIELD).then(|| Tasks::after(draft.stored));
     let needs_policies = needs.iter().any(|need| *need != Need::SparePodsFirst);
     let needs_tasks = needs.contains(&Need::RoleMinimums) || needs.contains(&Need::SparePodsFirst);

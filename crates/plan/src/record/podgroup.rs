@@ -74,6 +74,11 @@ impl FieldPath {
             name,
         }
     }
+
+    /// Every format keeps a gang's topology in an object of its own, and nothing else.
+    pub fn is_of_topology(&self) -> bool {
+        self.parent.is_some()
+    }
 }
 
 impl GroupSpec {

@@ -16,24 +16,40 @@ pub(super) fn warn(
     notes: &mut Vec<EventNote>,
 ) {
     let format = context.snapshot.format.info();
+    let names_among = |is_listed: &dyn Fn(&FieldPath) -> bool| -> Vec<_> {
+        let listed = format
+            .structure_fields
+            .iter()
+            .filter(|path| is_listed(path));
+        listed.map(|path| path.name).collect()
+    };
+    let unsupported = names_among(&|path| unsupported.contains(path));
+    let disabled = names_among(&|path| context.policy.disabled_group_fields.contains(path));
     if unsupported.is_empty() {
-        notes.extend(
-            unmet
-                .iter()
-                .filter_map(|need| note_on_loss(gang, *need, format)),
-        );
+        let other_fix = match disabled[..] {
+            [] => "use Volcano v1.14.2 or later".into(),
+            _ => format!("remove {} from disabledGroupFields", disabled.join(" and ")),
+        };
+        let note = |need: &Need| note_on_loss(gang, *need, format, &other_fix);
+        notes.extend(unmet.iter().filter_map(note));
     } else if gang
         .needs()
         .iter()
         .any(|need| *need != Need::SparePodsFirst)
     {
-        let names: Vec<_> = unsupported.iter().map(|path| path.name).collect();
         notes.push(EventReason::GangNotWhole.note(format!(
             "the PodGroup CRD cannot store spec.{}, so this gang may start in part or outside its topology, or fail to grow; \
              upgrade the scheduler and its CRD, which takes effect for new groups",
-            names.join(" or spec.")
+            unsupported.join(" or spec.")
         )));
     }
+}
+
+pub(super) fn note_on_dropped_topology(path: &FieldPath) -> EventNote {
+    EventReason::TopologyIgnored.note(format!(
+        "the gang's topology is ignored, because the PodGroup CRD cannot store {path}; \
+         ask for it without that field, or upgrade the scheduler and its CRD, which takes effect for new groups"
+    ))
 }
 
 /// Returns a note while pods wait under a topology that was meant for one role.
@@ -49,7 +65,12 @@ pub(super) fn note_on_wider_topology(gang: &Gang<'_>) -> Option<EventNote> {
 }
 
 /// Returns a note if the loss can still lead to a partial start.
-fn note_on_loss(gang: &Gang<'_>, need: Need, format: &FormatInfo) -> Option<EventNote> {
+fn note_on_loss(
+    gang: &Gang<'_>,
+    need: Need,
+    format: &FormatInfo,
+    other_fix: &str,
+) -> Option<EventNote> {
     let is_at_risk = |role: &&GangRole<'_>| {
         let scheduled = role.counts.scheduled;
         let has_more_pods_than = |pods| role.is_open_ended || pods < role.remaining();
@@ -91,7 +112,7 @@ fn note_on_loss(gang: &Gang<'_>, need: Need, format: &FormatInfo) -> Option<Even
         ),
     };
     Some(EventReason::GangNotWhole.note(format!(
-        "the {} format {loss_and_fix}, or use Volcano v1.14 or later",
+        "the {} format {loss_and_fix}, or {other_fix}",
         format.name
     )))
 }

@@ -54,7 +54,11 @@ impl Shaper<'_> {
         let mut notes = Vec::new();
         let mut spec = values.clone();
         let topology = topology::assign(self.context, gang, self.sources, scope, &mut notes);
-        spec.fields.extend(topology.of_gang);
+        // Without a field that the CRD drops, the rest of a topology would mean something else.
+        match (topology.of_gang.keys()).find(|path| self.unsupported.contains(path)) {
+            Some(path) => notes.push(losses::note_on_dropped_topology(path)),
+            None => spec.fields.extend(topology.of_gang),
+        }
         let rendered = let_format_render(
             self.context,
             gang,
@@ -87,13 +91,17 @@ pub(super) fn let_format_render(
     let is_created_again =
         snapshot.stored.is_none() && (snapshot.was_lost || gang.counts.scheduled > 0);
     let belongs_elsewhere = context.all_members_belong_elsewhere();
+    let is_unusable = |path: &FieldPath| {
+        unsupported_fields.contains(path) || context.policy.disabled_group_fields.contains(path)
+    };
+    let structure_fields = snapshot.format.info().structure_fields.iter().copied();
     let draft = Draft {
         gang,
         live_members: &snapshot.live_members().collect::<Vec<_>>(),
         reservation,
         stored: snapshot.stored,
         has_hand_set_structure: snapshot.has_hand_set_structure(),
-        unsupported_fields,
+        unusable_fields: &structure_fields.filter(is_unusable).collect(),
         may_have_lost_rule: belongs_elsewhere || matches!(snapshot.workload, Lookup::NotWatched),
         is_repair: is_created_again
             && !belongs_elsewhere
@@ -109,6 +117,6 @@ pub(super) fn unsupported_fields(snapshot: &Snapshot<'_>) -> BTreeSet<FieldPath>
         snapshot.history.unsupported_fields.contains(path)
             || stored.is_some_and(|stored| stored.lists(keys::UNSUPPORTED_FIELDS, path.name))
     };
-    let paths = snapshot.format.info().structure_fields.iter();
-    paths.copied().filter(is_unsupported).collect()
+    let paths = snapshot.format.info().fields_of_newer_crds();
+    paths.filter(is_unsupported).collect()
 }

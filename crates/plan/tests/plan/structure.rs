@@ -281,3 +281,31 @@ fn a_lost_need_is_reported_only_while_it_puts_the_gang_at_risk() {
     hosts(4).check_notes(&["the role \"tpu\" may get part of one"]);
     hosts(6).check_notes(&[]);
 }
+
+#[test]
+fn a_field_that_is_switched_off_is_done_without_and_is_not_recorded() {
+    let without =
+        |given: Given, path| given.with(|all| all.policy.disabled_group_fields = vec![path]);
+    let with_tasks = without(elastic().pods(1, in_role("master")), POLICY);
+    assert_eq!(structure(&with_tasks), "master 1, worker 0");
+    assert_eq!(
+        with_tasks
+            .desired()
+            .spec
+            .metadata
+            .annotation(keys::UNSUPPORTED_FIELDS),
+        None
+    );
+    with_tasks.check_notes(&[]);
+
+    without(multi_host().pods(1, in_role("head")), POLICY)
+        .check_notes(&["or remove subGroupPolicy from disabledGroupFields"]);
+
+    let on_kai = || elastic().on(&Kai).pods(1, in_role("master"));
+    assert_eq!(structure(&without(on_kai(), LEAVES)), "flat");
+    assert_eq!(structure(&without(on_kai(), POLICY)), structure(&on_kai()));
+    let running = (on_kai().settled().without_pods())
+        .pods(1, scheduled(labelled("master", in_role("master"))))
+        .pods(2, scheduled(labelled("worker", in_role("worker"))));
+    assert_eq!(structure(&without(running, LEAVES)), "master 1, worker 2");
+}

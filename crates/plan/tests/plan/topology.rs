@@ -356,3 +356,23 @@ fn a_roles_topology_binds_the_whole_gang_where_the_group_cannot_hold_it() {
     );
     running_flat.check_notes(&[]);
 }
+
+#[test]
+fn a_topology_whose_tier_name_the_crd_drops_is_removed_with_the_crds_default() {
+    const NAME: FieldPath = FieldPath::nested("networkTopology", "highestTierName");
+    const NUMBER: FieldPath = FieldPath::nested("networkTopology", "highestTierAllowed");
+    let gang = (a_job().asking(&[(TIER_NAME, "block")]).settled())
+        .edited(|spec| {
+            spec.fields.remove(&NAME);
+            spec.fields.insert(NUMBER, FieldValue::Number(1));
+        })
+        .with(|all| all.unsupported_fields = vec![NAME]);
+    let Step::Update(change) = gang.plan().step else {
+        panic!("the topology stays");
+    };
+    assert_eq!(
+        change.fields_after(&gang.stored.as_ref().unwrap().spec.fields),
+        Fields::new()
+    );
+    gang.check_notes(&["cannot store spec.networkTopology.highestTierName"]);
+}
