@@ -171,7 +171,13 @@ impl Oracle<'_> {
                 !pod.has_roles() && live == self.cluster.wanted_pods(pod.workload(), &owner)
             })
         };
-        if !self.lag.has_caught_up() {
+        // The garbage collector is about to end the pods of a workload that another has replaced.
+        let is_left_over = |pod: &Rc<Revision>| {
+            pod.owner_uid().is_some()
+                && self.owner_of(pod).is_none()
+                && self.cluster.get_workload(pod.workload()).is_some()
+        };
+        if !self.lag.has_caught_up() || gang.running().iter().all(is_left_over) {
             return Ok(());
         }
         // Nobody can tell that these gangs want no more pods.

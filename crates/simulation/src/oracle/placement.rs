@@ -24,7 +24,7 @@ impl Oracle<'_> {
         let unfinished = group.members.iter().filter(|pod| !pod.has_finished());
         let had_spare_pods = unfinished.count() as u64 > needs.at_least;
         if self.lag.excuses(pods.iter().any(was_born_marked))
-            || (has_started && scheduler.evicts_small_gangs)
+            || (scheduler.evicts_small_gangs && (has_started || self.has_unseen_loss(group)))
             || self.brings_news(group, &pods[0])
             || (!group.is_gang && (had_spare_pods || self.may_have_spare_pods(&gang, &needs)))
         {
@@ -52,6 +52,18 @@ impl Oracle<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Returns whether a member has stopped running, and the controller cannot know that yet.
+    fn has_unseen_loss(&self, group: &Group) -> bool {
+        let newest_first = self.cluster.log.iter().rev();
+        let mut unseen = newest_first.take_while(|object| self.lag.may_be_unseen(object));
+        unseen.any(|pod| {
+            pod.resource == PODS
+                && self.cluster.mark(pod) == Some(group.object.name())
+                && pod.is_scheduled()
+                && !pod.is_running()
+        })
     }
 
     /// Returns whether a pod was born marked, and the controller could not have known its gang's size before.
@@ -100,13 +112,26 @@ impl Oracle<'_> {
                 unseen == 0 || !self.cluster.scheduler.has_queues,
                 "the queue is not charged for {unseen} running pods"
             );
-            if let Some(needs) = self.needs(&gang) {
+            if let Some(needs) = self.needs(&gang)
+                && !self.has_success_in_another_group(&gang)
+            {
                 self.check_does_not_wait_in_vain(&group, &gang, &needs)?;
                 self.check_reservation(&group, &gang, &needs)?;
                 self.check_shows_spare_pods(&group, &gang, &needs)?;
             }
         }
         Ok(())
+    }
+
+    /// The manual's limit: a gang does not count a pod that joined another group while its rule was off, and succeeded.
+    fn has_success_in_another_group(&self, gang: &Gang) -> bool {
+        let sample = gang.sample.as_ref().filter(|pod| pod.slot == Slot::Fleet);
+        sample.is_some_and(|pod| {
+            let mut siblings = self.cluster.pods_of(pod.workload()).into_iter();
+            siblings.any(|other| {
+                other.has_succeeded() && self.cluster.mark(&other) != self.cluster.mark(pod)
+            })
+        })
     }
 
     fn check_does_not_wait_in_vain(&self, group: &Group, gang: &Gang, needs: &Needs) -> Checked {
