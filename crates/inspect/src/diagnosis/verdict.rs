@@ -146,8 +146,8 @@ fn not_served(view: &GangView<'_>) -> Option<Verdict> {
             "remove the annotation, or put the pod in a group of your own",
         ),
         NotServed::OwnGang(key) => VerdictReason::OptedOut.problem(
-            format!("not served: it declares its own gang with the annotation {key}"),
-            "ask the scheduler's events why that gang waits, or remove the annotation",
+            format!("not served: it declares its own gang with {key}"),
+            "ask the scheduler's events why that gang waits, or remove that key",
         ),
     };
     // Pods that run without our help are no problem.
