@@ -6,7 +6,7 @@
 certificates=/tmp/k8s-webhook-server/serving-certs
 
 PROGRAMS=(
-  vc-scheduler vc-controller-manager kai-scheduler scheduler-plugins koord-scheduler
+  vc-scheduler vc-controller-manager vc-webhook-manager kai-scheduler scheduler-plugins koord-scheduler
   jobset lws training-operator mpi-operator kuberay-operator trainer-controller-manager workflow-controller
 )
 CRD_PATHS=(
@@ -64,8 +64,8 @@ show_peer_logs() {
 start_schedulers() {
   say "Starting the schedulers"
   kube apply -f tests/operators/peers/cluster.yaml
-  start vc-scheduler --kubeconfig="$work/kubeconfig" --leader-elect=false --cache-dumper=false \
-    --schedule-period=500ms --scheduler-conf="$PWD/tests/operators/peers/volcano.yaml"
+  start_volcano_webhooks 7005
+  start_volcano_scheduler volcano.yaml
   start vc-controller-manager --kubeconfig="$work/kubeconfig" --leader-elect=false --controllers=+queue-controller
   # The short grace period lets a test see an eviction.
   start kai-scheduler --schedule-period=500ms --listen-address=127.0.0.1:7001 --plugin-server-port=7002 \
@@ -75,6 +75,37 @@ start_schedulers() {
   await_port kai-scheduler 7001
   await_port scheduler-plugins 7003
   await_port koord-scheduler 7004
+}
+
+# start_volcano_scheduler CONFIGURATION: stops the one that runs, if any.
+start_volcano_scheduler() {
+  [[ -z ${volcano_scheduler-} ]] || kill "$volcano_scheduler"
+  # The scheduler watches the whole folder of this file.
+  mkdir -p "$work/volcano"
+  cp "tests/operators/peers/$1" "$work/volcano/scheduler.yaml"
+  if [[ ${VOLCANO_VERSION-} =~ ^v1\.1[0-4]\. ]]; then
+    sed -i 's/ gangpreempt,//' "$work/volcano/scheduler.yaml"
+  fi
+  start vc-scheduler --kubeconfig="$work/kubeconfig" --leader-elect=false --cache-dumper=false \
+    --schedule-period=500ms --scheduler-conf="$work/volcano/scheduler.yaml"
+  volcano_scheduler=$!
+}
+
+# start_volcano_webhooks PORT: registers the webhooks that Volcano's chart does, at this port in place of its Service.
+start_volcano_webhooks() {
+  local configuration path paths=()
+  helm template volcano "$sources/volcano/installer/helm/chart/volcano" --show-only templates/webhooks.yaml >"$work/webhooks.yaml"
+  for configuration in $(kubectl --kubeconfig "$work/kubeconfig" --cache-dir "$work/kubectl" create -f "$work/webhooks.yaml" -o name); do
+    path=${configuration#*/volcano-admission-service}
+    path=${path//-//}
+    paths+=("$path")
+    kube patch "$configuration" --type=json \
+      -p '[{"op": "replace", "path": "/webhooks/0/clientConfig", "value": {"url": "https://127.0.0.1:'"$1$path"'"}}]'
+  done
+  start vc-webhook-manager --kubeconfig="$work/kubeconfig" --listen-address=127.0.0.1 --port="$1" \
+    --webhook-url="https://127.0.0.1:$1" --enabled-admission="$(IFS=, && echo "${paths[*]}")" \
+    --ca-cert-file="$work/apiserver.crt" --tls-cert-file="$work/apiserver.crt" --tls-private-key-file="$work/apiserver.key"
+  await_port vc-webhook-manager "$1"
 }
 
 start_kube_scheduler() {
