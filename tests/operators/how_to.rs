@@ -1,7 +1,7 @@
 //! Runs the manifests of `docs/how-to.md`.
 
 use crate::site::Site;
-use podgroup_e2e::objects::with;
+use podgroup_e2e::objects::{POD, with};
 use podgroup_e2e::read_yaml;
 use serde_json::{Value, json};
 
@@ -102,4 +102,15 @@ pub fn a_job_that_kueue_resumes_starts_whole(site: &Site) {
     assert!(site.space.list(site.space.groups()).is_empty());
     site.space.patch(&job, json!({"spec": {"suspend": false}}));
     site.starts_whole_with_one_more_gpu("train", 3);
+}
+
+pub fn every_replica_of_an_urgent_deployment_preempts(site: &Site) {
+    site.serve(&[]);
+    site.add_nodes(3, 1);
+    for name in ["low-1", "low-2", "low-3"] {
+        site.submit(POD.named(name, site.template(1)));
+    }
+    site.await_running("low", 3);
+    submit(site, "urgent-deployment");
+    site.await_running("serve", 3);
 }

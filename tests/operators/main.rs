@@ -6,27 +6,30 @@ mod eviction;
 mod how_to;
 mod likeness;
 mod limits;
+mod manual;
 mod plain_gangs;
+mod preemption;
+mod queues;
 mod reservations;
 mod roles;
 mod running_on_kai;
 mod site;
 mod stand_ins;
 mod values;
+mod versions;
 mod workloads;
-
-const FORMATS: [&str; 4] = ["volcano", "kai", "coscheduling", "koordinator"];
 
 /// Makes a test of each case on each of its formats, and a row of the manual's table.
 macro_rules! cases {
     ($($file:ident::$case:ident on [$($format:ident),+] $row:literal;)+) => {
-        const ROWS: &[(&str, &[&str])] = &[$(($row, &[$(stringify!($format)),+])),+];
+        const ROWS: &[(&str, &str, &[&str])] = &[$((stringify!($case), $row, &[$(stringify!($format)),+])),+];
         $(mod $case {
             $(#[test]
             #[ignore = "needs real schedulers and operators: run hack/e2e-operators"]
             fn $format() {
                 let format = podgroup_formats::by_name(stringify!($format)).unwrap();
-                crate::$file::$case(&crate::site::Site::new(format));
+                let test = || crate::$file::$case(&crate::site::Site::new(format));
+                crate::versions::run(stringify!($case), stringify!($format), test);
             })+
         })+
     };
@@ -63,7 +66,7 @@ cases! {
         "LeaderWorkerSet: each replica starts whole";
     roles::a_replica_restarts_whole_after_a_clean_exit on [volcano, kai]
         "LeaderWorkerSet: a replica restarts whole although its old pods exit with 0";
-    reservations::leaders_leave_room_for_their_workers on [volcano]
+    reservations::leaders_leave_room_for_their_workers on [volcano, kai]
         "LeaderWorkerSet: `LeaderReady` leaders leave room for their workers";
     reservations::a_gang_too_large_for_its_queue_does_not_block_it on [volcano, kai]
         "LeaderWorkerSet: a replica that is too large for its queue does not block it";
@@ -73,6 +76,10 @@ cases! {
         "PyTorchJob: an elastic one waits for its master, and then runs with its minimum";
     roles::an_elastic_job_waits_for_its_master_with_the_webhook on [volcano, kai]
         "PyTorchJob: the same, with the optional webhook";
+    roles::an_elastic_job_starts_with_its_first_worker on [volcano, kai]
+        "PyTorchJob: an elastic one without a master starts with worker 0";
+    roles::a_small_minimum_keeps_the_parameter_servers on [volcano, kai]
+        "TFJob: a small `minAvailable` still includes the chief and the parameter servers";
     roles::mpijob_v1_starts_whole on [volcano, kai]
         "MPIJob v1: it starts whole";
     roles::an_mpi_job_starts_whole on [volcano, kai]
@@ -85,7 +92,7 @@ cases! {
         "RayCluster: it waits for each worker group's minimum";
     roles::a_ray_cluster_starts_with_a_whole_replica on [volcano, kai]
         "RayCluster: its minimum is met by a whole replica of several hosts";
-    roles::a_ray_cluster_grows_by_whole_replicas on [volcano]
+    roles::a_ray_cluster_grows_by_whole_replicas on [volcano, kai]
         "RayCluster: it grows by whole replicas";
     how_to::a_job_waits_for_the_queue_that_it_names on [volcano, kai]
         "PyTorchJob: it waits in the queue of its `schedulingPolicy`";
@@ -99,8 +106,18 @@ cases! {
         "TrainJob: its JobSet takes its queue and its rack";
     values::a_cpu_step_does_not_wait_for_its_siblings_gpu on [volcano, kai]
         "Workflow: a CPU step does not wait for its sibling's GPU";
-    values::a_waiting_job_follows_a_corrected_queue on [volcano, kai]
+    queues::a_waiting_job_follows_a_corrected_queue on [volcano, kai]
         "A waiting Job follows a corrected queue";
+    queues::a_queue_that_a_waiting_job_has_left_can_close on [volcano]
+        "The queue that it has left can be closed";
+    queues::a_rolled_stateful_set_gets_to_its_new_queue on [volcano, kai]
+        "A StatefulSet that is rolled to another queue gets there and keeps its pods, on Volcano by the command in its Warning";
+    queues::a_label_takes_no_tenant_out_of_its_queue on [kai]
+        "Under `queueFrom: [namespace]`, a label takes no Job out of its queue";
+    queues::a_renamed_label_names_the_queue on [kai]
+        "The label of `queueLabelKey` names the queue";
+    reservations::a_deleted_ray_cluster_frees_its_queue_for_its_clean_up on [volcano]
+        "RayCluster: a deleted one frees its queue for its Redis clean-up";
     how_to::a_rule_makes_every_job_a_gang on [volcano, kai]
         "A rule makes every Job a gang";
     how_to::a_job_that_kueue_resumes_starts_whole on [volcano, kai]
@@ -111,6 +128,26 @@ cases! {
         "JobSet: each Job stays in one rack";
     values::each_ray_replica_stays_in_one_rack on [volcano, kai]
         "RayCluster: each replica stays in one rack";
+    values::a_rack_for_the_workers_does_not_bind_their_leader on [volcano, kai]
+        "LeaderWorkerSet: a rack for the workers does not bind their leader";
+    values::a_tiers_name_never_becomes_a_lower_tier on [volcano]
+        "A tier's name never becomes a lower tier";
+    preemption::a_ray_cluster_loses_a_spare_worker on [volcano, kai]
+        "Preemption: a RayCluster loses a spare worker, and keeps its head";
+    preemption::a_ray_cluster_loses_a_whole_spare_replica on [volcano, kai]
+        "Preemption: a RayCluster loses a whole spare replica, and keeps the other";
+    preemption::an_elastic_job_keeps_its_first_worker on [volcano, kai]
+        "Preemption: an elastic PyTorchJob keeps worker 0";
+    preemption::spark_loses_an_executor_and_keeps_its_driver on [volcano, kai]
+        "Preemption: pods with Spark's labels lose an executor, and keep their driver";
+    how_to::every_replica_of_an_urgent_deployment_preempts on [volcano, kai]
+        "Preemption: every replica of an urgent gang Deployment gets a node";
+    preemption::pod_by_pod_preemption_ignores_roles on [volcano]
+        "A limit: the `preempt` action evicts a head that is in the way, although workers are spare";
+    preemption::pod_by_pod_reclaim_ignores_roles on [volcano]
+        "A limit: so does the `reclaim` action";
+    preemption::pod_by_pod_preemption_spares_a_head_that_is_not_preemptable on [volcano]
+        "The `preempt` action spares a head that is not `preemptable`, and takes a worker";
     running_on_kai::a_rule_that_is_switched_off_leaves_the_queue_charged on [kai]
         "RayCluster: with its rule switched off, it runs on, grows, and is charged to its queue";
     running_on_kai::larger_replicas_do_not_end_the_head on [kai]
@@ -157,29 +194,4 @@ cases! {
         "A limit: in a hand-written group, a spare replica with a minimum gets the gang evicted";
     limits::a_size_that_includes_later_pods_keeps_the_leader_waiting on [kai]
         "A limit: a hand-written group that counts later workers keeps their leader waiting";
-}
-
-#[test]
-fn the_manual_lists_exactly_these_cases() {
-    let mut table = format!(
-        "| Case | {} |\n|{}\n",
-        FORMATS.join(" | "),
-        " --- |".repeat(5)
-    );
-    for (row, formats) in ROWS {
-        let cells = FORMATS.map(|format| {
-            if formats.contains(&format) {
-                " ✓ |"
-            } else {
-                " |"
-            }
-        });
-        table += &format!("| {row} |{}\n", cells.concat());
-    }
-    let manual =
-        std::fs::read_to_string(podgroup_e2e::in_repository("docs/compatibility.md")).unwrap();
-    assert!(
-        manual.contains(&format!("\n{table}\n")),
-        "docs/compatibility.md needs this table:\n{table}"
-    );
 }

@@ -49,3 +49,18 @@ pub fn a_finished_job_frees_its_queue(site: &Site) {
     site.submit(with(gang_job(site, "next", 4), in_queue));
     site.await_running("next", 4);
 }
+
+pub fn a_deleted_ray_cluster_frees_its_queue_for_its_clean_up(site: &Site) {
+    // The group outlasts the test unless the controller sees that the cluster will get no more pods.
+    site.serve_with(json!({"config": {"workloads": ["ray"], "idleGroupTTL": "1h"}}));
+    site.add_nodes(1, 1);
+    let queue = site.add_queue_with("", json!({"capability": {"cpu": "2"}}));
+    let workers = worker_group(site, "cpu", 0, json!({"replicas": 1, "minReplicas": 1}));
+    let cluster = site.submit(with(ray_cluster(site, &[workers]), json!({
+        "metadata": {"labels": {"volcano.sh/queue-name": queue}},
+        "spec": {"enableInTreeAutoscaling": false, "gcsFaultToleranceOptions": {"redisAddress": "redis:6379"}},
+    })));
+    site.await_running("ray", 2);
+    site.space.delete(&cluster);
+    site.await_running("redis-cleanup", 1);
+}

@@ -216,3 +216,33 @@ pub fn a_ray_cluster_grows_by_whole_replicas(site: &Site) {
     site.add_nodes(1, 1);
     site.await_running("worker", 6);
 }
+
+pub fn an_elastic_job_starts_with_its_first_worker(site: &Site) {
+    site.serve(&["pytorchjob"]);
+    site.submit(job_of_elastic_workers(site));
+    assert_eq!(site.scheduled_of("worker", 4), 0);
+    // The operator creates worker 0 again, which makes it the youngest.
+    site.space.delete(&site.live("worker-0")[0]);
+    assert_eq!(site.scheduled_of("worker", 4), 0);
+    site.add_nodes(1, 2);
+    site.await_running("worker", 2);
+    assert_eq!(site.running("worker-0").len(), 1);
+}
+
+pub fn a_small_minimum_keeps_the_parameter_servers(site: &Site) {
+    site.serve(&["tfjob"]);
+    let job = kubeflow_job(
+        site,
+        "TFJob",
+        &[("Chief", 1, 1), ("PS", 2, 1), ("Worker", 3, 1)],
+    );
+    site.submit(with(
+        job,
+        json!({"spec": {"runPolicy": {"schedulingPolicy": {"minAvailable": 2}}}}),
+    ));
+    site.add_nodes(2, 1);
+    assert_eq!(site.scheduled_of("train", 6), 0);
+    site.add_nodes(1, 1);
+    site.await_running("chief", 1);
+    site.await_running("-ps-", 2);
+}

@@ -1,6 +1,6 @@
 //! One test's part of the cluster: a namespace, a controller, and nodes and queues that no other test uses.
 
-use crate::stand_ins;
+use crate::{stand_ins, versions};
 use http::Method;
 use podgroup_e2e::objects::{Kind, POD, annotations, containers, name, url, with};
 use podgroup_e2e::{Install, Process, Space, cluster, eventually, until};
@@ -12,6 +12,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 pub const GPU: &str = "nvidia.com/gpu";
+const HYPER_NODE: Kind<'_> = Kind("topology.volcano.sh/v1alpha1", "HyperNode");
 const RACK: &str = "example.com/rack";
 const POOL: &str = "example.com/pool";
 /// A scheduler gets this long to make a mistake, which is several of its cycles.
@@ -55,7 +56,8 @@ impl Site {
 
     /// Starts the controller with these Helm values.
     pub fn serve_with(&self, values: Value) {
-        let values = with(json!({"config": {"queueFrom": ["pod", "owner"]}}), values);
+        let config = json!({"queueFrom": ["pod", "owner"], "disabledGroupFields": versions::disabled_group_fields()});
+        let values = with(json!({"config": config}), values);
         let install = Install::prepare(&self.space, values);
         let process = install.spawn(&[]).ready();
         if install.values["webhook"]["enabled"] == true {
@@ -88,7 +90,15 @@ impl Site {
         let members: Vec<_> = (0..nodes).map(|_| member(self.add_node(rack, 1))).collect();
         let spec = json!({"spec": {"tier": 1, "tierName": "rack", "members": members}});
         let name = format!("{rack}-{}", self.space.name);
-        self.add_to_cluster(Kind("topology.volcano.sh/v1alpha1", "HyperNode").named(&name, spec));
+        self.add_to_cluster(HYPER_NODE.named(&name, spec));
+    }
+
+    /// Puts racks in one HyperNode of the next tier.
+    pub fn add_block(&self, racks: &[&str]) {
+        let member = |rack| json!({"type": "HyperNode", "selector": {"exactMatch": {"name": format!("{rack}-{}", self.space.name)}}});
+        let members: Vec<_> = racks.iter().map(member).collect();
+        let spec = json!({"spec": {"tier": 2, "tierName": "block", "members": members}});
+        self.add_to_cluster(HYPER_NODE.named(&format!("block-{}", self.space.name), spec));
     }
 
     /// Returns the racks in which the pods with `part` in their name run.
@@ -146,17 +156,29 @@ impl Site {
         running
     }
 
-    /// Creates the test's queue, and returns a patch that puts a workload in it.
-    pub fn add_queue(&self, gpus: u64) -> Value {
-        let spec = if self.is_on("kai") {
+    pub fn queues(&self) -> Kind<'static> {
+        Kind(self.space.format.queue_api_version().unwrap(), "Queue")
+    }
+
+    pub fn queue_spec(&self, gpus: u64) -> Value {
+        if self.is_on("kai") {
             let share = |limit: i64| json!({"quota": limit, "limit": limit, "overQuotaWeight": 1});
             json!({"parentQueue": "root", "resources": {"cpu": share(-1), "memory": share(-1), "gpu": share(gpus as i64)}})
         } else {
             json!({"weight": 1, "capability": {GPU: gpus.to_string()}})
-        };
-        let kind = Kind(self.space.format.queue_api_version().unwrap(), "Queue");
-        self.add_to_cluster(kind.named(&self.space.name, json!({"spec": spec})));
-        annotations(json!({keys::QUEUE: self.space.name}))
+        }
+    }
+
+    /// Creates the test's queue, and returns a patch that puts a workload in it.
+    pub fn add_queue(&self, gpus: u64) -> Value {
+        annotations(json!({keys::QUEUE: self.add_queue_with("", self.queue_spec(gpus))}))
+    }
+
+    /// Creates a queue whose name is the test's with this suffix, and returns that name.
+    pub fn add_queue_with(&self, suffix: &str, spec: Value) -> String {
+        let name = format!("{}{suffix}", self.space.name);
+        self.add_to_cluster(self.queues().named(&name, json!({"spec": spec})));
+        name
     }
 
     /// Returns a pod template for this test's nodes.
@@ -169,12 +191,13 @@ impl Site {
         )
     }
 
-    /// Creates a workload. It tries again while the operator's webhook is still starting.
+    /// Creates a workload. It tries again while a webhook is still starting, or has yet to see a new queue open.
     pub fn submit(&self, workload: Value) -> Value {
         let workload = self.space.put_in(workload);
         eventually("the workload is accepted", || {
             match cluster().try_create(&workload) {
                 Err(error) if error.message().contains("failed calling webhook") => None,
+                Err(error) if error.message().contains("validatepodgroup.volcano.sh") => None,
                 result => Some(result.unwrap()),
             }
         })
@@ -200,6 +223,10 @@ impl Site {
         });
     }
 
+    pub fn wait_for_mistakes(&self) {
+        std::thread::sleep(TIME_FOR_MISTAKES);
+    }
+
     /// Waits until `count` such pods exist and the scheduler has had its time. Returns how many it has scheduled.
     #[track_caller]
     pub fn scheduled_of(&self, part: &str, count: usize) -> usize {
@@ -207,7 +234,7 @@ impl Site {
             let pods = self.live(part);
             pods.len() == count && pods.iter().all(|pod| self.space.mark(pod).is_some())
         });
-        std::thread::sleep(TIME_FOR_MISTAKES);
+        self.wait_for_mistakes();
         let pods = self.live(part);
         pods.iter()
             .filter(|pod| pod["spec"]["nodeName"].is_string())

@@ -1,4 +1,4 @@
-//! Queues, priorities and topologies, from wherever users already write them.
+//! Priorities and topologies, from wherever users already write them.
 
 use crate::site::{GPU, Site};
 use crate::workloads::*;
@@ -6,18 +6,6 @@ use podgroup_e2e::objects::*;
 use podgroup_e2e::until;
 use podgroup_plan::keys;
 use serde_json::json;
-
-pub fn a_waiting_job_follows_a_corrected_queue(site: &Site) {
-    site.serve(&[]);
-    site.add_nodes(2, 1);
-    let job = site.submit(with(
-        gang_job(site, "train", 2),
-        annotations(json!({keys::QUEUE: "misspelt"})),
-    ));
-    assert_eq!(site.scheduled_of("train", 2), 0);
-    site.space.patch(&job, site.add_queue(2));
-    site.await_running("train", 2);
-}
 
 pub fn a_gang_has_the_priority_of_its_highest_role(site: &Site) {
     site.serve(&["pytorchjob"]);
@@ -143,4 +131,41 @@ pub fn a_cpu_step_does_not_wait_for_its_siblings_gpu(site: &Site) {
     });
     site.add_nodes(1, 1);
     site.await_running("fit", 1);
+}
+
+pub fn a_rack_for_the_workers_does_not_bind_their_leader(site: &Site) {
+    let rack =
+        json!({"volcano": {"tier": 1}, "kai": {"topology": "racks", "level": "example.com/rack"}});
+    site.serve_config(json!({"workloads": ["leaderworkerset"], "topologyLevels": {"rack": rack}}));
+    for (rack, nodes) in [("a", 1), ("b", 1)] {
+        site.add_rack(rack, nodes);
+    }
+    let in_rack_a =
+        json!({"spec": {"nodeSelector": {"example.com/rack": format!("a-{}", site.space.name)}}});
+    let templates = json!({"spec": {"leaderWorkerTemplate": {
+        "leaderTemplate": with(site.template(0), in_rack_a),
+        "workerTemplate": annotations(json!({keys::REQUIRED_TOPOLOGY: "rack"})),
+    }}});
+    site.submit(with(leader_worker_set(site, 1, 3), templates));
+    assert_eq!(site.scheduled_of("llm", 3), 0);
+    site.add_rack("c", 2);
+    site.await_running("llm", 3);
+    assert_eq!(site.racks_of("llm-0-"), ["c"]);
+}
+
+/// Before v1.14, Volcano's CRD drops the name and fills in tier 1.
+pub fn a_tiers_name_never_becomes_a_lower_tier(site: &Site) {
+    site.serve_config(json!({"topologyLevels": {"block": {"volcano": {"tierName": "block"}}}}));
+    site.add_rack("a", 1);
+    site.add_rack("b", 1);
+    site.add_block(&["a", "b"]);
+    site.submit(with(
+        gang_job(site, "train", 2),
+        annotations(json!({keys::REQUIRED_TOPOLOGY: "block"})),
+    ));
+    site.await_running("train", 2);
+    if site.only_group()["spec"]["networkTopology"].is_null() {
+        site.space
+            .await_warning("cannot store spec.networkTopology.highestTierName");
+    }
 }

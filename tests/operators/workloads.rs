@@ -86,3 +86,12 @@ pub fn ray_cluster(site: &Site, worker_groups: &[Value]) -> Value {
         }}),
     )
 }
+
+/// Four workers without a master, of which the job needs two.
+pub fn job_of_elastic_workers(site: &Site) -> Value {
+    let policy = json!({"rdzvBackend": "c10d", "minReplicas": 2, "maxReplicas": 4});
+    with(
+        kubeflow_job(site, "PyTorchJob", &[("Worker", 4, 1)]),
+        json!({"spec": {"elasticPolicy": policy}}),
+    )
+}

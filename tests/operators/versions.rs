@@ -1,0 +1,80 @@
+//! The schedulers' versions that have been run, and the cases that are known to fail on each.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// Each format whose scheduler has been run in several versions, its name, and those versions from the newest down.
+pub const VERSIONS: [(&str, &str, &[&str]); 2] = [
+    (
+        "volcano",
+        "Volcano",
+        &[
+            "v1.15.1", "v1.14.4", "v1.14.0", "v1.13.3", "v1.12.4", "v1.11.2",
+        ],
+    ),
+    ("kai", "KAI", &["v0.17.0", "v0.16.8", "v0.15.3", "v0.14.7"]),
+];
+
+pub struct KnownFailure {
+    pub format: &'static str,
+    /// An empty list means every version.
+    pub versions: &'static [&'static str],
+    pub cause: &'static str,
+    pub cases: &'static [&'static str],
+}
+
+pub const KNOWN_FAILURES: &[KnownFailure] = &[
+    KnownFailure {
+        format: "kai",
+        versions: &[],
+        cause: "KAI schedules the pods of a spare replica one by one",
+        cases: &["a_ray_cluster_grows_by_whole_replicas"],
+    },
+    KnownFailure {
+        format: "kai",
+        versions: &[],
+        cause: "KAI reserves nothing for pods that come later",
+        cases: &["leaders_leave_room_for_their_workers"],
+    },
+];
+
+impl KnownFailure {
+    /// `version` is `None` for a scheduler that has been run in only one.
+    pub fn applies_to(&self, case: &str, format: &str, version: Option<&str>) -> bool {
+        let has_version = self.versions.is_empty()
+            || version.is_some_and(|version| self.versions.contains(&version));
+        self.format == format && has_version && self.cases.contains(&case)
+    }
+}
+
+pub fn newest_version(format: &str) -> Option<&'static str> {
+    let (_, _, versions) = VERSIONS.iter().find(|(name, ..)| *name == format)?;
+    Some(versions[0])
+}
+
+fn version_under_test(format: &str) -> Option<String> {
+    let named = std::env::var(format!("{}_VERSION", format.to_uppercase())).ok();
+    named.or(newest_version(format).map(String::from))
+}
+
+/// Returns the setting that the manual gives for the version under test.
+pub fn disabled_group_fields() -> &'static [&'static str] {
+    match version_under_test("volcano").as_deref() {
+        Some("v1.14.0") => &["subGroupPolicy"],
+        _ => &[],
+    }
+}
+
+/// Runs a case. One that is known to fail has to fail, so that the manual never lists a failure that has been mended.
+pub fn run(case: &str, format: &str, test: impl FnOnce()) {
+    let version = version_under_test(format);
+    let mut known = KNOWN_FAILURES.iter();
+    if known.any(|failure| failure.applies_to(case, format, version.as_deref())) {
+        let result = catch_unwind(AssertUnwindSafe(test));
+        assert!(
+            result.is_err(),
+            "{case} passes, so take it out of KNOWN_FAILURES"
+        );
+    } else {
+        test();
+    }
+}
