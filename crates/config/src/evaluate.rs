@@ -3,6 +3,7 @@
 use crate::Rule;
 use crate::condition::Condition;
 use crate::expression::{Expression, Input};
+use crate::template::{PodKeys, RoleTemplate};
 use podgroup_plan::record::{DesiredPods, Role, RoleLabels, RoleSet, Start};
 use podgroup_plan::{MAX_PODS, Text, TextMap, keys, quoted};
 use serde::Deserialize;
@@ -37,14 +38,6 @@ pub struct Evaluation {
     pub helper: Value,
 }
 
-/// What a role's pods will look like. Each field is null if the rule does not give it.
-#[derive(Debug, Default)]
-pub struct RoleTemplate {
-    pub pod: Value,
-    /// One pod's requests, for an operator that does not take them from the template.
-    pub requests: Value,
-}
-
 /// One item of the list that the `roles` expression returns.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -66,6 +59,10 @@ struct RoleValue {
     template: Value,
     #[serde(default)]
     requests: Value,
+    main_container: Option<String>,
+    added_containers: Option<Vec<Value>>,
+    added_init_containers: Option<Vec<Value>>,
+    unreadable: Option<String>,
 }
 
 /// An expression may give all of an object's annotations, and null for one that it lacks.
@@ -156,14 +153,21 @@ impl Rule {
             let role = value
                 .to_role(&roles)
                 .map_err(|cause| format!("roles: {cause}"))?;
+            let (template, unreadable_request) = PodKeys {
+                template: value.template,
+                requests: value.requests,
+                main_container: value.main_container,
+                added_containers: value.added_containers.unwrap_or_default(),
+                added_init_containers: value.added_init_containers.unwrap_or_default(),
+            }
+            .into_template();
             roles.push(Role {
                 is_leader: *role.name == *Role::LEADER && !self.pods.leader_labels.is_empty(),
+                unreadable_amount: (value.unreadable.or(unreadable_request))
+                    .map(|cause| as_one_line(&cause).into()),
                 ..role
             });
-            evaluation.templates.push(RoleTemplate {
-                pod: value.template,
-                requests: value.requests,
-            });
+            evaluation.templates.push(template);
         }
         if roles.is_empty() {
             // A gang without roles has one role, which takes any number of pods.
@@ -257,6 +261,12 @@ impl RoleValue {
             ..Role::new(&self.name, count)
         })
     }
+}
+
+/// A rule may pass on a user's text, which has to be short and safe to print.
+fn as_one_line(text: &str) -> String {
+    let printable = text.chars().filter(|character| !character.is_control());
+    printable.take(MAX_ERROR_CHARACTERS).collect()
 }
 
 /// Returns `None` if the rule has no such expression, or the expression gives null.

@@ -27,6 +27,7 @@ pub enum EventReason {
     MinMemberIgnored,
     PodEvicted,
     QueueIgnored,
+    ReservationWrong,
     RoleLeftOut,
     TooManyResources,
     TopologyIgnored,

@@ -3,7 +3,7 @@
 use crate::{Context, default_requests, stated_resources, usage_of};
 use podgroup_config::{Excerpt, RoleTemplate, Rule};
 use podgroup_plan::record::{DesiredPods, PodRequests, Role, RuleInput, WorkloadInfo};
-use podgroup_plan::{Requirements, Usage, keys};
+use podgroup_plan::{Requirements, Text, Usage, keys, quoted};
 use podgroup_wire::{DecodeError, Object, Pod};
 use serde::Deserialize;
 use serde_json::Value;
@@ -54,6 +54,8 @@ fn evaluate(rule: &Rule, excerpt: &Excerpt, namespace: &str, context: &Context) 
     let mut desired_pods = evaluation.desired_pods;
     if let DesiredPods::Roles(set) = &mut desired_pods {
         for (role, template) in set.roles.iter_mut().zip(evaluation.templates) {
+            let unreadable = unreadable_amount(&template).map(Text::from);
+            role.unreadable_amount = role.unreadable_amount.take().or(unreadable);
             role.template = read_template(template);
         }
         limit_resources(&mut set.roles);
@@ -104,9 +106,21 @@ fn limit_resources(roles: &mut [Role]) {
     }
 }
 
-/// Returns what the role's pods will ask for.
-///
-/// What cannot be read is left out. No pod can be made from it either, and the operator reports that.
+/// Says why [`read_template`] will miss some of what the role's pods ask for, if it will.
+fn unreadable_amount(template: &RoleTemplate) -> Option<String> {
+    if !template.requests.is_null() {
+        let cause = stated_resources::read(&template.requests).err()?;
+        return Some(format!("in its requests, {cause}"));
+    }
+    template.pod["spec"].get("containers")?;
+    let decode = |pod: Value| Pod::deserialize(pod).map_err(|cause| cause.to_string());
+    let cause = default_requests(template.pod.clone())
+        .and_then(decode)
+        .err()?;
+    Some(format!("its pod template has the fault {}", quoted(&cause)))
+}
+
+/// Returns what the role's pods will ask for. What cannot be read is left out.
 fn read_template(
     template: RoleTemplate,
     namespace: &str,

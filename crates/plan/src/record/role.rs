@@ -53,6 +53,8 @@ pub struct Role {
     pub annotations: TextMap,
     /// What the role's pods will ask for. Its `scheduler` is empty if the template names none.
     pub template: Option<PodRequests>,
+    /// An amount that the template lacks because it cannot be read, as in `spec.driver.memory is "lots"`.
+    pub unreadable_amount: Option<Text>,
 }
 
 impl Role {
@@ -87,6 +89,7 @@ impl Role {
             replica_topology: TextMap::new(),
             annotations: TextMap::new(),
             template: None,
+            unreadable_amount: None,
         }
     }
 }

@@ -5,6 +5,7 @@
 mod labels;
 mod losses;
 mod metadata;
+mod misestimates;
 mod queue;
 mod reservation;
 mod shape;

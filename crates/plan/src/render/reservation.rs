@@ -1,6 +1,6 @@
 //! Works out what a gang asks its queue for: what the user has stated, or else what its pods add up to.
 
-use super::stages;
+use super::{misestimates, stages};
 use crate::context::Context;
 use crate::event::{EventNote, EventReason};
 use crate::format::Reservation;
@@ -31,6 +31,9 @@ pub(super) fn reserve<'a>(
             Usage::MAX_RESOURCES,
             keys::MIN_RESOURCES
         )));
+    }
+    if stated.is_none() {
+        notes.extend(misestimates::notes(context, gang, &all_stages));
     }
     let reservation = Reservation {
         stated,

@@ -271,3 +271,62 @@ fn only_a_workload_that_has_ended_gives_up_its_quota() {
     assert_eq!(reserved_cpu(&ended), None);
     assert!(matches!(ended.settled().plan().step, Step::DeleteAfter(_)));
 }
+
+/// A running driver whose group was admitted for it and for two executors of one CPU.
+fn admitted_before_executors(unreadable: Option<&str>) -> Given {
+    let executors = Role {
+        count: None,
+        reserve: 2,
+        unreadable_amount: unreadable.map(Text::from),
+        ..needing(0, later("executor", 0, Start::OnceOthersRun))
+    };
+    given(roles([Role::new("driver", 1), executors], None), "")
+        .pods(1, scheduled(in_role("driver")))
+        .settled()
+}
+
+fn executor_of(cpu: &str) -> PodClass {
+    PodClass {
+        requests: requests(cpu, &[]),
+        ..in_role("executor")
+    }
+}
+
+#[test]
+fn a_first_pod_that_differs_from_its_estimate_by_more_than_a_tenth_is_reported() {
+    let first = |pod| admitted_before_executors(None).pods(1, pod);
+    for (gang, warning) in [
+        (
+            first(executor_of("3")),
+            Some("asks for 3 of \"cpu\", but the group was admitted with 1 for it"),
+        ),
+        (
+            first(executor_of("3")),
+            Some("group-min-resources, with 7 of that resource"),
+        ),
+        (first(executor_of("899m")), Some("asks for 899m")),
+        (first(executor_of("900m")), None),
+        (first(executor_of("1100m")), None),
+        (first(executor_of("3")).settled(), None),
+        (first(scheduled(executor_of("3"))), None),
+        (
+            first(executor_of("3"))
+                .with(|all| all.stored.as_mut().unwrap().awaits_admission = true),
+            None,
+        ),
+        (
+            first(executor_of("3"))
+                .with(|all| all.info.min_resources = Some(Ok(resources(&[("cpu", "7")])))),
+            None,
+        ),
+    ] {
+        gang.check_notes(warning.as_slice());
+    }
+}
+
+#[test]
+fn an_amount_that_cannot_be_read_is_reported_where_it_would_be_reserved() {
+    let gang = || admitted_before_executors(Some("spec.executor.memory is \"lots\""));
+    gang().check_notes(&["spec.executor.memory is \"lots\""]);
+    gang().on(&podgroup_formats::Kai).check_notes(&[]);
+}
