@@ -96,6 +96,7 @@ fn a_flink_cluster_is_one_group_with_or_without_its_operator() {
         "operated",
         json!({"spec": {
             "flinkConfiguration": {"taskmanager.numberOfTaskSlots": "2"},
+            "jobManager": {"resource": {"memory": "1g"}},
             "taskManager": {"resource": {"cpu": 1.5, "memory": "2048m"}},
             "job": {"parallelism": 5},
         }}),

@@ -4,7 +4,7 @@
 
 use crate::functions::LIBRARIES;
 use crate::paths::{Path, children, paths_in};
-use crate::{bind, budget, functions, unknown_function};
+use crate::{bind, budget, functions, programs, unknown_function};
 use cel::common::ast::Expr;
 use cel::objects::Key;
 use cel::{Context, Env, IdedExpr, Value};
@@ -141,9 +141,7 @@ impl Input {
         budget::reset();
         let mut context = Context::with_env(ENV.clone());
         context.add_variable_from_value("object", to_cel(object));
-        context
-            .add_function("jvmMebibytes", crate::jvm::mebibytes)
-            .map_err(|error| error.to_string())?;
+        programs::add_functions(&mut context)?;
         Ok(Self(context))
     }
 }
@@ -188,7 +186,7 @@ impl Expression {
 }
 
 /// Converts as Kubernetes' own CEL does: a whole number becomes an `int`, and a null field is left out.
-fn to_cel(json: &Json) -> Value {
+pub(crate) fn to_cel(json: &Json) -> Value {
     match json {
         Json::Null => Value::Null,
         Json::Bool(value) => Value::Bool(*value),
@@ -210,7 +208,7 @@ fn to_cel(json: &Json) -> Value {
     }
 }
 
-fn to_json(value: &Value) -> Json {
+pub(crate) fn to_json(value: &Value) -> Json {
     match value {
         Value::Null => Json::Null,
         Value::Bool(value) => (*value).into(),

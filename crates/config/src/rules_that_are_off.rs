@@ -22,8 +22,10 @@ impl RulesThatAreOff {
         // The other sets have only rules that are in these too, or rules for owners.
         for set in RULE_SETS.iter().filter(|set| !set.is_one_rule) {
             for rule in parse(set.yaml, set.origin)? {
+                let is_replaced =
+                    (settings.rules.iter()).any(|other| other.has_same_kind_as(&rule));
                 let mut known = settings.rules.iter().chain(&off.settings.rules);
-                if !known.any(|other| other.name == rule.name || other.has_same_kind_as(&rule)) {
+                if !is_replaced && !known.any(|other| other.name == rule.name) {
                     off.settings.rules.push(Arc::new(rule));
                     off.set_names.push(set.name);
                 }

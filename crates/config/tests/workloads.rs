@@ -258,32 +258,6 @@ fn a_rule_that_fails_guesses_nothing() {
     }
 }
 
-#[test]
-fn a_spark_executor_asks_for_its_heap_and_its_overhead() {
-    for (spec, expected) in [
-        (json!({}), json!({"cpu": 1, "memory": "1408Mi"})),
-        (
-            json!({"executor": {"cores": 4, "coreRequest": "500m", "memory": "10G"}}),
-            json!({"cpu": "500m", "memory": "11264Mi"}),
-        ),
-        (
-            json!({"type": "Python", "executor": {"memory": "10g", "gpu": {"name": "a.com/gpu", "quantity": 2}}}),
-            json!({"cpu": 1, "memory": "14336Mi", "a.com/gpu": 2}),
-        ),
-        (
-            json!({"sparkConf": {"spark.executor.cores": "2", "spark.executor.memory": "512m", "spark.executor.memoryOverhead": "100"}}),
-            json!({"cpu": "2", "memory": "612Mi"}),
-        ),
-    ] {
-        let evaluation = evaluate("sparkapplication", &json!({"spec": spec}));
-        assert_eq!(
-            evaluation.templates.get(1).map(|role| &role.requests),
-            Some(&expected),
-            "{evaluation:?}"
-        );
-    }
-}
-
 /// A JobSet whose jobs each wait for the one before, with the status that its operator writes.
 fn chained_jobset(jobs: usize) -> Value {
     let container = json!({"name": "main", "image": "trainer", "resources": {"requests": {"cpu": "1", "memory": "1Gi"}}});
@@ -372,37 +346,4 @@ fn are_recreated_is_a_constant_or_an_expression() {
         mistake.message.contains("start a path with object"),
         "{mistake}"
     );
-}
-
-#[test]
-fn a_flink_pods_memory_is_read_as_the_operator_reads_it() {
-    for (task_manager, bytes) in [
-        (
-            json!({"resources": {"requests": {"memory": "1.5Gi"}}}),
-            3_u64 << 29,
-        ),
-        (
-            json!({"resources": {"requests": {"memory": "2147483648"}}}),
-            1 << 31,
-        ),
-        (
-            json!({"resources": {"requests": {"memory": 2_147_483_648_u64}}}),
-            1 << 31,
-        ),
-        (json!({"resource": {"memory": "2048m"}}), 1 << 31),
-        (json!({"resource": {"memory": "2147483648"}}), 1 << 31),
-        (json!({"resource": {"memory": "1.5Gi"}}), 3 << 29),
-        (json!({}), 0),
-    ] {
-        let object = json!({"metadata": {}, "spec": {"taskManager": task_manager}});
-        let requests = &evaluate("flinkdeployment", &object).templates[1].requests;
-        let quantity = |text: &str| text.parse::<podgroup_plan::Quantity>().unwrap();
-        let memory = &requests["memory"];
-        let memory = memory.as_str().map_or(memory.to_string(), str::to_owned);
-        assert_eq!(
-            quantity(&memory),
-            quantity(&bytes.to_string()),
-            "{task_manager}"
-        );
-    }
 }

@@ -1,7 +1,35 @@
-# This is Flink's native mode, in which the running JobManager creates the TaskManagers.
-- name: flinkdeployment
+# In native mode the running JobManager creates the TaskManagers. In standalone mode the operator creates both at once.
+- &deployment
+  name: flinkdeployment-standalone
   apiVersion: flink.apache.org/v1beta1
   kind: FlinkDeployment
+  pods:
+    matchLabels: {type: flink-standalone-kubernetes}
+    nameLabel: app
+    workloadMayBeAbsent: true
+    roleLabel: component
+    # A JobManager without high availability loses its job.
+    areRecreated: false
+  # A standalone gang waits for all its TaskManagers only if their number is certain, because it could otherwise wait for ever.
+  roles: |
+    cel.bind(isStandalone, object.spec.?mode.orValue('') == 'standalone',
+    ['jobManager', 'taskManager'].map(role,
+      cel.bind(pods, flinkPods(object.spec, role),
+      cel.bind(isJobManager, role == 'jobManager',
+      cel.bind(isCounted, isJobManager || isStandalone && pods.isCountCertain, {
+        'name': role.lowerAscii(),
+        'count': isCounted ? pods.count : 2147483647,
+        'min': isJobManager ? 1 : isCounted ? pods.count : isStandalone ? 1 : 0,
+        'reserve': pods.count,
+        'starts': isJobManager || isStandalone ? 'now' : 'onceOthersRun',
+        'template': pods.template,
+        'mainContainer': pods.mainContainer,
+        'requests': pods.requests,
+        'unreadable': pods.?unreadable.orValue(null)
+      })))))
+  idle: object.?status.?lifecycleState.orValue('') in ['SUSPENDED', 'FAILED']
+- <<: *deployment
+  name: flinkdeployment
   pods:
     matchLabels: {type: flink-native-kubernetes}
     nameLabel: app
@@ -9,34 +37,4 @@
     workloadMayBeAbsent: true
     roleLabel: component
     leaderLabels: {component: jobmanager}
-  # Each setting is in the spec or in flinkConfiguration. A session cluster reserves one TaskManager.
-  # `resources` holds Kubernetes quantities. The other sizes may also be Flink's own, in which a bare number is bytes.
-  roles: |
-    cel.bind(conf, object.spec.?flinkConfiguration.orValue({}),
-    cel.bind(slots, math.greatest(1, int(conf[?'taskmanager.numberOfTaskSlots'].orValue(1))),
-    cel.bind(ofJob, object.spec.?job.?parallelism.orValue(0),
-    cel.bind(parallelism, math.greatest(1, int(ofJob > 0 ? ofJob : conf[?'parallelism.default'].orValue(1))),
-    ['jobManager', 'taskManager'].map(key,
-      cel.bind(role, key.lowerAscii(),
-      cel.bind(isFirst, key == 'jobManager',
-      cel.bind(spec, object.spec[?key].orValue({}),
-      cel.bind(memory, string(spec.?resource.?memory.or(conf[?role + '.memory.process.size']).orValue(0)).trim(),
-      cel.bind(isBareNumber, memory.split('').all(character, '0123456789'.contains(character)),
-      cel.bind(mebibytes, jvmMebibytes(isBareNumber ? memory + 'b' : memory), {
-        'name': role,
-        'count': isFirst ? spec.?replicas.orValue(1) : 2147483647,
-        'min': isFirst ? 1 : 0,
-        'reserve': spec.?replicas.orValue(isFirst ? 1 : (parallelism + slots - 1) / slots),
-        'starts': isFirst ? 'now' : 'onceOthersRun',
-        'template': spec.?podTemplate.?spec.?schedulerName.hasValue()
-          ? spec.podTemplate
-          : object.spec.?podTemplate.or(spec.?podTemplate).orValue({}),
-        'requests': {
-          'cpu': spec.?resources.?requests.?cpu
-            .or(spec.?resource.?cpu)
-            .or(conf[?'kubernetes.' + role + '.cpu.amount'])
-            .orValue(isFirst ? 1 : slots),
-          'memory': spec.?resources.?requests.?memory.orValue(mebibytes > 0 ? string(mebibytes) + 'Mi' : memory)
-        }
-      })))))))))))
-  idle: object.?status.?lifecycleState.orValue('') in ['SUSPENDED', 'FAILED']
+    areRecreated: false
