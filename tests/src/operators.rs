@@ -177,18 +177,20 @@ pub fn operate(space: &Space, workload: &Value) {
         }
         Kind(_, "RayCluster") => {
             let labels = |group: &Value| json!({"ray.io/cluster": own_name, "ray.io/group": group});
-            pods(
-                "head",
-                1,
-                &spec["headGroupSpec"]["template"],
-                labels(&json!("headgroup")),
-                workload,
-            );
+            let sized = |name: &str, cpu: &str, memory: &str| json!({"name": name, "image": "ray", "resources": {"limits": {"cpu": cpu, "memory": memory}}});
+            let mut head = spec["headGroupSpec"]["template"].clone();
+            if spec["enableInTreeAutoscaling"] == true {
+                let containers = head["spec"]["containers"].as_array_mut().unwrap();
+                containers.push(sized("autoscaler", "500m", "512Mi"));
+            }
+            let waits_for_head =
+                json!({"spec": {"initContainers": [sized("wait-gcs-ready", "200m", "256Mi")]}});
+            pods("head", 1, &head, labels(&json!("headgroup")), workload);
             for group in spec["workerGroupSpecs"].as_array().unwrap() {
                 pods(
                     group["groupName"].as_str().unwrap(),
                     count(&group["replicas"]),
-                    &group["template"],
+                    &with(group["template"].clone(), waits_for_head.clone()),
                     labels(&group["groupName"]),
                     workload,
                 );

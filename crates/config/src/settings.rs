@@ -1,6 +1,6 @@
 //! The settings in effect, after the flags and the file have been combined.
 
-use crate::{Rule, WorkloadKind};
+use crate::{Rule, Schema, WorkloadKind};
 use podgroup_formats::Format;
 use podgroup_plan::record::Reference;
 use podgroup_plan::{Policy, QueueSource, Text};
@@ -78,6 +78,19 @@ impl Settings {
             .clone()
             .find(|kind| kind.api_version == reference.api_version);
         same_version.or_else(|| candidates.next())
+    }
+
+    /// Returns the watched kind under which the API server would serve an object that is written with this version.
+    pub fn kind_of_manifest(&self, api_version: &str, kind: &str) -> Option<&Arc<WorkloadKind>> {
+        let mut candidates =
+            (self.kinds.iter()).filter(|watched| watched.matches(api_version, kind));
+        let same_version = candidates
+            .clone()
+            .find(|watched| *watched.api_version == *api_version);
+        // A CRD serves the same objects under each of its versions. But each version of MPIJob has a CRD of its own.
+        same_version.or_else(|| {
+            candidates.find(|watched| watched.schema == Schema::Custom && kind != "MPIJob")
+        })
     }
 
     /// Returns whether both settings watch the same objects and keep the same parts of them.

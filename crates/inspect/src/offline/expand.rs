@@ -38,19 +38,27 @@ pub fn expand(
 ) -> Result<Expansion, String> {
     let api_version = manifest["apiVersion"].as_str().unwrap_or_default();
     let kind = manifest["kind"].as_str().unwrap_or_default();
-    let watched = settings
-        .kinds
-        .iter()
-        .find(|watched| *watched.api_version == *api_version && *watched.kind == *kind);
-    let is_understood = watched.is_some()
-        || matches!(
-            (api_version, kind),
-            ("v1", "Pod" | "Namespace" | "ReplicationController")
-        );
-    if !is_understood {
-        return expand_unknown_kind(manifest, api_version, kind);
+    let is_unwatched_core_kind = matches!(
+        (api_version, kind),
+        ("v1", "Pod" | "Namespace" | "ReplicationController")
+    );
+    if is_unwatched_core_kind {
+        return expand_admitted(admit(manifest, default_namespace)?, settings);
     }
-    expand_admitted(admit(manifest, default_namespace)?, settings)
+    if let Some(watched) = settings.kind_of_manifest(api_version, kind) {
+        let mut object = admit(manifest, default_namespace)?;
+        object["apiVersion"] = json!(watched.api_version);
+        return expand_admitted(object, settings);
+    }
+    // The controller never reads a schedule, but it does read the applications that come from one.
+    if kind == "ScheduledSparkApplication"
+        && settings
+            .kind_of_manifest(api_version, "SparkApplication")
+            .is_some()
+    {
+        return expand_admitted(admit(manifest, default_namespace)?, settings);
+    }
+    expand_unknown_kind(manifest, api_version, kind)
 }
 
 fn expand_admitted(object: Value, settings: &Settings) -> Result<Expansion, String> {

@@ -44,6 +44,16 @@ pub fn children_of(wrapper: &Value) -> Option<Vec<Value>> {
                 &template["spec"],
             )]
         }
+        "ScheduledSparkApplication" => {
+            let api_version = wrapper["apiVersion"].as_str()?;
+            vec![child(
+                api_version,
+                "SparkApplication",
+                metadata,
+                &Value::Null,
+                &spec["template"],
+            )]
+        }
         "RayService" => Vec::from_iter(ray_cluster(&spec["rayClusterConfig"])),
         "RayJob" => {
             let has_submitter = spec["submissionMode"]
@@ -59,13 +69,28 @@ pub fn children_of(wrapper: &Value) -> Option<Vec<Value>> {
                     &json!({"template": template}),
                 )
             });
-            ray_cluster(&spec["rayClusterSpec"])
+            ray_cluster(&cluster_of_ray_job(spec))
                 .into_iter()
                 .chain(submitter)
                 .collect()
         }
         _ => return None,
     })
+}
+
+/// In `SidecarMode`, KubeRay adds its default submitter to the head.
+fn cluster_of_ray_job(spec: &Value) -> Value {
+    let mut cluster = spec["rayClusterSpec"].clone();
+    let containers = cluster.pointer_mut("/headGroupSpec/template/spec/containers");
+    if let Some(Value::Array(containers)) = containers
+        && spec["submissionMode"] == "SidecarMode"
+    {
+        containers.push(json!({"name": "ray-job-submitter", "resources": {
+            "requests": {"cpu": "500m", "memory": "200Mi"},
+            "limits": {"cpu": "1", "memory": "1Gi"},
+        }}));
+    }
+    cluster
 }
 
 /// Says what cannot be known offline about a kind whose pods are described elsewhere.
