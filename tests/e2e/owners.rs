@@ -143,3 +143,19 @@ fn a_missing_kind_is_a_failing_watch_only_if_it_was_asked_for_by_name() {
         controller.metric("watches_failing") == 0.0
     });
 }
+
+#[test]
+fn pods_whose_workload_may_be_absent_do_not_wait_for_its_crd() {
+    let space = Space::volcano();
+    let kind = Kind("example.com/v1", "Optional");
+    let pods = json!({"nameLabel": "app", "workloadMayBeAbsent": true});
+    let rule = json!({"name": "optional", "apiVersion": kind.0, "kind": kind.1, "pods": pods, "size": "object.spec.size"});
+    let _controller = Install::start(&space, json!({"config": {"workloadRules": [rule]}}));
+    let pod = space.create(space.pod("first", json!({"metadata": {"labels": {"app": "stream"}}})));
+    let group = space.await_group_of_pod(&pod);
+    assert_eq!(group["spec"]["minMember"], 1);
+
+    cluster().define(kind, "Namespaced", &[]);
+    space.create(kind.named("stream", json!({"spec": {"size": 2}})));
+    space.await_size(name(&group), 2);
+}

@@ -91,7 +91,7 @@ impl WorkloadKind {
         self.is_only_an_owner()
             || self
                 .rule()
-                .is_some_and(|rule| rule.origin == Origin::OneOfMany)
+                .is_some_and(|rule| rule.origin == Origin::Optional)
     }
 
     /// Returns whether the kind rolls ReplicaSets, as a Deployment does.

@@ -43,8 +43,8 @@ pub enum Origin {
     #[default]
     User,
     BuiltIn,
-    /// The rule is built in as one of several kinds, of which a cluster may have only some.
-    OneOfMany,
+    /// The rule is built in, and its rule set is of use without its kind. So a cluster may lack that kind.
+    Optional,
     /// The rule is built in for a kind that owns workloads and no pods. We can do without that kind.
     OwnerOnly,
 }

@@ -139,7 +139,10 @@ impl Engine {
             WatchEvent::ListEnded(_) => {
                 state().is_some_and(|state| !state.is_usable() || state.is_unavailable)
             }
-            WatchEvent::ResourceMissing | WatchEvent::ListForbidden => {
+            WatchEvent::ResourceMissing => {
+                state().is_some_and(|state| !state.is_missing || state.may_predate_restore)
+            }
+            WatchEvent::ListForbidden => {
                 state().is_some_and(|state| !state.is_unavailable || state.may_predate_restore)
             }
             _ => false,

@@ -18,6 +18,8 @@ pub struct SourceState {
     pub is_synced: bool,
     /// The last list failed, because the resource is not installed or we may not list it.
     pub is_unavailable: bool,
+    /// The resource is not installed, so it is certain that no object of it exists.
+    pub is_missing: bool,
     /// The watch has reported an outage, and has not listed since.
     pub has_seen_outage: bool,
     /// That outage also reached a pod watch, so the cache may hold what a restore of etcd has undone.
@@ -82,16 +84,19 @@ impl<W: Watcher<Record: Record>> Cache<W> {
             WatchEvent::ListEnded(version) => {
                 self.state.is_synced = true;
                 self.state.is_unavailable = false;
+                self.state.is_missing = false;
                 self.state.forget_outage();
                 self.store.end_list(*version, on_change);
             }
             WatchEvent::ResourceMissing => {
                 self.state.is_synced = false;
+                self.state.is_missing = true;
                 self.state.is_unavailable = true;
                 self.state.forget_outage();
             }
             // A forbidden list never completes, so plans that waited for it would wait for ever.
             WatchEvent::ListForbidden => {
+                self.state.is_missing = false;
                 self.state.is_unavailable = true;
                 self.state.forget_outage();
             }

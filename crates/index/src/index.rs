@@ -86,6 +86,7 @@ impl Index {
             source,
             is_synced: false,
             is_unavailable: false,
+            is_missing: false,
             has_seen_outage: false,
             may_predate_restore: false,
         };

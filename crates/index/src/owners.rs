@@ -32,6 +32,14 @@ impl<'a> Finder<'a, '_> {
         let Some(cache) = self.index.workload_cache(&self.key.namespace, reference) else {
             return Lookup::NotWatched;
         };
+        let may_be_absent = cache
+            .watcher
+            .kind
+            .rule()
+            .is_some_and(|rule| rule.pods.workload_may_be_absent);
+        if may_be_absent && cache.state.is_missing {
+            return Lookup::NotWatched;
+        }
         if !cache.state.is_usable() {
             return Lookup::NotSynced;
         }
@@ -40,11 +48,6 @@ impl<'a> Finder<'a, '_> {
         let cached = cache
             .store
             .get(&workload_key(&self.key.namespace, reference));
-        let may_be_absent = cache
-            .watcher
-            .kind
-            .rule()
-            .is_some_and(|rule| rule.pods.workload_may_be_absent);
         match cached.filter(|workload| {
             reference
                 .uid

@@ -139,10 +139,13 @@ impl ClusterSnapshot {
 
     /// An owner's kind that cannot be listed is left out of the chain, as it is for the controller.
     pub fn fail_list(&mut self, list: &SourceState, error: &ApiError) {
-        if error.is_not_found() || error.is_forbidden() {
-            // This event has no object to decode, so it cannot fail.
-            let _ = self.index.observe(list.id, &WatchEvent::ListForbidden);
-        }
+        let event = match error {
+            _ if error.is_not_found() => WatchEvent::ResourceMissing,
+            _ if error.is_forbidden() => WatchEvent::ListForbidden,
+            _ => return,
+        };
+        // These events have no object to decode, so they cannot fail.
+        let _ = self.index.observe(list.id, &event);
     }
 
     fn add_group(&mut self, format: &'static dyn Format, object: &Object) {

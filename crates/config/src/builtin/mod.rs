@@ -14,10 +14,7 @@ pub(crate) const RULE_SETS: [RuleSet; 16] = [
     RuleSet::new("jobset", JOBSET),
     RuleSet::new("trainjob", JOBSET).with_owners(&["trainjob"]),
     RuleSet::new("leaderworkerset", include_str!("leaderworkerset.yaml")),
-    RuleSet {
-        origin: Origin::OneOfMany,
-        ..RuleSet::new("kubeflow", KUBEFLOW)
-    },
+    RuleSet::new("kubeflow", KUBEFLOW).with_optional_kinds(),
     RuleSet::kubeflow_kind("pytorchjob"),
     RuleSet::kubeflow_kind("tfjob"),
     RuleSet::kubeflow_kind("xgboostjob"),
@@ -26,8 +23,8 @@ pub(crate) const RULE_SETS: [RuleSet; 16] = [
     RuleSet::kubeflow_kind("mpijob-v1"),
     RuleSet::new("mpi", include_str!("mpi.yaml")),
     RuleSet::new("ray", include_str!("ray.yaml")).with_owners(&["rayjob", "rayservice"]),
-    RuleSet::new("spark", include_str!("spark.yaml")),
-    RuleSet::new("flink", include_str!("flink.yaml")),
+    RuleSet::new("spark", include_str!("spark.yaml")).with_optional_kinds(),
+    RuleSet::new("flink", include_str!("flink.yaml")).with_optional_kinds(),
     RuleSet::new("argo", include_str!("argo.yaml")),
     RuleSet::new("argo-rollouts", "").with_owners(&["rollout"]),
 ];
@@ -59,6 +56,13 @@ impl RuleSet {
         Self {
             is_one_rule: true,
             ..Self::new(name, KUBEFLOW)
+        }
+    }
+
+    const fn with_optional_kinds(self) -> Self {
+        Self {
+            origin: Origin::Optional,
+            ..self
         }
     }
 
