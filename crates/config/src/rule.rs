@@ -170,13 +170,9 @@ impl Rule {
     }
 
     fn validate_without_kind(&self) -> Result<(), String> {
-        if self.expressions().next().is_some()
-            || self.pods.name_label.is_some()
-            || self.pods.group_per_pod
-        {
+        if self.expressions().next().is_some() || self.pods.group_per_pod {
             return Err(
-                "expressions, nameLabel and groupPerPod need an object: add apiVersion and kind"
-                    .into(),
+                "expressions and groupPerPod need an object: add apiVersion and kind".into(),
             );
         }
         if self.pods.gang_labels.0.is_empty() {

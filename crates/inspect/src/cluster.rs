@@ -9,7 +9,7 @@ use podgroup_config::Settings;
 use podgroup_formats::{Format, Instance, Parts};
 use podgroup_index::{Index, SourceState};
 use podgroup_plan::record::{GroupedBy, Phase, Reference};
-use podgroup_plan::{Plan, PodScan, Text};
+use podgroup_plan::{Plan, PodScan, Text, keys};
 use podgroup_watchers::{Resource, is_scheduled, mark_of, membership, phase_of, usage_of};
 use podgroup_wire::node::ConstrainedPod;
 use podgroup_wire::{ApiError, Object, ObjectMeta, Pod, ResourceVersion, WatchEvent};
@@ -30,6 +30,10 @@ pub struct ObservedGroup {
     pub stranded_pods: Vec<String>,
     /// The workload of one of the pods, such as `Job/train`, if the group is another writer's.
     pub workload_of_pods: Option<String>,
+    /// The name of the rule that covers the pods.
+    pub rule: Option<Text>,
+    /// The name that the pods give their gang, under a rule that has no kind.
+    pub name_in_label: Option<Text>,
 }
 
 impl ObservedGroup {
@@ -214,6 +218,16 @@ impl ClusterSnapshot {
         if facts.phase == Phase::Live && (!facts.is_marked || is_group_missing) {
             group.stranded_pods.push(facts.name.clone());
         }
+        if let Some(rule) = membership.gang.rule {
+            let name_label = rule
+                .pods
+                .name_label
+                .as_ref()
+                .filter(|_| rule.kind.is_none());
+            let name = name_label.and_then(|key| metadata.label(key));
+            group.rule = Some(rule.name.0.clone());
+            group.name_in_label = name.map(Text::from).or(group.name_in_label.take());
+        }
         if group.workload_of_pods.is_none() && membership.our_group().is_none() {
             let workload = membership.gang.workload;
             group.workload_of_pods =
@@ -279,6 +293,19 @@ impl ClusterSnapshot {
     pub fn stored_group(&self, id: &GroupId) -> Option<StoredGroup> {
         let json = self.groups.get(id)?.json.as_ref()?;
         StoredGroup::new(id.format, serde_json::from_str(json).ok()?)
+    }
+
+    /// Returns the name of a gang that has no workload.
+    pub fn gang_name(&self, id: &GroupId) -> Option<Text> {
+        let stored = || {
+            Some(
+                self.stored_group(id)?
+                    .metadata
+                    .annotation(keys::GANG)?
+                    .into(),
+            )
+        };
+        self.groups.get(id)?.name_in_label.clone().or_else(stored)
     }
 
     /// Returns what the controller would decide now, or `None` for another writer's group.

@@ -231,6 +231,21 @@ impl<'a> Gang<'a> {
         self.needs_whole_replicas(role) || !role.replica_topology.is_empty()
     }
 
+    /// Returns whether only the leaders of a gang without roles run, which do no work by themselves.
+    /// No reservation can prevent that, because nobody knows in advance which pods a leader will create.
+    fn is_starved(&self) -> bool {
+        let pods = || {
+            self.roles
+                .iter()
+                .flat_map(GangRole::live_members)
+                .map(|(pod, _)| pod)
+        };
+        !matches!(self.kind, GangKind::Roles(_))
+            && self.counts.scheduled > 0
+            && pods().all(|pod| pod.is_leader || !pod.is_scheduled)
+            && pods().any(|pod| !pod.is_leader && pod.is_refused)
+    }
+
     /// Returns how far the gang has come. Nothing that a format does to the size changes this.
     pub fn progress(&self) -> Progress {
         let mut progress = Progress {
@@ -238,7 +253,11 @@ impl<'a> Gang<'a> {
             size: self.size.needed.max(1),
             size_field: self.size.field.clone(),
             roles: Vec::new(),
+            is_starved: self.is_starved(),
         };
+        if progress.is_starved {
+            progress.size = progress.size.max(sum([self.counts.scheduled, 1]));
+        }
         for role in self.active_roles().filter(|_| self.has_role_minimums) {
             let has_started = role.is_current() || role.counts.live > 0;
             // No group can wait for pods that follow the role's first ones, but the role does no work without them.

@@ -51,6 +51,8 @@ pub struct Progress {
     /// The annotation or field in which the user has set the size.
     pub size_field: Option<Text>,
     pub roles: Vec<RoleProgress>,
+    /// The gang's leader runs, and the scheduler has refused the pods that it has created. `size` includes one of them.
+    pub is_starved: bool,
 }
 
 /// `explain -o json` prints these fields.
@@ -94,6 +96,9 @@ impl Progress {
     /// Returns a phrase such as `3 of the gang's 4 pods have a node`.
     pub fn describe_shortfall(&self) -> String {
         match self.short_role() {
+            _ if self.is_starved => {
+                "the pods that lead the gang have a node, and none that they created".into()
+            }
             Some(role) if self.counts.scheduled >= self.size => format!(
                 "{} of the {} pods that the role {} needs have a node",
                 role.scheduled,

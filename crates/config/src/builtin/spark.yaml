@@ -32,4 +32,5 @@
 - name: spark-submit
   pods:
     gangLabels: [spark-app-selector]
+    nameLabel: spark-app-name
     leaderLabels: {spark-role: driver}

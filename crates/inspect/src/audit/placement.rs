@@ -4,7 +4,9 @@
 
 use super::problem::Problem;
 use crate::describe::{age, amounts, some_of};
-use crate::diagnosis::{Evidence, GangView, QueueFault, reservation_beyond_limit};
+use crate::diagnosis::{
+    Evidence, GangView, QueueFault, fix_for_starvation, reservation_beyond_limit,
+};
 use podgroup_formats::Admission;
 use podgroup_plan::{EventReason, GangState, quoted};
 use std::collections::BTreeSet;
@@ -26,11 +28,13 @@ fn partly_placed(view: &GangView<'_>, _: &Evidence) -> Option<(Problem, String)>
     if view.state() != GangState::Partial {
         return None;
     }
+    let fix = fix_for_starvation(view).map(|fix| format!("; {fix}"));
     let detail = format!(
-        "for {}, only {}; they hold {}",
+        "for {}, only {}; they hold {}{}",
         age(view.cluster.read_at - view.since()),
         view.progress.describe_shortfall(),
-        amounts(&view.held())
+        amounts(&view.held()),
+        fix.unwrap_or_default()
     );
     Some((Problem::PartlyPlaced, detail))
 }

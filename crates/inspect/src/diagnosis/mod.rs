@@ -12,6 +12,7 @@ mod fit;
 mod fit_tests;
 mod quota;
 mod reader;
+mod starvation;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -21,5 +22,6 @@ pub use evidence::{Evidence, QueueFault};
 pub use fit::add_pods;
 pub use quota::reservation_beyond_limit;
 pub use reader::EvidenceReader;
+pub use starvation::fix_for_starvation;
 pub use verdict::{Verdict, VerdictReason};
 pub use view::GangView;

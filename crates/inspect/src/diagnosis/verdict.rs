@@ -1,7 +1,7 @@
 //! Says why a gang waits: the first obstacle on the way from a pod to a node. Nothing here does I/O.
 
 use super::quota::{check_for_full_queue, full_resource_quota, reservation_beyond_limit};
-use super::{Evidence, GangView, QueueFault, fit};
+use super::{Evidence, GangView, QueueFault, fit, fix_for_starvation};
 use crate::describe::{self, amounts, some_of};
 use crate::stored_group::GroupId;
 use podgroup_plan::{Blocker, EventReason, GangState, MemberCounts, Step, keys};
@@ -117,6 +117,16 @@ impl Verdict {
     fn of_partial_gang(self, view: &GangView<'_>) -> Self {
         let shortfall = view.progress.describe_shortfall();
         let waste = format!("only {shortfall}, and they hold {}", amounts(&view.held()));
+        if let Some(fix) = fix_for_starvation(view) {
+            let message = if self.ok {
+                waste
+            } else {
+                format!("{waste}; {}", self.message)
+            };
+            return VerdictReason::PartlyPlaced
+                .problem(message, fix)
+                .summed_up_as(shortfall);
+        }
         if self.ok {
             let fix = "delete the scheduled pods if this lasts, so that the gang waits as a whole";
             return VerdictReason::PartlyPlaced

@@ -81,7 +81,12 @@ impl<'a> GangView<'a> {
     pub fn workload(&self) -> Option<String> {
         let id = self.id?;
         let stored = self.stored.as_ref();
-        let gang_name = stored.and_then(|stored| stored.metadata.annotation(keys::GANG));
+        let in_label = self
+            .cluster
+            .groups
+            .get(id)
+            .and_then(|group| group.name_in_label.as_deref());
+        let gang_name = in_label.or_else(|| stored?.metadata.annotation(keys::GANG));
         let named_gang = gang_name.map(|name| format!("Gang/{name}"));
         named_gang
             .or_else(|| self.cluster.workload_name(id))

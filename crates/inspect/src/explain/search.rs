@@ -63,7 +63,14 @@ impl<'a> Search<'a> {
 
     fn is_wanted_group(&self, id: &GroupId) -> bool {
         let owner = || Owner::controller_of(&self.cluster.stored_group(id)?.metadata);
-        self.wanted.is(POD_GROUP, &id.name) || self.leads_to_wanted(owner())
+        let is_wanted_gang = || {
+            self.cluster
+                .gang_name(id)
+                .is_some_and(|name| *name == self.wanted.name)
+        };
+        self.wanted.is(POD_GROUP, &id.name)
+            || (self.wanted.is_kind("Gang") && is_wanted_gang())
+            || self.leads_to_wanted(owner())
     }
 
     fn is_owned_by_wanted(&self, pod: &FoundPod) -> bool {

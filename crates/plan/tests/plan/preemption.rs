@@ -181,3 +181,28 @@ fn a_former_leader_loses_its_label_when_its_group_on_kai_is_flat() {
         .pods(1, labelled("leader", leading(in_role("worker"))));
     assert_eq!(new_labels(&gang), [None]);
 }
+
+#[test]
+fn a_leader_whose_pods_are_all_refused_is_a_partial_gang() {
+    use podgroup_plan::GangState::{Partial, Running, Waiting};
+    let member = || of_size("1", pod());
+    let driver = || scheduled(leading(member()));
+    for (pods, state) in [
+        (vec![driver()], Running),
+        (vec![driver(), member()], Running),
+        (vec![driver(), refused(member())], Partial),
+        (
+            vec![driver(), refused(member()), scheduled(member())],
+            Running,
+        ),
+        (vec![refused(leading(member())), refused(member())], Waiting),
+        (vec![scheduled(member()), refused(member())], Running),
+    ] {
+        let gang = pods
+            .into_iter()
+            .fold(given(DesiredPods::Unknown, ""), |gang, pod| {
+                gang.pods(1, pod)
+            });
+        assert_eq!(gang.plan().progress.state(), state);
+    }
+}
