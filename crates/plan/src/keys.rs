@@ -42,6 +42,12 @@ pub const PREFERRED_TOPOLOGY: &str = "podgroup-controller/preferred-topology";
 pub const REPLICA_REQUIRED_TOPOLOGY: &str = "podgroup-controller/replica-required-topology";
 pub const REPLICA_PREFERRED_TOPOLOGY: &str = "podgroup-controller/replica-preferred-topology";
 
+/// Kueue places the pods that have one of these two, if it has admitted them. No gang scheduler reads them.
+pub const KUEUE_REQUIRED_TOPOLOGY: &str = "kueue.x-k8s.io/podset-required-topology";
+pub const KUEUE_PREFERRED_TOPOLOGY: &str = "kueue.x-k8s.io/podset-preferred-topology";
+/// Kueue puts this label on the pods that it has admitted.
+pub const KUEUE_POD_SET: &str = "kueue.x-k8s.io/podset";
+
 /// Returns whether a plan reads this key of a pod or a workload, whatever the scheduler.
 pub fn is_read_by_plan(key: &str) -> bool {
     matches!(
@@ -53,5 +59,8 @@ pub fn is_read_by_plan(key: &str) -> bool {
             | PREFERRED_TOPOLOGY
             | REPLICA_REQUIRED_TOPOLOGY
             | REPLICA_PREFERRED_TOPOLOGY
+            | KUEUE_REQUIRED_TOPOLOGY
+            | KUEUE_PREFERRED_TOPOLOGY
+            | KUEUE_POD_SET
     )
 }

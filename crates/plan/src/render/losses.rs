@@ -4,6 +4,8 @@ use crate::context::Context;
 use crate::event::{EventNote, EventReason};
 use crate::format::FormatInfo;
 use crate::gang::{Gang, GangRole, Need};
+use crate::hints::HintSources;
+use crate::keys;
 use crate::record::{FieldPath, Start};
 use crate::text::quoted;
 use std::collections::BTreeSet;
@@ -50,6 +52,22 @@ pub(super) fn note_on_dropped_topology(path: &FieldPath) -> EventNote {
         "the gang's topology is ignored, because the PodGroup CRD cannot store {path}; \
          ask for it without that field, or upgrade the scheduler and its CRD, which takes effect for new groups"
     ))
+}
+
+/// Returns a note if pods ask Kueue for a topology, and Kueue has not admitted them.
+pub(super) fn note_on_kueues_topology(sources: &HintSources<'_>) -> Option<EventNote> {
+    let without_kueue =
+        || (sources.pod_metadata()).filter(|pod| pod.label(keys::KUEUE_POD_SET).is_none());
+    let (key, own_key) = [
+        (keys::KUEUE_REQUIRED_TOPOLOGY, keys::REQUIRED_TOPOLOGY),
+        (keys::KUEUE_PREFERRED_TOPOLOGY, keys::PREFERRED_TOPOLOGY),
+    ]
+    .into_iter()
+    .find(|(key, _)| without_kueue().any(|pod| pod.annotation(key).is_some()))?;
+    Some(EventReason::TopologyIgnored.note(format!(
+        "{key} has no effect on the PodGroup, and holds only if Kueue's topology-aware scheduling admits the pods; \
+         to have the gang scheduler keep them together, annotate the workload with {own_key}"
+    )))
 }
 
 /// Returns a note while pods wait under a topology that was meant for one role.

@@ -2,6 +2,7 @@
 //!
 //! Our own annotations come first. Then come the scheduler's own keys, on an owner or on the pods.
 
+use super::losses;
 use crate::context::Context;
 use crate::event::{EventNote, EventReason};
 use crate::format::TopologyFormat;
@@ -61,6 +62,9 @@ pub(super) fn assign(
             role.topology = (by_rule.or(on_its_pods.filter(|_| binds_roles))).unwrap_or_default();
             role.replica_topology = reader.topology_of_replicas(role, notes);
         }
+    }
+    if of_gang.is_empty() && !gang.roles.iter().any(GangRole::has_topology) {
+        notes.extend(losses::note_on_kueues_topology(sources));
     }
     Assigned {
         of_gang,

@@ -376,3 +376,19 @@ fn a_topology_whose_tier_name_the_crd_drops_is_removed_with_the_crds_default() {
     );
     gang.check_notes(&["cannot store spec.networkTopology.highestTierName"]);
 }
+
+#[test]
+fn kueues_topology_is_warned_of_where_nothing_keeps_the_pods_together() {
+    let asking_kueue = || with_annotations(pod(), &[(keys::KUEUE_REQUIRED_TOPOLOGY, "rack")]);
+    let job_of = |pod, annotations| {
+        with_levels(a_job(), annotations)
+            .without_pods()
+            .pods(1, pod)
+    };
+    job_of(asking_kueue(), &[]).check_notes(&["has no effect on the PodGroup"]);
+    job_of(asking_kueue(), &[(keys::REQUIRED_TOPOLOGY, "rack")]).check_notes(&[]);
+
+    let mut admitted = asking_kueue();
+    Arc::make_mut(&mut admitted.requests).metadata.labels = map(&[(keys::KUEUE_POD_SET, "main")]);
+    job_of(admitted, &[]).check_notes(&[]);
+}
