@@ -1,0 +1,89 @@
+# shellcheck shell=bash disable=SC2154 # hack/e2e-operators and hack/peers.sh set the variables.
+# Starts the programs that only a few tests need. Each is looked for when its tests begin, so the others run without it.
+
+require() {
+  local path
+  for path; do
+    [[ -e $path ]] || die "$path is missing; docs/compatibility.md says how to get it"
+  done
+}
+
+install_crds() {
+  local path deadline=$((SECONDS + 60))
+  require "$@"
+  for path; do
+    kube apply --server-side -f "$path"
+    # The wait fails at once if a CRD has no conditions yet.
+    until kube wait --for=condition=Established -f "$path" 2>/dev/null; do
+      ((SECONDS < deadline)) || die "the CRDs in $path were not established"
+      sleep 0.3
+    done
+  done
+}
+
+check_spark_and_flink() {
+  command -v java >/dev/null || die "java is missing; install a JDK of version 17 or later"
+  require "$sources/spark/bin/spark-submit" "$sources/flink/lib"
+}
+
+start_spark_operator() {
+  check_spark_and_flink
+  require "$binaries/spark-operator"
+  install_crds "$sources/spark-operator/config/crd/bases"
+  # The operator writes each application's pod templates into this folder.
+  mkdir -p /tmp/spark
+  mount -t tmpfs none /tmp/spark
+  local address=${API_SERVER#https://}
+  env -i PATH="$PATH" KUBECONFIG="$work/kubeconfig" SPARK_HOME="$sources/spark" SPARK_LOCAL_IP=127.0.0.1 \
+    KUBERNETES_SERVICE_HOST="${address%:*}" KUBERNETES_SERVICE_PORT="${address#*:}" JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1 \
+    "$binaries/spark-operator" controller start --namespaces='""' --enable-ui-service=false --health-probe-bind-address=0 \
+    &>>"$work/peer-spark-operator.log" &
+
+  kube create secret generic spark-webhook --namespace default --from-file=ca.crt="$work/apiserver.crt" \
+    --from-file=tls.crt="$work/apiserver.crt" --from-file=tls.key="$work/apiserver.key"
+  start spark-operator webhook start --namespaces='""' --webhook-port=7022 --health-probe-bind-address=0 \
+    --enable-cert-manager --webhook-secret-name=spark-webhook --webhook-secret-namespace=default --webhook-cert-dir="$work"
+  await_port spark-operator 7022
+  kube apply -f - <<END
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: spark-operator}
+webhooks:
+- name: pods.example.com
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig: {url: "https://127.0.0.1:7022/mutate--v1-pod", caBundle: $(base64 -w0 "$work/apiserver.crt")}
+  objectSelector: {matchLabels: {sparkoperator.k8s.io/launched-by-spark-operator: "true"}}
+  rules: [{operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}]
+- name: applications.example.com
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig:
+    url: https://127.0.0.1:7022/mutate-sparkoperator-k8s-io-v1beta2-sparkapplication
+    caBundle: $(base64 -w0 "$work/apiserver.crt")
+  rules: [{operations: [CREATE], apiGroups: [sparkoperator.k8s.io], apiVersions: [v1beta2], resources: [sparkapplications]}]
+END
+}
+
+start_flink_operator() {
+  check_spark_and_flink
+  local chart=$sources/flink-operator/helm/flink-kubernetes-operator
+  require "$binaries"/flink-{standalone,operator}.jar
+  install_crds "$chart/crds"
+  env -i PATH="$PATH" KUBECONFIG="$work/kubeconfig" FLINK_CONF_DIR="$chart/conf" \
+    java -XX:TieredStopAtLevel=1 -Djava.io.tmpdir="$work" -cp "$binaries/flink-standalone.jar:$binaries/flink-operator.jar" \
+    org.apache.flink.kubernetes.operator.FlinkOperator &>>"$work/peer-flink-operator.log" &
+}
+
+start_kueue() {
+  require "$binaries/kueue"
+  install_crds "$sources/kueue/config/components/crd/bases"
+  start kueue --config=tests/operators/peers/kueue.yaml
+  await_port kueue 7021
+}
+
+start_argo_rollouts() {
+  require "$binaries/rollouts-controller"
+  install_crds "$sources"/argo-rollouts/manifests/crds/*-crd.yaml
+  start rollouts-controller --kubeconfig="$work/kubeconfig" --leader-elect=false --metricsPort=7023 --healthzPort=7024
+}
