@@ -3,7 +3,7 @@
 #![cfg(test)]
 
 use podgroup_e2e::objects::with;
-use podgroup_e2e::{Ran, run};
+use podgroup_e2e::{Ran, amounts, run};
 use serde_json::{Value, json};
 
 const KAI: &str = "kai-scheduler";
@@ -161,5 +161,51 @@ fn a_deployments_own_labels_are_copied_on_every_scheduler() {
         });
         let (_, group) = plan(&deployment, json!({"copyLabelPrefixes": ["example.com/"]}));
         assert_eq!(group["metadata"]["labels"]["example.com/team"], "vision");
+    }
+}
+
+#[test]
+fn a_plan_reserves_what_the_real_pods_asked_for() {
+    for program in ["spark", "flink", "ray"] {
+        for row in amounts::rows(program) {
+            let (ran, group) = plan(&row.manifest, json!({"workloads": [program]}));
+            assert_eq!(amounts::reserved_by(&group), row.requests, "{}", row.name);
+            assert_eq!(
+                ran.json()["workloads"][0]["warnings"],
+                json!([]),
+                "{}",
+                row.name
+            );
+        }
+    }
+}
+
+#[test]
+fn sparks_scheduler_is_found_wherever_it_is_named() {
+    let both = |role: Value| json!({"driver": role, "executor": role});
+    let in_conf = |keys: &[&str]| json!({"sparkConf": Value::from_iter(keys.iter().map(|key| (*key, "volcano")))});
+    let application = |spec| json!({"apiVersion": "sparkoperator.k8s.io/v1beta2", "kind": "SparkApplication", "metadata": {"name": "etl"}, "spec": spec});
+    let scheduled = with(
+        application(json!({"template": {"batchScheduler": "volcano"}})),
+        json!({"kind": "ScheduledSparkApplication"}),
+    );
+    for manifest in [
+        application(with(
+            both(json!({"template": {"spec": {"hostNetwork": true}}})),
+            json!({"batchScheduler": "volcano"}),
+        )),
+        application(both(json!({"schedulerName": "volcano"}))),
+        application(both(
+            json!({"template": {"spec": {"schedulerName": "volcano"}}}),
+        )),
+        application(in_conf(&["spark.kubernetes.scheduler.name"])),
+        application(in_conf(&[
+            "spark.kubernetes.driver.scheduler.name",
+            "spark.kubernetes.executor.scheduler.name",
+        ])),
+        scheduled,
+    ] {
+        let (_, group) = plan(&manifest, json!({"workloads": ["spark"]}));
+        assert_eq!(group["spec"]["minResources"]["pods"], "2", "{manifest}");
     }
 }

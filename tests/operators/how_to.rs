@@ -105,7 +105,7 @@ pub fn a_job_that_kueue_resumes_starts_whole(site: &Site) {
 }
 
 pub fn every_replica_of_an_urgent_deployment_preempts(site: &Site) {
-    site.serve(&[]);
+    site.serve_in_own_queue(&[]);
     site.add_nodes(3, 1);
     for name in ["low-1", "low-2", "low-3"] {
         site.submit(POD.named(name, site.template(1)));

@@ -37,7 +37,9 @@ fn run(site: &Site, case: &Case, expected: [usize; 2]) -> [usize; 2] {
         manifest["spec"]["queue"] = "default-queue".into();
         manifest["spec"]["priorityClassName"] = "train".into();
     }
-    if let Some(limit) = case.queue_limit {
+    // Volcano may take an urgent pod's victims from its whole queue, on any node.
+    let preempts = matches!(case.event, Some(Event::UrgentPodArrives));
+    if let Some(limit) = case.queue_limit.or(preempts.then_some(100)) {
         site.add_queue(limit);
         manifest["spec"]["queue"] = site.space.name.as_str().into();
     }

@@ -2,8 +2,12 @@
 
 #![cfg(test)]
 
+mod amounts;
+mod data_jobs;
 mod eviction;
 mod how_to;
+mod jvm;
+mod kueue;
 mod likeness;
 mod limits;
 mod manual;
@@ -121,7 +125,7 @@ cases! {
     how_to::a_rule_makes_every_job_a_gang on [volcano, kai]
         "A rule makes every Job a gang";
     how_to::a_job_that_kueue_resumes_starts_whole on [volcano, kai]
-        "A Job that is resumed, as Kueue would do it, starts whole";
+        "A suspended Job has no group, and starts whole when it is resumed";
     how_to::a_gang_stays_in_one_rack on [volcano, kai]
         "A Job stays in one rack";
     how_to::each_replica_stays_in_one_rack on [volcano, kai]
@@ -148,6 +152,26 @@ cases! {
         "A limit: so does the `reclaim` action";
     preemption::pod_by_pod_preemption_spares_a_head_that_is_not_preemptable on [volcano]
         "The `preempt` action spares a head that is not `preemptable`, and takes a worker";
+    amounts::ray_asks_for_what_is_reserved on [volcano]
+        "RayCluster and RayJob: the real pods ask for what was reserved";
+    amounts::spark_by_its_operator_asks_for_what_is_reserved on [volcano]
+        "SparkApplication: the real pods ask for what was reserved";
+    data_jobs::spark_without_its_operator_is_told_how_to_reserve on [volcano]
+        "`spark-submit`: a starved application is reported, and runs with the `--conf` line in the report";
+    amounts::flink_by_its_operator_asks_for_what_is_reserved on [volcano]
+        "FlinkDeployment: the real pods ask for what was reserved";
+    data_jobs::standalone_flink_by_its_operator_starts_whole on [volcano]
+        "FlinkDeployment: a standalone cluster starts whole";
+    data_jobs::flink_without_its_operator_is_one_gang on [volcano]
+        "Flink without its operator's CRD: its pods run in one group";
+    kueue::kueue_readmits_a_job_whole on [volcano, kai]
+        "Kueue: a Job starts whole, is preempted, and starts whole again";
+    kueue::kueue_readmits_a_jobset_whole on [volcano, kai]
+        "Kueue: so does a JobSet";
+    kueue::kueue_readmits_a_rayjob_whole on [volcano, kai]
+        "Kueue: so does a RayJob";
+    plain_gangs::an_argo_rollout_rolls_on_a_full_cluster on [volcano, kai]
+        "Argo Rollouts: a gang starts whole, and rolls on a full cluster";
     running_on_kai::a_rule_that_is_switched_off_leaves_the_queue_charged on [kai]
         "RayCluster: with its rule switched off, it runs on, grows, and is charged to its queue";
     running_on_kai::larger_replicas_do_not_end_the_head on [kai]

@@ -122,3 +122,34 @@ pub fn a_lone_pod_can_preempt(site: &Site) {
     ));
     site.await_running("high", 1);
 }
+
+pub fn an_argo_rollout_rolls_on_a_full_cluster(site: &Site) {
+    site.serve(&["argo-rollouts"]);
+    site.add_nodes(3, 1);
+    let mut rollout = site.space.workload(
+        DEPLOYMENT,
+        "serve",
+        4,
+        with(gang(4), template(site.template(1))),
+    );
+    rollout = with(
+        rollout,
+        json!({
+            "apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout",
+            "spec": {"strategy": {"canary": {"maxSurge": 0, "maxUnavailable": 1, "steps": [{"setWeight": 25}, {"setWeight": 50}]}}},
+        }),
+    );
+    let rollout = site.submit(rollout);
+    site.starts_whole_with_one_more_gpu("serve", 4);
+    site.space.patch(
+        &rollout,
+        template(json!({"metadata": {"labels": {"version": "2"}}})),
+    );
+    until("four new pods run", || {
+        let pods = site.running("serve");
+        pods.len() == 4
+            && pods
+                .iter()
+                .all(|pod| pod["metadata"]["labels"]["version"] == "2")
+    });
+}

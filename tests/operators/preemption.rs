@@ -42,7 +42,7 @@ fn three_spare_workers() -> Value {
 }
 
 pub fn a_ray_cluster_loses_a_spare_worker(site: &Site) {
-    site.serve(&["ray"]);
+    site.serve_in_own_queue(&["ray"]);
     site.add_nodes(5, 1);
     site.submit(autoscaling_cluster(site, three_spare_workers(), json!({})));
     let left = survivors_of_preemption(site, 5, json!({}));
@@ -53,7 +53,7 @@ pub fn a_ray_cluster_loses_a_spare_worker(site: &Site) {
 }
 
 pub fn a_ray_cluster_loses_a_whole_spare_replica(site: &Site) {
-    site.serve(&["ray"]);
+    site.serve_in_own_queue(&["ray"]);
     site.add_nodes(5, 1);
     let hosts = json!({"replicas": 2, "minReplicas": 1, "numOfHosts": 2});
     site.submit(autoscaling_cluster(site, hosts, json!({})));
@@ -74,7 +74,7 @@ pub fn a_ray_cluster_loses_a_whole_spare_replica(site: &Site) {
 }
 
 pub fn spark_loses_an_executor_and_keeps_its_driver(site: &Site) {
-    site.serve(&["spark"]);
+    site.serve_in_own_queue(&["spark"]);
     site.add_nodes(3, 1);
     // In a flat group the victim is chosen by chance, so one round would prove little.
     for round in 0..3 {
@@ -103,7 +103,7 @@ pub fn spark_loses_an_executor_and_keeps_its_driver(site: &Site) {
 }
 
 pub fn an_elastic_job_keeps_its_first_worker(site: &Site) {
-    site.serve(&["pytorchjob"]);
+    site.serve_in_own_queue(&["pytorchjob"]);
     site.add_nodes(4, 1);
     site.submit(job_of_elastic_workers(site));
     let left = survivors_of_preemption(site, 4, json!({}));
@@ -115,7 +115,7 @@ pub fn an_elastic_job_keeps_its_first_worker(site: &Site) {
 
 /// Starts a cluster whose head has the only node that the returned patch lets an urgent pod use.
 fn start_with_head_in_the_way(site: &Site, head: Value, in_queue: Value) -> Value {
-    site.serve(&["ray"]);
+    site.serve_in_own_queue(&["ray"]);
     site.add_nodes(5, 1);
     site.submit(with(
         autoscaling_cluster(site, three_spare_workers(), head),

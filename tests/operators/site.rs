@@ -43,6 +43,13 @@ impl Site {
         self.serve_config(json!({"workloads": workloads}));
     }
 
+    /// Does the same with a queue of the test's own.
+    /// A test with an urgent pod needs that, because Volcano may take victims from its whole queue, on any node.
+    pub fn serve_in_own_queue(&self, workloads: &[&str]) {
+        let queue = self.add_queue_with("", self.queue_spec(100));
+        self.serve_config(json!({"workloads": workloads, "defaultQueue": queue}));
+    }
+
     /// Starts the controller with these settings, and with the webhook if the scheduler needs it.
     pub fn serve_config(&self, config: Value) {
         let needs_webhook = self.space.format.info().needs_webhook;
@@ -52,6 +59,15 @@ impl Site {
     /// Changes some of the running controller's settings.
     pub fn configure(&self, keys: Value) {
         self.controller.borrow().as_ref().unwrap().1.configure(keys);
+    }
+
+    pub fn metric(&self, name: &str, labels: &[(&str, &str)]) -> f64 {
+        self.controller
+            .borrow()
+            .as_ref()
+            .unwrap()
+            .0
+            .metric_where(name, labels)
     }
 
     /// Starts the controller with these Helm values.
@@ -66,7 +82,7 @@ impl Site {
         self.controller.replace(Some((process, install)));
     }
 
-    fn add_to_cluster(&self, object: Value) -> Value {
+    pub fn add_to_cluster(&self, object: Value) -> Value {
         let created = cluster().create(&object);
         self.cluster_scoped.borrow_mut().push(created.clone());
         created

@@ -8,7 +8,7 @@ use podgroup_plan::keys;
 use serde_json::json;
 
 pub fn a_gang_has_the_priority_of_its_highest_role(site: &Site) {
-    site.serve(&["pytorchjob"]);
+    site.serve_in_own_queue(&["pytorchjob"]);
     site.submit(with(
         gang_job(site, "low", 2),
         template(json!({"spec": {"priorityClassName": "train"}})),

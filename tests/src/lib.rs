@@ -7,6 +7,7 @@
 #![expect(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 pub mod admission;
+pub mod amounts;
 mod cluster;
 mod install;
 mod metrics;
