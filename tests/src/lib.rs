@@ -45,13 +45,17 @@ pub fn read_yaml(path: &str) -> Vec<serde_json::Value> {
 /// Waits for a result. The limit is only there to end a test that has failed.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(120);
+    let start = Instant::now();
+    let deadline = start + Duration::from_secs(120);
     loop {
         match check() {
             Some(result) => return result,
             None => assert!(Instant::now() < deadline, "it never happened that {what}"),
         }
-        std::thread::sleep(Duration::from_millis(50));
+        // A long wait asks less often, which leaves the CPU to the programs that it waits for.
+        std::thread::sleep(
+            (start.elapsed() / 4).clamp(Duration::from_millis(50), Duration::from_secs(1)),
+        );
     }
 }
 
