@@ -140,7 +140,51 @@ fn the_binary_is_replaced_and_comes_back_in_every_format() {
 
 /// Returns each group and each pod, with its resource version.
 fn stored_objects(space: &Space) -> Vec<Value> {
-    [space.list(space.groups()), space.list(POD)].concat()
+    let pods = space.list(POD);
+    let has_spare_pods = |pod: &&Value| {
+        ["elastic", "raycluster", "spark"]
+            .iter()
+            .any(|part| name(pod).contains(part))
+    };
+    let with_tasks: Vec<_> = pods
+        .iter()
+        .filter(has_spare_pods)
+        .filter_map(|pod| space.mark(pod))
+        .collect();
+    let as_compared = |object: &Value| {
+        let group = space.mark(object).unwrap_or(name(object));
+        if space.format.info().name == "volcano" && with_tasks.contains(&group) {
+            without_tasks(object)
+        } else {
+            object.clone()
+        }
+    };
+    space
+        .list(space.groups())
+        .iter()
+        .chain(&pods)
+        .map(as_compared)
+        .collect()
+}
+
+/// The second release hid spare pods from Volcano's preemption. Such a gang gets its tasks, and no other change.
+fn without_tasks(object: &Value) -> Value {
+    let mut object = with(
+        object.clone(),
+        json!({
+            "metadata": {
+                "resourceVersion": null, "generation": null, "managedFields": null,
+                "labels": {"volcano.sh/task-spec": null},
+                "annotations": {"volcano.sh/task-spec": null, keys::OWNED_FIELDS: null},
+            },
+            "spec": {"minTaskMember": null},
+        }),
+    );
+    object["metadata"]
+        .as_object_mut()
+        .unwrap()
+        .retain(|_, value| *value != json!({}));
+    object
 }
 
 fn replace_second_release_and_go_back(format: &'static dyn Format) {
@@ -188,7 +232,7 @@ fn replace_second_release_and_go_back(format: &'static dyn Format) {
 
 #[test]
 #[ignore = "needs the second release: run hack/e2e-upgrade"]
-fn nothing_that_the_second_release_stored_is_written_to() {
+fn nothing_that_the_second_release_got_right_is_written_to() {
     podgroup_formats::ALL
         .into_iter()
         .for_each(replace_second_release_and_go_back);
