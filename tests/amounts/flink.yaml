@@ -40,7 +40,7 @@ spec:
       - {name: logs, image: logs, resources: {requests: {cpu: 100m, memory: 64Mi}}}
   jobManager: {resource: {cpu: 1, memory: 1g}}
   taskManager:
-    resource: {cpu: 1, memory: 1.5Gi}
+    resource: {cpu: 1, memory: 1536Mi}
     podTemplate:
       spec:
         containers:

@@ -2,7 +2,7 @@
 # hack/e2e-operators measures that with the real programs. hack/test holds the plan to it, without Java.
 name: the defaults
 spec: {driver: {}, executor: {}}
-requests: {}
+requests: {cpu: 2, memory: 2816Mi}
 ---
 name: PySpark, with its own memory and off-heap memory
 spec:
@@ -14,7 +14,7 @@ spec:
     spark.memory.offHeap.size: "3221225472"
   driver: {memory: 2g}
   executor: {instances: 2, cores: 2, memory: 4g}
-requests: {}
+requests: {cpu: 5, memory: 24575Mi}
 ---
 name: sizes in sparkConf, and settings that a JVM application does not use
 spec:
@@ -31,16 +31,16 @@ spec:
     spark.memory.offHeap.size: 1g
   driver: {}
   executor: {}
-requests: {}
+requests: {cpu: 6500m, memory: 17Gi}
 ---
-name: fields that win over sparkConf, under dynamic allocation
+name: fields and sparkConf that disagree, under dynamic allocation
 spec:
   memoryOverheadFactor: "0.3"
   sparkConf: {spark.executor.memory: 1g, spark.driver.memoryOverhead: 2g, spark.kubernetes.memoryOverheadFactor: "0.9"}
   dynamicAllocation: {enabled: true, minExecutors: 2, maxExecutors: 9}
   driver: {coreRequest: 500m, coreLimit: "1", memoryOverhead: "100"}
   executor: {memory: 7g}
-requests: {}
+requests: {cpu: 2500m, memory: 28362Mi}
 ---
 name: GPUs in sparkConf and in a field, sidecars and an init container
 spec:
@@ -56,7 +56,7 @@ spec:
     instances: 2
     cores: 2
     sidecars: [{name: logs, image: logs, resources: {limits: {cpu: 250m, memory: 100Mi}}}]
-requests: {}
+requests: {cpu: 5500m, memory: 8136Mi, nvidia.com/gpu: 4, amd.com/gpu: 1}
 ---
 name: R, with pod templates
 spec:
@@ -73,4 +73,4 @@ spec:
         containers:
         - {name: proxy, image: proxy, resources: {requests: {cpu: 100m, memory: 64Mi}}}
         - {name: spark-kubernetes-executor, resources: {limits: {nvidia.com/gpu: 1}}}
-requests: {}
+requests: {cpu: 2100m, memory: 8665Mi, ephemeral-storage: 1Gi, nvidia.com/gpu: 1}

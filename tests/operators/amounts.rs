@@ -3,7 +3,8 @@
 use crate::jvm::{self, Running};
 use crate::site::Site;
 use podgroup_e2e::amounts::{Row, requested_by, reserved_by, rows};
-use podgroup_e2e::eventually;
+use podgroup_e2e::objects::url;
+use podgroup_e2e::{cluster, eventually};
 use serde_json::{Value, json};
 
 pub fn spark_by_its_operator_asks_for_what_is_reserved(site: &Site) {
@@ -30,8 +31,10 @@ fn measure(site: &Site, program: &str, run_first_pod: fn(&Site, &Row, &Value) ->
         // No pod is scheduled, so none takes the node of another test.
         let queue = site.add_queue_with("", json!({"capability": {"cpu": "1m"}}));
         site.serve_config(json!({"workloads": [program], "defaultQueue": queue}));
-        site.submit(row.manifest.clone());
+        let workload = site.submit(row.manifest.clone());
         let group = eventually("a group exists", || {
+            let error = cluster().get(&url(&workload))?["status"]["error"].take();
+            assert!(error.is_null(), "{}: its operator says {error}", row.name);
             site.space.list(site.space.groups()).pop()
         });
         let _program = run_first_pod(site, &row, &site.space.live_pods()[0]);

@@ -129,8 +129,8 @@ pub fn run_spark_driver(site: &Site, pod: &Value) -> Running {
         "spark.ui.enabled=false".into(),
         "spark.jars=".into(),
     ];
-    if files.path().join("pod-template").exists() {
-        settings.push("spark.kubernetes.executor.podTemplateFile=pod-template".into());
+    if files.path().join("podspec-configmap-key").exists() {
+        settings.push("spark.kubernetes.executor.podTemplateFile=podspec-configmap-key".into());
     }
     let program = "import pyspark, time\ncontext = pyspark.SparkContext()\ntime.sleep(3600)\n";
     std::fs::write(files.path().join("idle.py"), program).unwrap();

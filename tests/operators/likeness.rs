@@ -1,6 +1,7 @@
 //! Runs the simulation's table of cases against a real scheduler.
 
 use crate::site::{GPU, Site};
+use crate::versions;
 use podgroup_e2e::objects::{POD, name, with};
 use podgroup_e2e::until;
 use podgroup_simulation::likeness::{Case, Event, cases};
@@ -21,13 +22,22 @@ pub fn the_scheduler_does_what_its_model_does(site: &Site) {
                     .then(|| format!("{}: {running:?} run, not {expected:?}", case.name))
             }))
         };
-        let runs: Vec<_> = cases().into_iter().filter_map(start).collect();
+        let applies = |case: &Case| versions::preempts(format.info().name) || !is_preemption(case);
+        let runs: Vec<_> = cases()
+            .into_iter()
+            .filter(applies)
+            .filter_map(start)
+            .collect();
         assert!(!runs.is_empty());
         runs.into_iter()
             .filter_map(|run| run.join().unwrap())
             .collect()
     });
     assert!(differences.is_empty(), "{differences:#?}");
+}
+
+fn is_preemption(case: &Case) -> bool {
+    matches!(case.event, Some(Event::UrgentPodArrives))
 }
 
 fn run(site: &Site, case: &Case, expected: [usize; 2]) -> [usize; 2] {
@@ -38,8 +48,7 @@ fn run(site: &Site, case: &Case, expected: [usize; 2]) -> [usize; 2] {
         manifest["spec"]["priorityClassName"] = "train".into();
     }
     // Volcano may take an urgent pod's victims from its whole queue, on any node.
-    let preempts = matches!(case.event, Some(Event::UrgentPodArrives));
-    if let Some(limit) = case.queue_limit.or(preempts.then_some(100)) {
+    if let Some(limit) = case.queue_limit.or(is_preemption(case).then_some(100)) {
         site.add_queue(limit);
         manifest["spec"]["queue"] = site.space.name.as_str().into();
     }

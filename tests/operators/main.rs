@@ -50,7 +50,7 @@ cases! {
         "So does the second wave of a Job in a named gang";
     plain_gangs::a_deleted_group_is_repaired on [volcano, kai, coscheduling, koordinator]
         "So does a Job whose group was deleted while it waited";
-    plain_gangs::a_deployment_rolls_on_a_full_cluster on [volcano, kai, coscheduling]
+    plain_gangs::a_deployment_rolls_on_a_full_cluster on [volcano, kai, coscheduling, koordinator]
         "A gang Deployment rolls on a full cluster";
     plain_gangs::a_success_evicts_no_other_pod on [volcano, kai]
         "A Job's pods keep running after one has succeeded";

@@ -8,11 +8,16 @@ pub const VERSIONS: [(&str, &str, &[&str]); 2] = [
         "volcano",
         "Volcano",
         &[
-            "v1.15.1", "v1.14.4", "v1.14.0", "v1.13.3", "v1.12.4", "v1.11.2",
+            "v1.15.1", "v1.14.4", "v1.14.0", "v1.13.0", "v1.12.2", "v1.11.2",
         ],
     ),
     ("kai", "KAI", &["v0.17.0", "v0.16.8", "v0.15.3", "v0.14.7"]),
 ];
+
+/// The cases that have one of these in their names are run only on the newest schedulers, because their programs are slow.
+pub const ONLY_ON_NEWEST: [&str; 3] = ["_its_operator", "kueue_readmits", "argo_rollout"];
+
+const WITHOUT_GANG_PREEMPTION: &[&str] = &["v1.14.4", "v1.14.0", "v1.13.0", "v1.12.2", "v1.11.2"];
 
 pub struct KnownFailure {
     pub format: &'static str,
@@ -35,6 +40,24 @@ pub const KNOWN_FAILURES: &[KnownFailure] = &[
         cause: "KAI reserves nothing for pods that come later",
         cases: &["leaders_leave_room_for_their_workers"],
     },
+    KnownFailure {
+        format: "koordinator",
+        versions: &[],
+        cause: "Koordinator does not retry a spare pod that was pending when its gang first started",
+        cases: &["a_deployment_rolls_on_a_full_cluster"],
+    },
+    KnownFailure {
+        format: "volcano",
+        versions: WITHOUT_GANG_PREEMPTION,
+        cause: "These versions lack the `gangpreempt` action",
+        cases: &[
+            "a_ray_cluster_loses_a_spare_worker",
+            "a_ray_cluster_loses_a_whole_spare_replica",
+            "an_elastic_job_keeps_its_first_worker",
+            "spark_loses_an_executor_and_keeps_its_driver",
+            "every_replica_of_an_urgent_deployment_preempts",
+        ],
+    },
 ];
 
 impl KnownFailure {
@@ -54,6 +77,12 @@ pub fn newest_version(format: &str) -> Option<&'static str> {
 fn version_under_test(format: &str) -> Option<String> {
     let named = std::env::var(format!("{}_VERSION", format.to_uppercase())).ok();
     named.or(newest_version(format).map(String::from))
+}
+
+/// Returns whether the scheduler under test is set up to preempt.
+pub fn preempts(format: &str) -> bool {
+    version_under_test(format)
+        .is_none_or(|version| !WITHOUT_GANG_PREEMPTION.contains(&version.as_str()))
 }
 
 /// Returns the setting that the manual gives for the version under test.

@@ -27,7 +27,7 @@ pub fn rows(program: &str) -> Vec<Row> {
         }
         "flink" => {
             json!({"apiVersion": "flink.apache.org/v1beta1", "kind": "FlinkDeployment", "spec": {
-                "image": "flink", "flinkVersion": "v2_3", "serviceAccount": "default",
+                "image": "flink", "flinkVersion": "v2_2", "serviceAccount": "default",
                 "podTemplate": {"spec": {"schedulerName": "volcano"}},
             }})
         }
