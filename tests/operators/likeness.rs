@@ -22,7 +22,11 @@ pub fn the_scheduler_does_what_its_model_does(site: &Site) {
                     .then(|| format!("{}: {running:?} run, not {expected:?}", case.name))
             }))
         };
-        let applies = |case: &Case| versions::preempts(format.info().name) || !is_preemption(case);
+        let applies = |case: &Case| {
+            (versions::preempts(format.info().name) || !is_preemption(case))
+                && (versions::honours_sub_group_policy()
+                    || case.group["spec"]["subGroupPolicy"].is_null())
+        };
         let runs: Vec<_> = cases()
             .into_iter()
             .filter(applies)

@@ -81,10 +81,16 @@ fn table_of_failures() -> String {
         vec![
             format!("{}: {versions}", failure.format),
             failure.cause.into(),
+            if failure.is_certain {
+                "Always"
+            } else {
+                "Sometimes"
+            }
+            .into(),
             cases.join("<br>"),
         ]
     });
-    table(&["On", "Cause", "Cases that fail"], rows)
+    table(&["On", "Cause", "They fail", "Cases"], rows)
 }
 
 #[test]

@@ -106,7 +106,9 @@ impl Site {
         let members: Vec<_> = (0..nodes).map(|_| member(self.add_node(rack, 1))).collect();
         let spec = json!({"spec": {"tier": 1, "tierName": "rack", "members": members}});
         let name = format!("{rack}-{}", self.space.name);
-        self.add_to_cluster(HYPER_NODE.named(&name, spec));
+        if self.is_on("volcano") {
+            self.add_to_cluster(HYPER_NODE.named(&name, spec));
+        }
     }
 
     /// Puts racks in one HyperNode of the next tier.
@@ -300,7 +302,8 @@ impl Drop for Site {
                 eprintln!("{}: {} {}", name(&group), group["spec"], group["status"]);
             }
         }
-        for object in self.cluster_scoped.take() {
+        // A HyperNode goes before its members, because some versions of Volcano crash on a member that is missing.
+        for object in self.cluster_scoped.take().into_iter().rev() {
             let _ = cluster().send(Method::DELETE, &url(&object), &json!({}));
         }
     }

@@ -1,5 +1,6 @@
 //! The schedulers' versions that have been run, and the cases that are known to fail on each.
 
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Each format whose scheduler has been run in several versions, its name, and those versions from the newest down.
@@ -19,11 +20,15 @@ pub const ONLY_ON_NEWEST: [&str; 3] = ["_its_operator", "kueue_readmits", "argo_
 
 const WITHOUT_GANG_PREEMPTION: &[&str] = &["v1.14.4", "v1.14.0", "v1.13.0", "v1.12.2", "v1.11.2"];
 
+const WITHOUT_POLICIES: &[&str] = &["v1.14.0", "v1.13.0", "v1.12.2", "v1.11.2"];
+
 pub struct KnownFailure {
     pub format: &'static str,
     /// An empty list means every version.
     pub versions: &'static [&'static str],
     pub cause: &'static str,
+    /// The cases always fail. Otherwise they may pass by chance, which would prove nothing, so they are not run.
+    pub is_certain: bool,
     pub cases: &'static [&'static str],
 }
 
@@ -32,24 +37,28 @@ pub const KNOWN_FAILURES: &[KnownFailure] = &[
         format: "kai",
         versions: &[],
         cause: "KAI schedules the pods of a spare replica one by one",
+        is_certain: true,
         cases: &["a_ray_cluster_grows_by_whole_replicas"],
     },
     KnownFailure {
         format: "kai",
         versions: &[],
         cause: "KAI reserves nothing for pods that come later",
+        is_certain: true,
         cases: &["leaders_leave_room_for_their_workers"],
     },
     KnownFailure {
         format: "koordinator",
         versions: &[],
         cause: "Koordinator does not retry a spare pod that was pending when its gang first started",
+        is_certain: true,
         cases: &["a_deployment_rolls_on_a_full_cluster"],
     },
     KnownFailure {
         format: "volcano",
         versions: WITHOUT_GANG_PREEMPTION,
         cause: "These versions lack the `gangpreempt` action",
+        is_certain: true,
         cases: &[
             "a_ray_cluster_loses_a_spare_worker",
             "a_ray_cluster_loses_a_whole_spare_replica",
@@ -57,6 +66,65 @@ pub const KNOWN_FAILURES: &[KnownFailure] = &[
             "spark_loses_an_executor_and_keeps_its_driver",
             "every_replica_of_an_urgent_deployment_preempts",
         ],
+    },
+    KnownFailure {
+        format: "volcano",
+        versions: WITHOUT_POLICIES,
+        cause: "Without `subGroupPolicy`, Volcano knows no replicas, and no topology for one role",
+        is_certain: true,
+        cases: &[
+            "a_ray_cluster_grows_by_whole_replicas",
+            "each_replica_stays_in_one_rack",
+            "each_ray_replica_stays_in_one_rack",
+            "a_rack_for_the_workers_does_not_bind_their_leader",
+        ],
+    },
+    KnownFailure {
+        format: "volcano",
+        versions: WITHOUT_POLICIES,
+        cause: "Without `subGroupPolicy`, spare pods can take the nodes that a role or a replica needs",
+        is_certain: false,
+        cases: &[
+            "a_ray_cluster_starts_with_a_whole_replica",
+            "a_small_minimum_keeps_the_parameter_servers",
+            "an_elastic_job_waits_for_its_master",
+            "an_elastic_job_waits_for_its_master_with_the_webhook",
+        ],
+    },
+    KnownFailure {
+        format: "volcano",
+        versions: &["v1.13.0", "v1.12.2"],
+        cause: "The CRD drops a tier's name, so that topology is ignored",
+        is_certain: true,
+        cases: &["a_trainjobs_values_reach_its_jobset"],
+    },
+    KnownFailure {
+        format: "volcano",
+        versions: &["v1.11.2"],
+        cause: "This version has no topology",
+        is_certain: true,
+        cases: &[
+            "a_gang_stays_in_one_rack",
+            "a_trainjobs_values_reach_its_jobset",
+            "a_tiers_name_never_becomes_a_lower_tier",
+        ],
+    },
+    KnownFailure {
+        format: "volcano",
+        versions: &["v1.11.2"],
+        cause: "Volcano's webhook refuses the pods that [ours](webhook.md) has marked",
+        is_certain: true,
+        cases: &[
+            "a_jobsets_second_stage_starts_whole_with_the_webhook",
+            "a_manifest_for_an_operators_own_option_works_unchanged",
+        ],
+    },
+    KnownFailure {
+        format: "kai",
+        versions: &["v0.16.8", "v0.15.3", "v0.14.7"],
+        cause: "A group cannot have its own grace period, and the tests' 5 s can end while KubeRay replaces a replica",
+        is_certain: false,
+        cases: &["larger_replicas_do_not_end_the_head"],
     },
 ];
 
@@ -85,6 +153,11 @@ pub fn preempts(format: &str) -> bool {
         .is_none_or(|version| !WITHOUT_GANG_PREEMPTION.contains(&version.as_str()))
 }
 
+pub fn honours_sub_group_policy() -> bool {
+    version_under_test("volcano")
+        .is_none_or(|version| !WITHOUT_POLICIES.contains(&version.as_str()))
+}
+
 /// Returns the setting that the manual gives for the version under test.
 pub fn disabled_group_fields() -> &'static [&'static str] {
     match version_under_test("volcano").as_deref() {
@@ -97,13 +170,21 @@ pub fn disabled_group_fields() -> &'static [&'static str] {
 pub fn run(case: &str, format: &str, test: impl FnOnce()) {
     let version = version_under_test(format);
     let mut known = KNOWN_FAILURES.iter();
-    if known.any(|failure| failure.applies_to(case, format, version.as_deref())) {
-        let result = catch_unwind(AssertUnwindSafe(test));
-        assert!(
-            result.is_err(),
-            "{case} passes, so take it out of KNOWN_FAILURES"
-        );
-    } else {
-        test();
+    match known.find(|failure| failure.applies_to(case, format, version.as_deref())) {
+        None => test(),
+        Some(failure) if failure.is_certain => {
+            let result = catch_unwind(AssertUnwindSafe(test));
+            assert!(
+                result.is_err(),
+                "{case} passes, so take it out of KNOWN_FAILURES"
+            );
+        }
+        // The test harness would hide a line from `eprintln!`.
+        Some(failure) => writeln!(
+            std::io::stderr(),
+            "{case}::{format} is not run: {}",
+            failure.cause
+        )
+        .unwrap(),
     }
 }
