@@ -1,26 +1,6 @@
 # shellcheck shell=bash disable=SC2154 # hack/e2e-operators and hack/peers.sh set the variables.
 # Starts the programs that only a few tests need. Each is looked for when its tests begin, so the others run without it.
 
-require() {
-  local path
-  for path; do
-    [[ -e $path ]] || die "$path is missing; docs/compatibility.md says how to get it"
-  done
-}
-
-install_crds() {
-  local path deadline=$((SECONDS + 60))
-  require "$@"
-  for path; do
-    kube apply --server-side -f "$path"
-    # The wait fails at once if a CRD has no conditions yet.
-    until kube wait --for=condition=Established -f "$path" 2>/dev/null; do
-      ((SECONDS < deadline)) || die "the CRDs in $path were not established"
-      sleep 0.3
-    done
-  done
-}
-
 check_spark_and_flink() {
   command -v java >/dev/null || die "java is missing; install a JDK of version 17 or later"
   require "$sources/spark/bin/spark-submit" "$sources/flink/lib"

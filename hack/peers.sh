@@ -43,6 +43,26 @@ gather_crds() {
 
 kube() { kubectl --kubeconfig "$work/kubeconfig" --cache-dir "$work/kubectl" "$@" >/dev/null; }
 
+require() {
+  local path
+  for path; do
+    [[ -e $path ]] || die "$path is missing; docs/compatibility.md says how to get it"
+  done
+}
+
+install_crds() {
+  local path deadline=$((SECONDS + 60))
+  require "$@"
+  for path; do
+    kube apply --server-side -f "$path"
+    # The wait fails at once if a CRD has no conditions yet.
+    until kube wait --for=condition=Established -f "$path" 2>/dev/null; do
+      ((SECONDS < deadline)) || die "the CRDs in $path were not established"
+      sleep 0.3
+    done
+  done
+}
+
 # start PROGRAM FLAG...: the environment is emptied, so that the program finds no real cluster or proxy.
 start() {
   env -i KUBECONFIG="$work/kubeconfig" MY_POD_NAMESPACE=default LEADER_ELECTION_DISABLE=true \
@@ -79,14 +99,19 @@ start_schedulers() {
 
 # start_volcano_scheduler CONFIGURATION: stops the one that runs, if any.
 start_volcano_scheduler() {
-  [[ -z ${volcano_scheduler-} ]] || kill "$volcano_scheduler"
+  if [[ -n ${volcano_scheduler-} ]]; then
+    kill "$volcano_scheduler"
+    wait "$volcano_scheduler" || true
+  fi
   # The scheduler watches the whole folder of this file.
   mkdir -p "$work/volcano"
   cp "tests/operators/peers/$1" "$work/volcano/scheduler.yaml"
   if [[ ${VOLCANO_VERSION-} =~ ^v1\.1[0-4]\. ]]; then
     sed -i 's/ gangpreempt,//' "$work/volcano/scheduler.yaml"
   fi
+  # Volcano's chart enables the metrics, and v1.13.0 crashes without them.
   start vc-scheduler --kubeconfig="$work/kubeconfig" --leader-elect=false --cache-dumper=false \
+    --enable-metrics=true --listen-address=127.0.0.1:7006 \
     --schedule-period=500ms --scheduler-conf="$work/volcano/scheduler.yaml"
   volcano_scheduler=$!
 }
@@ -145,8 +170,7 @@ start_training_operator() {
 replace_mpi_operator() {
   kill "$mpi_operator" "$training_operator"
   kube delete crd mpijobs.kubeflow.org
-  kube apply --server-side -f "$sources/training-operator/manifests/base/crds/kubeflow.org_mpijobs.yaml"
-  kube wait --for=condition=Established crd/mpijobs.kubeflow.org
+  install_crds "$sources/training-operator/manifests/base/crds/kubeflow.org_mpijobs.yaml"
   start_training_operator 7014 --enable-scheme=mpijob
 }
 

@@ -126,6 +126,34 @@ pub const KNOWN_FAILURES: &[KnownFailure] = &[
         is_certain: false,
         cases: &["larger_replicas_do_not_end_the_head"],
     },
+    KnownFailure {
+        format: "kai",
+        versions: &["v0.14.7"],
+        cause: "The CRD refuses a sub-group whose minimum is 0, so a running gang gets no new sub-group",
+        is_certain: true,
+        cases: &[
+            "a_rule_that_is_switched_off_leaves_the_queue_charged",
+            "a_spare_replica_without_a_minimum_is_split",
+        ],
+    },
+    KnownFailure {
+        format: "kai",
+        versions: &["v0.14.7"],
+        cause: "For the same reason, a gang whose role or replica is spare gets a flat group, and starts with any of its pods",
+        is_certain: false,
+        cases: &[
+            "a_ray_cluster_starts_with_a_whole_replica",
+            "a_ray_cluster_waits_for_each_groups_minimum",
+            "a_small_minimum_keeps_the_parameter_servers",
+        ],
+    },
+    KnownFailure {
+        format: "kai",
+        versions: &["v0.14.7"],
+        cause: "This version has no `minSubGroup`, which the hand-written group uses",
+        is_certain: true,
+        cases: &["a_spare_replica_with_a_minimum_gets_the_gang_evicted"],
+    },
 ];
 
 impl KnownFailure {
