@@ -58,6 +58,10 @@ start_flink_operator() {
 start_kueue() {
   require "$binaries/kueue"
   install_crds "$sources/kueue/config/components/crd/bases"
+  # Kueue reads its metrics' certificate only from this folder. The overlay hides it from the rest of the machine.
+  mkdir -p "$work/etc/kueue/metrics/certs"
+  cp "$certificates"/tls.{crt,key} "$work/etc/kueue/metrics/certs"
+  mount -t overlay overlay -o "lowerdir=$work/etc:/etc" /etc
   start kueue --config=tests/operators/peers/kueue.yaml
   await_port kueue 7021
 }
