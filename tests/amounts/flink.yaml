@@ -8,14 +8,14 @@ spec:
     taskmanager: {numberOfTaskSlots: 4, memory: {process.size: 2 gb}}
     jobmanager.memory: {process: {size: 1600m}}
     parallelism: {default: 8}
-requests: {}
+requests: {cpu: 9, memory: 5696Mi}
 ---
 name: quantities, bytes and ephemeral storage
 slots: 2
 spec:
   jobManager: {resource: {cpu: 0.5, memory: "2147483648"}}
   taskManager: {replicas: 2, resource: {cpu: 1.5, memory: 2Gi, ephemeralStorage: 3G}}
-requests: {}
+requests: {cpu: 3500m, ephemeral-storage: 6G, memory: 6Gi}
 ---
 name: sizes of Flink's own memory, and an external resource
 slots: 1
@@ -28,7 +28,7 @@ spec:
     external-resources: gpu
     external-resource.gpu.amount: "2"
     external-resource.gpu.kubernetes.config-key: nvidia.com/gpu
-requests: {}
+requests: {cpu: 5, memory: 6307Mi, nvidia.com/gpu: 2}
 ---
 name: pod templates that are merged by position
 slots: 1
@@ -46,7 +46,7 @@ spec:
         containers:
         - {name: flink-main-container, resources: {limits: {nvidia.com/gpu: 1}}}
         - {name: metrics, image: metrics, resources: {requests: {cpu: 300m}}}
-requests: {}
+requests: {cpu: 2400m, memory: 2688Mi, nvidia.com/gpu: 1}
 ---
 name: a standalone job, with pod templates that are merged by name
 spec:
@@ -64,18 +64,18 @@ spec:
     podTemplate:
       spec:
         containers: [{name: metrics, image: metrics, resources: {requests: {cpu: 300m}}}]
-requests: {}
+requests: {cpu: 8300m, memory: 7Gi}
 ---
 name: a standalone job with a larger parallelism for one vertex
 spec:
   mode: standalone
   flinkConfiguration:
     taskmanager.numberOfTaskSlots: "2"
-    pipeline.jobvertex-parallelism-overrides: "0a:3,0b:4"
+    pipeline.jobvertex-parallelism-overrides: "bc764cd8ddf7a0cff126f51c16239658:3,0a448493b4782967b150582570326227:4"
   job: {jarURI: "local:///job.jar", parallelism: 1}
   jobManager: {resource: {memory: 1g}}
-  taskManager: {resource: {memory: 2g}}
-requests: {}
+  taskManager: {resource: {cpu: 2, memory: 2g}}
+requests: {cpu: 5, memory: 5Gi}
 ---
 name: a standalone session
 spec:
@@ -83,4 +83,4 @@ spec:
   flinkConfiguration: {parallelism.default: "4"}
   jobManager: {resource: {cpu: 1, memory: 1g}}
   taskManager: {resource: {cpu: 1, memory: 2g}}
-requests: {}
+requests: {cpu: 2, memory: 3Gi}
