@@ -109,7 +109,12 @@ impl AuditedGroup<'_> {
             Admission::Pending | Admission::Finished if !self.is_ours() => false,
             _ => members.finished == 0,
         };
-        if !holds_quota {
+        // The controller has given up the reservation, and keeps the group only for `idleGroupTTL`.
+        let is_released = self.id.format.admits_by_reservation()
+            && stored.status.charged.is_empty()
+            && (self.view.plan.as_ref())
+                .is_some_and(|plan| matches!(plan.step, Step::DeleteAfter(_)));
+        if !holds_quota || is_released {
             return None;
         }
         let queue = stored.spec.queue.as_deref().unwrap_or("(none)");

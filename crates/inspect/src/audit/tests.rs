@@ -46,6 +46,14 @@ fn each_problem_is_found_and_nothing_else() {
             vec![HoldsQuotaWithoutPods],
         ),
         (
+            "an idle group that has given up its reservation",
+            vec![
+                replica_set(1, 1),
+                with(group(1), json!({"spec": {"minResources": null}})),
+            ],
+            vec![],
+        ),
+        (
             "a finished gang",
             vec![replica_set(1, 1), group(1), succeeded()],
             vec![],
