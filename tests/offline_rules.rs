@@ -148,7 +148,9 @@ fn kais_topology_on_a_ray_template_leaves_volcanos_alone() {
     let annotations = json!({"kai.scheduler/topology": "racks", "volcano.sh/network-topology-mode": "hard", "volcano.sh/network-topology-highest-tier": "1"});
     let workers = json!({"replicas": 2, "template": {"metadata": {"annotations": annotations}}});
     let spec = spec_of(&ray_cluster("volcano", workers));
-    assert_eq!(spec["networkTopology"]["highestTierAllowed"], 1);
+    let of_workers = &spec["subGroupPolicy"][1];
+    assert_eq!(of_workers["name"], "gpu");
+    assert_eq!(of_workers["networkTopology"]["highestTierAllowed"], 1);
 }
 
 #[test]
