@@ -19,7 +19,7 @@ pub(super) fn pods(spec: &Value, role: &str) -> Pods {
     let mut reader = Reader {
         spec,
         role,
-        settings: Settings::new(spec, "flinkConfiguration"),
+        settings: Settings::new(spec, "flinkConfiguration", role.to_ascii_lowercase()),
     };
     let (cpu, memory) = (reader.cpu(), reader.memory_mebibytes());
     let mut requests = Map::new();
@@ -73,12 +73,6 @@ impl Reader<'_> {
         self.settings.read(&places, parse)
     }
 
-    /// Each `ROLE` in the setting's key stands for the role's name.
-    fn read_key<T>(&mut self, key: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
-        let key = key.replace("ROLE", &self.role.to_ascii_lowercase());
-        self.settings.read(&[Key(&key)], parse)
-    }
-
     fn slots(&mut self) -> Option<u32> {
         self.settings
             .read(&[SLOTS], whole_number)
@@ -92,7 +86,8 @@ impl Reader<'_> {
         }
         if self.is_job_manager() {
             return (
-                self.read_key("kubernetes.jobmanager.replicas", whole_number)
+                self.settings
+                    .read_key("kubernetes.jobmanager.replicas", whole_number)
                     .unwrap_or(1),
                 true,
             );
@@ -101,14 +96,16 @@ impl Reader<'_> {
         if is_standalone && self.spec["job"].is_null() {
             return (1, true);
         }
-        let overridden =
-            self.read_key("pipeline.jobvertex-parallelism-overrides", largest_override);
+        let overridden = self
+            .settings
+            .read_key("pipeline.jobvertex-parallelism-overrides", largest_override);
         let of_job = self
             .settings
             .read(&[Field("job.parallelism")], whole_number);
         let stated = (overridden.filter(|_| is_standalone).or(of_job))
             .filter(|parallelism| *parallelism > 0);
-        let parallelism = stated.or_else(|| self.read_key("parallelism.default", whole_number));
+        let parallelism =
+            stated.or_else(|| self.settings.read_key("parallelism.default", whole_number));
         let slots = self.slots();
         let count = parallelism.unwrap_or(1).max(1).div_ceil(slots.unwrap_or(1));
         (count, count == 1 || (stated.is_some() && slots.is_some()))
@@ -117,11 +114,11 @@ impl Reader<'_> {
     fn cpu(&mut self) -> f64 {
         let cores =
             |text: &str| Some((text.parse::<Quantity>().ok()? * 1000).rounded_up() as f64 / 1000.0);
-        let stated = (self.read_key("ROLE.cpu.cores", factor))
+        let stated = (self.settings.read_key("ROLE.cpu.cores", factor))
             .or_else(|| self.read_field(&["resources.requests.cpu", "resources.limits.cpu"], cores))
             .or_else(|| self.read_field(&["resource.cpu"], factor))
-            .or_else(|| self.read_key("kubernetes.ROLE.cpu.amount", factor))
-            .or_else(|| self.read_key("kubernetes.ROLE.cpu", factor));
+            .or_else(|| self.settings.read_key("kubernetes.ROLE.cpu.amount", factor))
+            .or_else(|| self.settings.read_key("kubernetes.ROLE.cpu", factor));
         match stated.filter(|cpu| *cpu > 0.0) {
             Some(cpu) => cpu,
             None if self.is_job_manager() => 1.0,
@@ -136,7 +133,10 @@ impl Reader<'_> {
             quantity_mebibytes,
         ))
         .or_else(|| self.read_field(&["resource.memory"], flink_operator_mebibytes))
-        .or_else(|| self.read_key("ROLE.memory.process.size", flink_mebibytes))
+        .or_else(|| {
+            self.settings
+                .read_key("ROLE.memory.process.size", flink_mebibytes)
+        })
         .or_else(|| self.process_around_flinks_own_memory());
         if size.is_none() {
             self.settings
@@ -147,12 +147,19 @@ impl Reader<'_> {
 
     /// The process also holds the JVM's metaspace, and an overhead that is a share of the whole.
     fn process_around_flinks_own_memory(&mut self) -> Option<i64> {
-        let own = self.read_key("ROLE.memory.flink.size", flink_mebibytes)?;
-        let mut size_or = |key, default| self.read_key(key, flink_mebibytes).unwrap_or(default);
+        let own = self
+            .settings
+            .read_key("ROLE.memory.flink.size", flink_mebibytes)?;
+        let mut size_or = |key, default| {
+            self.settings
+                .read_key(key, flink_mebibytes)
+                .unwrap_or(default)
+        };
         let without_overhead = own.saturating_add(size_or("ROLE.memory.jvm-metaspace.size", 256));
         let least = size_or("ROLE.memory.jvm-overhead.min", 192);
         let most = size_or("ROLE.memory.jvm-overhead.max", 1024);
         let share = self
+            .settings
             .read_key("ROLE.memory.jvm-overhead.fraction", factor)
             .unwrap_or(0.1);
         let overhead_bytes = without_overhead as f64 * MEBIBYTE as f64 * share / (1.0 - share);
@@ -164,7 +171,8 @@ impl Reader<'_> {
 
     fn limits(&mut self, cpu: f64, memory: Option<i64>) -> Map<String, Value> {
         let mut limit_factor = |resource: &str| {
-            self.read_key(&format!("kubernetes.ROLE.{resource}.limit-factor"), factor)
+            self.settings
+                .read_key(&format!("kubernetes.ROLE.{resource}.limit-factor"), factor)
                 .unwrap_or(1.0)
         };
         let mut limits = Map::new();

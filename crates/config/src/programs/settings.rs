@@ -20,17 +20,20 @@ pub(super) struct Settings<'a> {
     spec: &'a Value,
     /// The field of `spec` that holds the program's settings.
     field: &'static str,
+    /// The role's name as the keys of the settings spell it.
+    role_in_keys: String,
     values: BTreeMap<String, String>,
     pub unreadable: Option<String>,
 }
 
 impl<'a> Settings<'a> {
-    pub fn new(spec: &'a Value, field: &'static str) -> Self {
+    pub fn new(spec: &'a Value, field: &'static str, role_in_keys: String) -> Self {
         let mut values = BTreeMap::new();
         flatten("", &spec[field], &mut values);
         Self {
             spec,
             field,
+            role_in_keys,
             values,
             unreadable: None,
         }
@@ -54,6 +57,12 @@ impl<'a> Settings<'a> {
             self.cannot_read(format!("{} is {}", self.name_of(place), quoted(&text)));
         }
         value
+    }
+
+    /// Parses one of the program's settings. Each `ROLE` in its key stands for the role's name.
+    pub fn read_key<T>(&mut self, key: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+        let key = key.replace("ROLE", &self.role_in_keys);
+        self.read(&[Place::Key(&key)], parse)
     }
 
     pub fn is_true(&self, key: &str) -> bool {

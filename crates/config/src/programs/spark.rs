@@ -19,7 +19,7 @@ pub(super) fn pods(spec: &Value, role: &str) -> Pods {
     let mut reader = Reader {
         spec,
         role,
-        settings: Settings::new(spec, "sparkConf"),
+        settings: Settings::new(spec, "sparkConf", role.to_owned()),
     };
     let container_name = if reader.is_driver() {
         "spark-kubernetes-driver"
@@ -71,11 +71,6 @@ impl Reader<'_> {
         self.settings.read(&[Field(&field), Key(&key)], parse)
     }
 
-    fn read_key<T>(&mut self, key: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
-        self.settings
-            .read(&[Key(&key.replace("ROLE", self.role))], parse)
-    }
-
     /// Under dynamic allocation, the executors above the minimum come and go.
     fn executors(&mut self) -> u32 {
         if self.spec["dynamicAllocation"]["enabled"] == true
@@ -111,10 +106,16 @@ impl Reader<'_> {
             .unwrap_or(DEFAULT_HEAP_MEBIBYTES);
         let mut parts = vec![Some(heap), Some(self.overhead_mebibytes(heap))];
         if !self.is_driver() && self.settings.is_true("spark.memory.offHeap.enabled") {
-            parts.push(self.read_key("spark.memory.offHeap.size", |size| mebibytes(size, 1)));
+            parts.push(
+                self.settings
+                    .read_key("spark.memory.offHeap.size", |size| mebibytes(size, 1)),
+            );
         }
         if !self.is_driver() && self.is_written_in("Python", ".py") {
-            parts.push(self.read_key("spark.executor.pyspark.memory", spark_mebibytes));
+            parts.push(
+                self.settings
+                    .read_key("spark.executor.pyspark.memory", spark_mebibytes),
+            );
         }
         parts.into_iter().flatten().fold(0, i64::saturating_add)
     }
@@ -143,7 +144,9 @@ impl Reader<'_> {
             .settings
             .read(&places, factor)
             .unwrap_or(default_factor);
-        let least = self.read_key("spark.ROLE.minMemoryOverhead", spark_mebibytes);
+        let least = self
+            .settings
+            .read_key("spark.ROLE.minMemoryOverhead", spark_mebibytes);
         ((heap as f64 * factor) as i64).max(least.unwrap_or(DEFAULT_MIN_OVERHEAD_MEBIBYTES))
     }
 
