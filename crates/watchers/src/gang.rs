@@ -51,7 +51,7 @@ impl<'a> Grouping<'a> {
     }
 
     /// Returns whether the pod is one that its gang's other pods cannot do without.
-    pub fn is_led_by(&self, pod: &ObjectMeta) -> bool {
+    pub fn is_leader_pod(&self, pod: &ObjectMeta) -> bool {
         let labels = self.rule.map(|rule| &rule.pods.leader_labels);
         labels.is_some_and(|labels| !labels.is_empty() && has_labels(pod, labels))
     }

@@ -163,7 +163,7 @@ impl PodWatcher {
             phase,
             is_replaced: phase == Phase::Succeeded && is_replaced(metadata),
             is_scheduled: is_live && is_scheduled(pod),
-            is_leader: gang.is_led_by(metadata),
+            is_leader: gang.is_leader_pod(metadata),
             grouped_by: gang.grouped_by,
             workload: gang
                 .workload

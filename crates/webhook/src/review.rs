@@ -146,7 +146,7 @@ fn marks_for(
     // Only a rule gives a gang roles or a leader. No other pod has to wait for the controller's caches.
     let gang = &membership.gang;
     if !info.subgroup_keys.is_empty()
-        && (matches!(gang.grouped_by, GroupedBy::Rule { .. }) || gang.is_led_by(&pod.metadata))
+        && (matches!(gang.grouped_by, GroupedBy::Rule { .. }) || gang.is_leader_pod(&pod.metadata))
         && let Some(object) = in_namespace(request, &pod.metadata.namespace)
         && let Some(subgroup) = find_subgroup(&pod.spec.scheduler_name, &object)
     {
