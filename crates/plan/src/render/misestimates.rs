@@ -33,7 +33,7 @@ fn describe_unreadable_amount(role: &GangRole<'_>) -> Option<String> {
     ))
 }
 
-/// Speaks only when a role's first pods change the reservation of a group that has been admitted.
+/// Returns a message only when a role's first pods change the reservation of a group that has been admitted.
 fn describe_misestimate(
     context: &Context<'_>,
     role: &GangRole<'_>,
