@@ -6,7 +6,7 @@ use crate::format::SchedulerKeys;
 use crate::gang::Size;
 use crate::keys;
 use crate::reasons::SizeReason;
-use crate::record::{GroupedBy, PodClass, WorkloadInfo};
+use crate::record::{PodClass, WorkloadInfo};
 use crate::text::{Text, quoted};
 
 /// A size as the user has given it.
@@ -98,12 +98,7 @@ pub(super) fn size_annotation<'w>(
 }
 
 pub(super) fn of_named_gang(context: &Context<'_>, notes: &mut Vec<EventNote>) -> Declared {
-    let mut size_on_pod = |pod: &PodClass| match &pod.grouped_by {
-        GroupedBy::GangName {
-            size: Some(text), ..
-        } => Some(parse_min_member(text, notes)),
-        _ => None,
-    };
+    let mut size_on_pod = |pod: &PodClass| Some(parse_min_member(pod.stated_size()?, notes));
     // Finished pods may be from an earlier run of another size. They count only between runs, and the newest wins.
     let mut live = context.snapshot.live_members().peekable();
     let largest = match live.peek() {

@@ -167,7 +167,7 @@ fn is_rolling(snapshot: &Snapshot<'_>) -> bool {
             pod.role(),
             pod.replica(),
         );
-        let template = (&pod.workload, &pod.revision);
+        let template = (&pod.workload, &pod.revision, pod.stated_size());
         let newest = workload
             .info()
             .and_then(|info| info.newest_revision.as_ref());

@@ -22,7 +22,23 @@ pub(super) fn workload_would_survive(snapshot: &Snapshot<'_>) -> Evidence {
             )?;
         }
     }
-    Ok(())
+    require(
+        !is_being_scaled_down(snapshot),
+        SpareReason::PodsNotRecreated,
+    )
+}
+
+/// An owner that has more live pods than it wants would not create all of them again.
+fn is_being_scaled_down(snapshot: &Snapshot<'_>) -> bool {
+    let mut live_by_owner = BTreeMap::new();
+    for (pod, count) in snapshot.live_members() {
+        *live_by_owner.entry(pod.workload.as_ref()).or_insert(0) += count;
+    }
+    live_by_owner.into_iter().any(|(owner, live)| {
+        let info = snapshot.owner(owner).info();
+        let wanted = info.and_then(|info| info.desired_pods.at_once());
+        wanted.is_some_and(|wanted| wanted < live)
+    })
 }
 
 fn is_recreated(pod: &PodClass, workload: Lookup<'_>) -> Evidence {

@@ -80,6 +80,14 @@ impl PodClass {
         }
     }
 
+    /// Returns the `group-min-member` annotation of a pod in a named gang, as it was written.
+    pub fn stated_size(&self) -> Option<&str> {
+        match &self.grouped_by {
+            GroupedBy::GangName { size, .. } => size.as_deref(),
+            _ => None,
+        }
+    }
+
     /// Returns the pod's controller owner, if that is a Job.
     pub fn job(&self) -> Option<&Reference> {
         match &self.grouped_by {

@@ -545,6 +545,19 @@ fn a_gang_is_spared_while_its_owner_is_about_to_change_it() {
             &[PodsNotRecreated],
         ),
         (
+            "a workload that has been scaled down",
+            broken().wants(replicas(3)),
+            &[PodsNotRecreated],
+        ),
+        (
+            "a named gang whose new pod states another size",
+            four().then(&[(4, scheduled(of_size("4", pod())))]).then(&[
+                (3, scheduled(of_size("4", pod()))),
+                (1, refused(of_size("3", pod()))),
+            ]),
+            &[Rolling],
+        ),
+        (
             "a pod that has left it",
             broken().pods(1, refused(orphan())),
             &[MayStartInPart],
