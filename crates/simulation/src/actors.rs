@@ -1,7 +1,8 @@
 //! What everyone but our controller does: users, other controllers and kubelets.
 
-use crate::cluster::{Cluster, GROUPS, PODS, Revision};
+use crate::cluster::{Cluster, GROUPS, PODS};
 use crate::controllers::{owner_references, terminate};
+use crate::revision::Revision;
 use crate::workload::{
     DEPLOYMENT_REPLICAS, GANG, JOB_BACKOFF_LIMIT, JOB_COMPLETIONS, KEEP_PARTIAL, MIN_MEMBER,
     NAMESPACES, PAUSED, Slot, Workload,
@@ -321,7 +322,7 @@ impl Cluster {
         let other_namespace = NAMESPACES
             .into_iter()
             .find(|namespace| *namespace != original.namespace);
-        if let (Some(group), Some(namespace)) = (self.mark(&original), other_namespace) {
+        if let (Some(group), Some(namespace)) = (original.mark(), other_namespace) {
             let mut copy = self.new_pod(Workload {
                 namespace,
                 slot: Slot::Bare,

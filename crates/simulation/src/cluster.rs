@@ -1,10 +1,10 @@
 //! The stored objects, and the log of their versions that the watches read.
 
 use crate::Scheduler;
-use crate::workload::{MIN_MEMBER, NAMESPACES, PAUSED, Slot, Workload};
+use crate::revision::Revision;
+use crate::workload::{NAMESPACES, Workload};
 use podgroup_config::Settings;
 use podgroup_index::Index;
-use podgroup_wire::Object;
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -17,123 +17,6 @@ pub type Pods = Vec<Rc<Revision>>;
 
 pub fn gpus<'a>(pods: impl IntoIterator<Item = &'a Rc<Revision>>) -> u64 {
     pods.into_iter().map(|pod| pod.gpus()).sum()
-}
-
-/// One version of an object.
-pub struct Revision {
-    pub resource: &'static str,
-    pub namespace: &'static str,
-    /// The slot that a pod's label names.
-    pub slot: Slot,
-    pub version: u64,
-    /// This version records the object's deletion.
-    pub is_deleted: bool,
-    pub value: Value,
-    pub encoded: Object,
-}
-
-impl Revision {
-    pub fn name(&self) -> &str {
-        self.value["metadata"]["name"].as_str().unwrap_or_default()
-    }
-
-    pub fn uid(&self) -> &str {
-        self.value["metadata"]["uid"].as_str().unwrap_or_default()
-    }
-
-    pub fn owner_uid(&self) -> Option<&str> {
-        self.value["metadata"]["ownerReferences"][0]["uid"].as_str()
-    }
-
-    pub fn has_roles(&self) -> bool {
-        let kind = self.value["metadata"]["ownerReferences"][0]["kind"].as_str();
-        matches!(kind, Some("Pipeline" | "Serving"))
-    }
-
-    pub fn label(&self, key: &str) -> Option<&str> {
-        self.value["metadata"]["labels"][key].as_str()
-    }
-
-    pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.value["metadata"]["annotations"][key].as_str()
-    }
-
-    pub fn is_terminating(&self) -> bool {
-        self.value["metadata"]["deletionTimestamp"].is_string()
-    }
-
-    /// Returns the `group-min-member` annotation of a workload, or of a named gang's pod.
-    pub fn declared_size(&self) -> u64 {
-        self.annotation(MIN_MEMBER)
-            .and_then(|text| text.parse().ok())
-            .unwrap_or(1)
-    }
-
-    // The next two are for workloads.
-
-    pub fn replicas(&self) -> u64 {
-        self.value["spec"]["replicas"].as_u64().unwrap_or(0)
-    }
-
-    pub fn succeeded_count(&self) -> u64 {
-        self.value["status"]["succeeded"].as_u64().unwrap_or(0)
-    }
-
-    // The next two are for groups.
-
-    pub fn min_member(&self) -> u64 {
-        self.value["spec"]["minMember"].as_u64().unwrap_or(0)
-    }
-
-    pub fn is_paused(&self) -> bool {
-        self.annotation(PAUSED) == Some("true")
-    }
-
-    // The rest are for pods.
-
-    pub fn workload(&self) -> Workload {
-        Workload {
-            namespace: self.namespace,
-            slot: self.slot,
-        }
-    }
-
-    pub fn has_succeeded(&self) -> bool {
-        self.value["status"]["phase"] == "Succeeded"
-    }
-
-    pub fn has_finished(&self) -> bool {
-        self.has_succeeded() || self.value["status"]["phase"] == "Failed"
-    }
-
-    pub fn is_live(&self) -> bool {
-        !self.has_finished() && !self.is_terminating()
-    }
-
-    pub fn is_scheduled(&self) -> bool {
-        self.value["spec"]["nodeName"].is_string()
-    }
-
-    pub fn is_running(&self) -> bool {
-        !self.is_deleted && self.is_live() && self.is_scheduled()
-    }
-
-    pub fn is_pending(&self) -> bool {
-        self.is_live() && !self.is_scheduled()
-    }
-
-    pub fn holds_node(&self) -> bool {
-        self.is_scheduled() && !self.has_finished()
-    }
-
-    pub fn is_refused(&self) -> bool {
-        self.value["status"]["conditions"][0]["reason"] == "Unschedulable"
-    }
-
-    pub fn gpus(&self) -> u64 {
-        let amount = self.value["spec"]["containers"][0]["resources"]["requests"]["cpu"].as_str();
-        amount.and_then(|text| text.parse().ok()).unwrap_or(0)
-    }
 }
 
 #[derive(Clone)]
@@ -192,12 +75,6 @@ impl Cluster {
             seconds / 60 % 60,
             seconds % 60
         )
-    }
-
-    /// Returns the name of the group that a pod names.
-    pub fn mark<'a>(&self, pod: &'a Revision) -> Option<&'a str> {
-        let (field, key) = self.scheduler.mark;
-        pod.value["metadata"][field][key].as_str()
     }
 
     pub fn set_mark(&self, pod: &mut Value, group: &str) {
@@ -311,23 +188,19 @@ impl Cluster {
         &mut self,
         resource: &'static str,
         namespace: &'static str,
-        mut value: Value,
+        value: Value,
         is_deleted: bool,
     ) -> Rc<Revision> {
         let version = self.version() + 1;
-        value["metadata"]["resourceVersion"] = version.to_string().into();
-        let slot = Slot::ALL
-            .into_iter()
-            .find(|slot| value["metadata"]["labels"]["slot"] == slot.name());
-        let revision = Rc::new(Revision {
-            slot: slot.unwrap_or(Slot::Bare),
+        let revision = Revision::new(
+            self.scheduler,
             resource,
             namespace,
             version,
-            is_deleted,
-            encoded: Object::from(&value),
             value,
-        });
+            is_deleted,
+        );
+        let revision = Rc::new(revision);
         self.log.push(revision.clone());
         self.make_current(revision.clone());
         revision

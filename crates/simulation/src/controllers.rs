@@ -1,6 +1,7 @@
 //! The workload controllers and the garbage collector.
 
-use crate::cluster::{Cluster, GROUPS, PODS, Revision};
+use crate::cluster::{Cluster, GROUPS, PODS};
+use crate::revision::Revision;
 use crate::workload::{
     ENDED_BY, GANG, GRACE_SECONDS, JOB_BACKOFF_LIMIT, JOB_COMPLETIONS, Kind, MIN_MEMBER, OWNER,
     SHARED_GANG_SIZE, Slot, UNSERVED_SCHEDULER, Workload,

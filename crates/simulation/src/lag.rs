@@ -2,7 +2,8 @@
 //!
 //! No controller can be ahead of the cluster, so the oracle excuses a bad outcome that only lag explains.
 
-use crate::cluster::{Cluster, PODS, Revision};
+use crate::cluster::{Cluster, PODS};
+use crate::revision::Revision;
 use crate::{Act, Slot};
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -28,11 +29,8 @@ pub struct Lag {
 impl Lag {
     /// Takes in an act that is about to happen.
     pub fn note_act(&mut self, act: Act, cluster: &Cluster, time: Duration) {
-        let has_waiting_member = || {
-            let pods = cluster.all(PODS);
-            pods.iter()
-                .any(|pod| pod.is_pending() && cluster.mark(pod).is_some())
-        };
+        // An unmarked pod counts too, because its patch may be planned before the act shows in a watch.
+        let has_waiting_member = || cluster.all(PODS).iter().any(|pod| pod.is_pending());
         match act {
             Act::Sync(_) | Act::SetGpus(_) | Act::SetQueueLimit(_) | Act::KeepPartial(_) => {}
             // A new workload's pods get no mark from a patch before their group is right.

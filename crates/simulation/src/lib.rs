@@ -17,6 +17,7 @@ mod model;
 mod oracle;
 mod pipeline;
 mod replica;
+mod revision;
 mod scheduling;
 mod server;
 mod serving;

@@ -2,8 +2,9 @@
 //!
 //! A Pipeline first runs one `lead` and some replicas of `work`, of which it needs one. Then it runs its `train` pods.
 
-use crate::cluster::{Cluster, Revision};
+use crate::cluster::Cluster;
 use crate::controllers::{is_owned_by, owner_references};
+use crate::revision::Revision;
 use crate::workload::Workload;
 use serde_json::{Value, json};
 use std::ops::Deref;

@@ -1,6 +1,7 @@
 //! One controller process: the real engine and election, with watches that lag and a clock of its own.
 
-use crate::cluster::{Cluster, GROUPS, PODS, Revision};
+use crate::cluster::{Cluster, GROUPS, PODS};
+use crate::revision::Revision;
 use podgroup_config::Settings;
 use podgroup_engine::election::{Election, LeaseRecord, Timing};
 use podgroup_engine::{Engine, Options, Request, Response};

@@ -1,7 +1,8 @@
 //! How the model's API server answers the engine's requests.
 
-use crate::cluster::{Cluster, GROUPS, PODS, Revision};
+use crate::cluster::{Cluster, GROUPS, PODS};
 use crate::controllers::terminate_as;
+use crate::revision::Revision;
 use crate::workload::CONTROLLER;
 use http::StatusCode;
 use podgroup_engine::{Action, ListedMembers, Request, Response};
@@ -27,7 +28,7 @@ impl Cluster {
                 let marks = pods
                     .iter()
                     .filter(|pod| pod.namespace == namespace)
-                    .filter_map(|pod| self.mark(pod));
+                    .filter_map(|pod| pod.mark());
                 return Ok(Response::ReferencedGroups(
                     marks.filter_map(GroupName::parse).collect(),
                 ));

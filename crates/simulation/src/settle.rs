@@ -89,9 +89,7 @@ impl World {
         };
         let must_free_nodes = self.oracle().must_free_nodes_without(pod);
         let mut neighbours = running.clone();
-        neighbours.retain(|other| {
-            other.namespace == pod.namespace && self.cluster.mark(other) == self.cluster.mark(pod)
-        });
+        neighbours.retain(|other| other.namespace == pod.namespace && other.mark() == pod.mark());
         self.lag.note_change();
         self.cluster.lose_node_of(pod);
         self.come_to_rest()?;

@@ -1,7 +1,8 @@
 //! What a scheduler writes in one cycle: a group's phase, its pods' nodes, and its refusals.
 
 use super::Group;
-use crate::cluster::{Cluster, PODS, Pods, Revision};
+use crate::cluster::{Cluster, PODS, Pods};
+use crate::revision::Revision;
 use serde_json::json;
 use std::rc::Rc;
 
@@ -34,7 +35,7 @@ impl Cluster {
     /// Places the pods that name no group, if the scheduler does not wait for a mark.
     pub fn schedule_unmarked_pods(&mut self, namespace: &str) {
         for pod in Vec::from_iter(self.all_in(PODS, namespace).cloned()) {
-            let is_unmarked = pod.is_pending() && self.mark(&pod).is_none();
+            let is_unmarked = pod.is_pending() && pod.mark().is_none();
             if self.scheduler.needs_webhook && is_unmarked && pod.gpus() <= self.room(namespace) {
                 self.bind(&[pod]);
             }

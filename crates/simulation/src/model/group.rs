@@ -1,7 +1,8 @@
 //! One PodGroup as its scheduler sees it, and the sets of pods that it allows.
 
 use super::{KAI_SUBGROUP, Scheduler, VOLCANO_TASK};
-use crate::cluster::{Cluster, GROUPS, PODS, Pods, Revision, gpus};
+use crate::cluster::{Cluster, GROUPS, PODS, Pods, gpus};
+use crate::revision::Revision;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -34,7 +35,7 @@ impl Cluster {
         };
         let forgotten_before = self.version_of_forgetting(object);
         let members = self.all_in(PODS, object.namespace).filter(|pod| {
-            self.mark(pod) == Some(object.name())
+            pod.mark() == Some(object.name())
                 && pod.value["spec"]["schedulerName"] == self.scheduler.name
                 && has_leaf(pod)
                 && pod.version > forgotten_before
@@ -74,7 +75,7 @@ impl Cluster {
             pod.resource == PODS
                 && pod.is_running()
                 && pod.namespace == group.namespace
-                && self.mark(pod) == Some(group.name())
+                && pod.mark() == Some(group.name())
         })
     }
 }

@@ -1,7 +1,8 @@
 //! What must hold once the faults have stopped and the controller has had time to finish.
 
 use super::gang::{Gang, Oracle};
-use crate::cluster::{GROUPS, PODS, Revision};
+use crate::cluster::{GROUPS, PODS};
+use crate::revision::Revision;
 use crate::workload::{Slot, Workload};
 use crate::{Checked, ensure};
 use std::rc::Rc;
@@ -20,7 +21,7 @@ impl Oracle<'_> {
     }
 
     fn check_has_group(&self, pod: &Revision) -> Checked {
-        let Some(name) = self.cluster.mark(pod) else {
+        let Some(name) = pod.mark() else {
             return Err(format!("the pod {} is stranded without a mark", pod.name()));
         };
         // Where names are cluster-wide, a pod that does not belong in its group gives way to another namespace.
@@ -48,9 +49,7 @@ impl Oracle<'_> {
                 slot: Slot::Unserved,
             });
             ensure!(
-                unserved_pods
-                    .iter()
-                    .any(|pod| self.cluster.mark(pod) == Some(name)),
+                unserved_pods.iter().any(|pod| pod.mark() == Some(name)),
                 "{name} is left without a purpose"
             );
             return Ok(());

@@ -1,9 +1,11 @@
 //! No running pod is ended without need, by the controller or by the scheduler.
 
 use super::gang::{Gang, Oracle};
-use crate::cluster::{GROUPS, PODS, Revision, gpus};
+use super::needs::Needs;
+use crate::cluster::{GROUPS, PODS, gpus};
 use crate::model::Group;
 use crate::replica::Shown;
+use crate::revision::Revision;
 use crate::workload::{CONTROLLER, ENDED_BY, GANG, JOB_BACKOFF_LIMIT, KEEP_PARTIAL, OWNER, Slot};
 use crate::{Checked, ensure};
 use podgroup_watchers::GroupKey;
@@ -125,7 +127,7 @@ impl Oracle<'_> {
         let mut versions = self.cluster.log.iter().filter(|pod| {
             pod.resource == PODS
                 && pod.namespace == group.namespace
-                && self.cluster.mark(pod) == Some(group.name())
+                && pod.mark() == Some(group.name())
         });
         // Once the controller has evicted a gang, only a loss of the gang's present start counts.
         let was_evicted = versions
@@ -191,8 +193,11 @@ impl Oracle<'_> {
                 || !gang.live.iter().all(has_no_more_pods_to_come),
             "the scheduler evicted a gang whose pods all ran"
         );
+        // The count alone does not say whether a gang with roles is whole, so the next check judges it.
+        let has_roles = gang.live.iter().any(|pod| pod.slot == Slot::Pipeline);
+        let is_whole = |needs: Needs| needs.are_met_by(&gang.running()) && needs.by_role.is_empty();
         ensure!(
-            self.needs(&gang).is_none_or(|needs| !needs.are_met_by(&gang.running()) || !needs.by_role.is_empty()),
+            (has_roles && self.has_all_rules) || !self.needs(&gang).is_some_and(is_whole),
             "the scheduler evicted a gang that was whole"
         );
         ensure!(
@@ -207,7 +212,7 @@ impl Oracle<'_> {
     /// Returns whether the manual promises that the pod's gang frees its other nodes once this pod has lost its own.
     pub fn must_free_nodes_without(&self, lost: &Revision) -> bool {
         let scheduler = self.cluster.scheduler;
-        let Some(name) = self.cluster.mark(lost) else {
+        let Some(name) = lost.mark() else {
             return false;
         };
         let gang = self.gang(lost.namespace, name);

@@ -1,8 +1,9 @@
 //! Sorts pods by their relation to one group.
 
-use crate::cluster::{Cluster, PODS, Pods, Revision};
+use crate::cluster::{Cluster, PODS, Pods};
 use crate::controllers::is_owned_by;
 use crate::lag::Lag;
+use crate::revision::Revision;
 use crate::workload::{GANG, Slot};
 use std::rc::Rc;
 use uuid::Uuid;
@@ -60,7 +61,7 @@ impl Oracle<'_> {
             pods.filter(|pod| pod.slot != Slot::Unserved && (pod.is_live() || pod.has_succeeded()))
         {
             let belongs = self.desired_group(pod) == name;
-            let is_member = self.cluster.mark(pod).map_or(belongs, |mark| mark == name);
+            let is_member = pod.mark().map_or(belongs, |mark| mark == name);
             if !is_member {
                 gang.is_mixed_up |= belongs && pod.is_live();
                 continue;

@@ -1,8 +1,8 @@
 //! What the user of each of the model's workloads has asked for: which pods are of use only together.
 
 use super::gang::{Gang, Oracle};
-use crate::cluster::Revision;
 use crate::pipeline::{FIRST_STAGE, Pipeline, SECOND_STAGE, gpus_of};
+use crate::revision::Revision;
 use crate::serving::PLACES;
 use crate::workload::{DEPLOYMENT_REPLICAS, JOB_COMPLETIONS, Slot};
 use std::rc::Rc;

@@ -2,9 +2,10 @@
 
 use super::gang::{Gang, Oracle};
 use super::needs::Needs;
-use crate::cluster::{PODS, Revision, gpus};
+use crate::cluster::{PODS, gpus};
 use crate::model::{Group, KAI_SUBGROUP};
 use crate::pipeline::gpus_of;
+use crate::revision::Revision;
 use crate::workload::Slot;
 use crate::{Checked, NAMESPACES, ensure};
 use std::rc::Rc;
@@ -14,8 +15,7 @@ impl Oracle<'_> {
     pub fn check_placement(&self, group: &Group, pods: &[Rc<Revision>]) -> Checked {
         let scheduler = self.cluster.scheduler;
         let gang = self.gang(group.object.namespace, group.object.name());
-        let was_born_marked =
-            |pod: &Rc<Revision>| self.cluster.mark(self.cluster.at_birth(pod)).is_some();
+        let was_born_marked = |pod: &Rc<Revision>| self.cluster.at_birth(pod).mark().is_some();
         let Some(needs) = self.needs(&gang) else {
             return Ok(());
         };
@@ -60,7 +60,7 @@ impl Oracle<'_> {
         let mut unseen = newest_first.take_while(|object| self.lag.may_be_unseen(object));
         unseen.any(|pod| {
             pod.resource == PODS
-                && self.cluster.mark(pod) == Some(group.object.name())
+                && pod.mark() == Some(group.object.name())
                 && pod.is_scheduled()
                 && !pod.is_running()
         })
@@ -82,9 +82,7 @@ impl Oracle<'_> {
             Slot::Pipeline => earlier.any(|old| old.is_deleted && old.has_succeeded()),
             _ => false,
         };
-        is_first_to_know
-            && self.cluster.mark(at_birth).is_some()
-            && self.lag.may_be_unseen(at_birth)
+        is_first_to_know && at_birth.mark().is_some() && self.lag.may_be_unseen(at_birth)
     }
 
     pub(super) fn may_have_spare_pods(&self, gang: &Gang, needs: &Needs) -> bool {
@@ -128,9 +126,7 @@ impl Oracle<'_> {
         let sample = gang.sample.as_ref().filter(|pod| pod.slot == Slot::Fleet);
         sample.is_some_and(|pod| {
             let mut siblings = self.cluster.pods_of(pod.workload()).into_iter();
-            siblings.any(|other| {
-                other.has_succeeded() && self.cluster.mark(&other) != self.cluster.mark(pod)
-            })
+            siblings.any(|other| other.has_succeeded() && other.mark() != pod.mark())
         })
     }
 
@@ -140,10 +136,10 @@ impl Oracle<'_> {
             return Ok(());
         };
         // A group that only copied pods need is not repaired for them, so a scheduler that forgot them never sees them.
-        if pod.slot == Slot::Bare
-            && pod.version < self.cluster.version_of_forgetting(&group.object)
-            && gang.is_mixed_up
-        {
+        let forgotten_before = self.cluster.version_of_forgetting(&group.object);
+        let is_forgotten_copy =
+            |pod: &Rc<Revision>| pod.slot == Slot::Bare && pod.version < forgotten_before;
+        if gang.is_mixed_up && gang.live.iter().any(is_forgotten_copy) {
             return Ok(());
         }
         // The manual's limit: the rule was switched off after the group became flat, and before this label was removed.

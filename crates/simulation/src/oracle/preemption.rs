@@ -2,8 +2,8 @@
 
 use super::gang::{Gang, Oracle};
 use super::needs::Needs;
-use crate::cluster::Revision;
 use crate::model::Group;
+use crate::revision::Revision;
 use crate::{Checked, ensure};
 
 impl Oracle<'_> {

@@ -1,10 +1,11 @@
 //! What must hold for every request, even while watches lag and requests fail.
 
 use super::gang::Oracle;
-use crate::cluster::{Cluster, GROUPS, PODS, Revision};
+use crate::cluster::{Cluster, GROUPS, PODS};
 use crate::controllers::is_owned_by;
 use crate::model::KAI_SUBGROUP;
 use crate::replica::Shown;
+use crate::revision::Revision;
 use crate::workload::{Slot, Workload};
 use crate::{Checked, ensure};
 use podgroup_engine::{Action, Request};
@@ -70,7 +71,7 @@ impl Oracle<'_> {
         let running = objects.filter(|pod| {
             pod.resource == PODS
                 && pod.namespace == namespace
-                && self.cluster.mark(pod) == Some(group)
+                && pod.mark() == Some(group)
                 && pod.is_running()
         });
         running.map(|pod| pod.uid().to_owned()).collect()
@@ -83,7 +84,7 @@ impl Oracle<'_> {
                 .filter(|object| object.resource == PODS && !object.has_finished())
         };
         let Some(member) =
-            pods().find(|pod| pod.namespace == namespace && self.cluster.mark(pod) == Some(name))
+            pods().find(|pod| pod.namespace == namespace && pod.mark() == Some(name))
         else {
             return Ok(());
         };
@@ -136,8 +137,8 @@ pub fn check_written(Request { action, .. }: &Request, cluster: &Cluster) -> Che
         let changes_subgroup_of_scheduled_pod =
             old.is_scheduled() && old.label(KAI_SUBGROUP) != new.label(KAI_SUBGROUP);
         ensure!(
-            cluster.mark(old).is_none()
-                || (cluster.mark(old) == cluster.mark(new) && !changes_subgroup_of_scheduled_pod),
+            old.mark().is_none()
+                || (old.mark() == new.mark() && !changes_subgroup_of_scheduled_pod),
             "it moved a pod that was marked already, or relabelled one that was scheduled"
         );
         return Ok(());
@@ -149,7 +150,7 @@ pub fn check_written(Request { action, .. }: &Request, cluster: &Cluster) -> Che
     });
     let is_of_other_scheduler = unserved_pods
         .iter()
-        .any(|pod| cluster.mark(pod) == Some(old.name()));
+        .any(|pod| pod.mark() == Some(old.name()));
     ensure!(
         !is_of_other_scheduler,
         "it wrote to the group of another scheduler's pod"
