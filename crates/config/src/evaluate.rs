@@ -51,12 +51,15 @@ struct RoleValue {
     after: Option<Vec<String>>,
     after_finished: Option<Vec<String>>,
     replica_size: Option<u32>,
+    followers: Option<u32>,
     divisible: Option<bool>,
     topology: Option<Annotations>,
     replica_topology: Option<Annotations>,
     annotations: Option<Annotations>,
     #[serde(default)]
     template: Value,
+    #[serde(default)]
+    leader_template: Value,
     #[serde(default)]
     requests: Value,
     main_container: Option<String>,
@@ -155,6 +158,7 @@ impl Rule {
                 .map_err(|cause| format!("roles: {cause}"))?;
             let (template, unreadable_request) = PodKeys {
                 template: value.template,
+                leader_template: value.leader_template,
                 requests: value.requests,
                 main_container: value.main_container,
                 added_containers: value.added_containers.unwrap_or_default(),
@@ -162,7 +166,10 @@ impl Rule {
             }
             .into_template();
             roles.push(Role {
-                is_leader: *role.name == *Role::LEADER && !self.pods.leader_labels.is_empty(),
+                // Where each replica has a leader, the labels name those, and a role may be called anything.
+                is_leader: *role.name == *Role::LEADER
+                    && !self.pods.leader_labels.is_empty()
+                    && template.leader.is_null(),
                 unreadable_amount: (value.unreadable.or(unreadable_request))
                     .map(|cause| as_one_line(&cause).into()),
                 ..role
@@ -252,6 +259,7 @@ impl RoleValue {
             after: Vec::from_iter(after),
             after_finished: Vec::from_iter(after_finished),
             replica_size: self.replica_size.unwrap_or(1).clamp(1, MAX_PODS),
+            followers: self.followers.unwrap_or(0).min(MAX_PODS),
             is_divisible: self.divisible.unwrap_or(false),
             topology: readable_keys(self.topology.as_ref()),
             replica_topology: readable_keys(self.replica_topology.as_ref()),

@@ -7,13 +7,25 @@ use serde_json::{Map, Value, json};
 #[derive(Debug, Default)]
 pub struct RoleTemplate {
     pub pod: Value,
+    /// The template of each replica's leader.
+    pub leader: Value,
     /// The requests of the whole pod, which replace all that its containers ask for.
     pub requests: Value,
+}
+
+impl RoleTemplate {
+    pub fn of_pod(pod: Value) -> Self {
+        Self {
+            pod,
+            ..Self::default()
+        }
+    }
 }
 
 /// The keys of a role that describe its pods.
 pub(crate) struct PodKeys {
     pub template: Value,
+    pub leader_template: Value,
     pub requests: Value,
     pub main_container: Option<String>,
     pub added_containers: Vec<Value>,
@@ -54,7 +66,15 @@ impl PodKeys {
                 list_in(object_at(&mut pod, &["spec"]), list).extend(added);
             }
         }
-        (RoleTemplate { pod, requests }, unreadable)
+        let leader = self.leader_template;
+        (
+            RoleTemplate {
+                pod,
+                leader,
+                requests,
+            },
+            unreadable,
+        )
     }
 }
 

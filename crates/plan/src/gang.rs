@@ -262,7 +262,7 @@ impl<'a> Gang<'a> {
             let has_started = role.is_current() || role.counts.live > 0;
             // No group can wait for pods that follow the role's first ones, but the role does no work without them.
             let with_followers = if role.has_followers() {
-                role.role.reserve.min(role.counts.live)
+                role.role.reserve.max(role.reserved).min(role.counts.live)
             } else {
                 0
             };
@@ -324,7 +324,7 @@ impl<'a> GangRole<'a> {
 
     /// Returns whether more pods are created once the role's first ones have nodes.
     pub fn has_followers(&self) -> bool {
-        !self.is_open_ended && self.role.reserve > self.count
+        self.role.followers > 0 || (!self.is_open_ended && self.role.reserve > self.count)
     }
 
     pub fn is_rest(&self) -> bool {

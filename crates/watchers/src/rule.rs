@@ -53,17 +53,14 @@ fn evaluate(rule: &Rule, excerpt: &Excerpt, namespace: &str, context: &Context) 
     let read_template = |template| read_template(template, namespace, context);
     let mut desired_pods = evaluation.desired_pods;
     if let DesiredPods::Roles(set) = &mut desired_pods {
-        for (role, template) in set.roles.iter_mut().zip(evaluation.templates) {
+        for (role, mut template) in set.roles.iter_mut().zip(evaluation.templates) {
             let unreadable = unreadable_amount(&template).map(Text::from);
             role.unreadable_amount = role.unreadable_amount.take().or(unreadable);
+            role.leader_template = read_template(RoleTemplate::of_pod(template.leader.take()));
             role.template = read_template(template);
         }
         limit_resources(&mut set.roles);
     }
-    let helper = RoleTemplate {
-        pod: evaluation.helper,
-        requests: Value::Null,
-    };
     WorkloadInfo {
         desired_pods,
         wants_no_pods: evaluation.wants_no_pods,
@@ -75,7 +72,7 @@ fn evaluate(rule: &Rule, excerpt: &Excerpt, namespace: &str, context: &Context) 
         queue: evaluation.queue,
         priority_class: evaluation.priority_class,
         topology: evaluation.topology,
-        helper: read_template(helper).map(Box::new),
+        helper: read_template(RoleTemplate::of_pod(evaluation.helper)).map(Box::new),
         ..WorkloadInfo::default()
     }
 }
@@ -93,15 +90,18 @@ fn has_matching_template(rule: &Rule, object: &Value) -> bool {
 
 /// A reservation adds up every role's resources for each stage, so their number is limited for all roles together.
 fn limit_resources(roles: &mut [Role]) {
-    let totals = roles
+    let templates = roles
         .iter()
-        .filter_map(|role| Some(&role.template.as_ref()?.usage.total));
+        .flat_map(|role| role.template.iter().chain(&role.leader_template));
+    let totals = templates.map(|template| &template.usage.total);
     let names: BTreeSet<_> = totals
         .flat_map(|total| total.requests.keys().chain(total.limits.keys()))
         .collect();
     if names.len() > Usage::MAX_RESOURCES {
-        for template in roles.iter_mut().filter_map(|role| role.template.as_mut()) {
-            template.usage.drop_extended_resources();
+        for role in roles {
+            for template in role.template.iter_mut().chain(&mut role.leader_template) {
+                template.usage.drop_extended_resources();
+            }
         }
     }
 }

@@ -169,18 +169,27 @@ fn expand_by_rule(rule: &Rule, workload: Value, settings: &Settings) -> Result<E
         _ => Vec::new(),
     };
     let templates: Vec<_> = evaluation.templates.iter().map(pod_template).collect();
-    let make_pods = |position: usize, replica: u32, count: u32| {
+    let make_pods = |position: usize, replica: u32, count: u32, is_leader: bool| {
         let role = &roles[position];
+        let mut labels = operator_labels(rule, &workload, role, replica);
+        let mut template = &templates[position];
+        if is_leader || role.is_leader {
+            let leader_labels = rule.pods.leader_labels.iter();
+            labels.extend(leader_labels.map(|(key, value)| (key.to_string(), json!(value))));
+        }
+        if is_leader {
+            template = &evaluation.templates[position].leader;
+        }
         let factory = PodFactory {
             owner: &workload,
-            template: &templates[position],
-            suffix: format!("{}-{replica}", role.name),
-            labels: operator_labels(rule, &workload, role, replica),
+            template,
+            suffix: format!("{}-{replica}-{is_leader}", role.name),
+            labels,
         };
         factory.make(count.into())
     };
     let stays_out = |position| {
-        let pods = make_pods(position, 0, 1).ok().flatten();
+        let pods = make_pods(position, 0, 1, false).ok().flatten();
         !templates[position].is_null()
             && pods.is_some_and(|pods| !joins_gang_of_rule(&pods.pod, settings))
     };
@@ -202,8 +211,16 @@ fn expand_by_rule(rule: &Rule, workload: Value, settings: &Settings) -> Result<E
     } else {
         let max_replicas = MAX_REPLICAS / first_roles.len() as u32;
         for position in first_roles {
-            for (replica, count) in (0..max_replicas).zip(replicas_of(&roles[position])) {
-                pods.extend(make_pods(position, replica, count)?);
+            let role = &roles[position];
+            let has_leaders = !evaluation.templates[position].leader.is_null();
+            for (replica, count) in (0..max_replicas).zip(replicas_of(role)) {
+                let leaders = if has_leaders {
+                    count.div_ceil(role.replica_size)
+                } else {
+                    0
+                };
+                pods.extend(make_pods(position, replica, leaders, true)?);
+                pods.extend(make_pods(position, replica, count - leaders, false)?);
             }
         }
         let has_several_gangs =
@@ -284,9 +301,6 @@ fn operator_labels(rule: &Rule, workload: &Value, role: &Role, replica: u32) -> 
     }
     if let Some(key) = &selector.role_label {
         labels.insert(key.to_string(), json!(role.name));
-    }
-    for (key, value) in selector.leader_labels.iter().filter(|_| role.is_leader) {
-        labels.insert(key.to_string(), json!(value));
     }
     if let Some(key) = &selector.replica_label
         && role.replica_size > 1

@@ -9,6 +9,19 @@ use crate::text::quoted;
 pub(super) fn warn(roles: &[GangRole<'_>], notes: &mut Vec<EventNote>) {
     notes.extend(roles.iter().find_map(note_on_left_out_role));
     notes.extend(note_on_missing_scheduler(roles));
+    notes.extend(roles.iter().find_map(note_on_spare_leaders));
+}
+
+/// No scheduler holds a pod back for the sake of pods that do not exist yet.
+fn note_on_spare_leaders(role: &GangRole<'_>) -> Option<EventNote> {
+    let has_spare_leaders = role.role.followers > 0 && role.remaining() > role.minimum;
+    (has_spare_leaders && role.counts.scheduled < role.counts.live).then(|| {
+        EventReason::GangNotWhole.note(format!(
+            "the spare replicas of the role {} start with their leaders alone, which can take the nodes that other replicas' workers need; \
+             have all of a replica's pods created at once, or raise the role's minimum to all of its pods",
+            quoted(&role.role.name)
+        ))
+    })
 }
 
 /// A webhook may still set the scheduler, so a template without one is no proof that the role will not join.

@@ -290,7 +290,9 @@ fn divide_among_roles(gang: &mut Gang<'_>, is_size_stated: bool, has_all_pods: b
             } else {
                 role.required()
             };
-            role.reserved = needed.max(role.role.reserve.saturating_sub(role.done));
+            let replicas = needed.div_ceil(role.role.replica_size);
+            let with_followers = sum([needed, replicas.saturating_mul(role.role.followers)]);
+            role.reserved = with_followers.max(role.role.reserve.saturating_sub(role.done));
         }
     }
 }

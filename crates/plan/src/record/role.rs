@@ -43,6 +43,8 @@ pub struct Role {
     pub after_finished: Vec<usize>,
     /// The number of pods in one replica.
     pub replica_size: u32,
+    /// How many more pods each replica gets once its first ones have nodes. `count` does not include them.
+    pub followers: u32,
     /// A part of a replica is of use too, so its replicas matter only for their topology.
     pub is_divisible: bool,
     /// The topology annotations for all of the role's pods together.
@@ -53,6 +55,8 @@ pub struct Role {
     pub annotations: TextMap,
     /// What the role's pods will ask for. Its `scheduler` is empty if the template names none.
     pub template: Option<PodRequests>,
+    /// What the leader of each replica will ask for, if replicas have leaders. `template` then describes the other pods.
+    pub leader_template: Option<PodRequests>,
     /// An amount that the template lacks because it cannot be read, as in `spec.driver.memory is "lots"`.
     pub unreadable_amount: Option<Text>,
 }
@@ -84,11 +88,13 @@ impl Role {
             after: Vec::new(),
             after_finished: Vec::new(),
             replica_size: 1,
+            followers: 0,
             is_divisible: false,
             topology: TextMap::new(),
             replica_topology: TextMap::new(),
             annotations: TextMap::new(),
             template: None,
+            leader_template: None,
             unreadable_amount: None,
         }
     }

@@ -2,11 +2,12 @@
 
 use super::{misestimates, stages};
 use crate::context::Context;
+use crate::counts::sum;
 use crate::event::{EventNote, EventReason};
 use crate::format::Reservation;
 use crate::gang::{Gang, GangKind, GangRole};
 use crate::keys;
-use crate::record::PodClass;
+use crate::record::{PodClass, PodRequests};
 use crate::usage::{Resources, Usage};
 use std::cmp::Reverse;
 
@@ -82,6 +83,9 @@ fn usage_of_gang<'a>(context: &Context<'a>, gang: &Gang<'a>) -> (Usage, Usage, &
 }
 
 fn usage_of_role(role: &GangRole<'_>) -> Usage {
+    if let Some(leader_template) = &role.role.leader_template {
+        return usage_of_led_replicas(role, leader_template);
+    }
     let live = role.live_members();
     let mut pods: Vec<_> = live.map(|(pod, count)| (&*pod.requests, count)).collect();
     pods.sort_by_key(|(requests, _)| Reverse(*requests));
@@ -93,6 +97,21 @@ fn usage_of_role(role: &GangRole<'_>) -> Usage {
         pods.into_iter().map(|(pod, count)| (&pod.usage, count)),
         role.reserved,
     )
+}
+
+/// The largest pods of such a role may all be leaders, or all be workers, so each kind is counted by itself.
+fn usage_of_led_replicas(role: &GangRole<'_>, leader_template: &PodRequests) -> Usage {
+    let largest = |is_leader: bool| {
+        let pods = role.live_members().map(|(pod, _)| pod);
+        let of_kind = pods.filter(|pod| pod.is_leader == is_leader);
+        of_kind.map(|pod| &*pod.requests).max()
+    };
+    let leader = largest(true).unwrap_or(leader_template);
+    let worker = largest(false).or(role.role.template.as_ref());
+    let pods_per_replica = sum([role.role.replica_size, role.role.followers]);
+    let leaders = (&leader.usage, role.reserved.div_ceil(pods_per_replica));
+    let workers = (&worker.unwrap_or(leader).usage, u32::MAX);
+    Usage::of_first([leaders, workers], role.reserved)
 }
 
 fn usage_of_copies(pod: &PodClass, count: u32) -> Usage {
