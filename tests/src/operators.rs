@@ -4,7 +4,7 @@ use crate::objects::{JOB, Kind, POD, name, owned_by, with};
 use crate::{Space, cluster, read_yaml};
 use serde_json::{Value, json};
 
-pub const KINDS: [Kind<'_>; 18] = [
+pub const KINDS: [Kind<'_>; 19] = [
     Kind("jobset.x-k8s.io/v1alpha2", "JobSet"),
     Kind("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet"),
     Kind("kubeflow.org/v1", "PyTorchJob"),
@@ -23,6 +23,7 @@ pub const KINDS: [Kind<'_>; 18] = [
     Kind("flink.apache.org/v1beta1", "FlinkDeployment"),
     Kind("argoproj.io/v1alpha1", "Workflow"),
     Kind("argoproj.io/v1alpha1", "Rollout"),
+    Kind("disaggregatedset.x-k8s.io/v1", "DisaggregatedSet"),
 ];
 
 /// Installs a CRD for each of [`KINDS`], and returns Helm values that switch all their rules on.
@@ -128,6 +129,22 @@ pub fn operate(space: &Space, workload: &Value) {
                     labels,
                     workload,
                 );
+            }
+        }
+        Kind(_, "DisaggregatedSet") => {
+            for role in spec["roles"].as_array().unwrap() {
+                let group = &role["spec"]["leaderWorkerTemplate"];
+                let size = count(&group["size"]);
+                for index in 0..count(&role["spec"]["replicas"]) * size {
+                    let labels = json!({
+                        "disaggregatedset.x-k8s.io/name": own_name, "disaggregatedset.x-k8s.io/role": role["name"],
+                        "disaggregatedset.x-k8s.io/slice": "0", "disaggregatedset.x-k8s.io/revision": "a",
+                        "leaderworkerset.sigs.k8s.io/group-index": (index / size).to_string(),
+                        "leaderworkerset.sigs.k8s.io/worker-index": (index % size).to_string(),
+                    });
+                    let name = format!("{}-{index}", role["name"].as_str().unwrap());
+                    pods(&name, 1, &group["workerTemplate"], labels, workload);
+                }
             }
         }
         Kind("kubeflow.org/v2beta1", _) => {

@@ -14,6 +14,7 @@ formats:
 workloads:
   jobset: {jobset.x-k8s.io: [jobsets]}
   trainjob: {jobset.x-k8s.io: [jobsets], trainer.kubeflow.org: [trainjobs]}
+  disaggregatedset: {disaggregatedset.x-k8s.io: [disaggregatedsets], leaderworkerset.x-k8s.io: [leaderworkersets]}
   leaderworkerset: {leaderworkerset.x-k8s.io: [leaderworkersets]}
   kubeflow: {kubeflow.org: [pytorchjobs, tfjobs, xgboostjobs, jaxjobs, paddlejobs, mpijobs]}
   pytorchjob: {kubeflow.org: [pytorchjobs]}

@@ -132,8 +132,10 @@ labels:
 {{- end }}
 {{- end }}
 {{- range (.Values.config).workloadRules }}
+{{- range list . (.parts | default dict) }}
 {{- if and .apiVersion .kind }}
 - {apiGroups: [{{ regexReplaceAll "/?[^/]*$" .apiVersion "" | quote }}], resources: [{{ include "pgc.resource" . | quote }}], verbs: [get, list, watch]}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

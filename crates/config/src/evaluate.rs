@@ -187,6 +187,7 @@ impl Rule {
         evaluation.desired_pods = DesiredPods::Roles(RoleSet {
             roles,
             size: size.filter(|size| *size > 0),
+            max_size: None,
             labels: self.role_labels(),
         });
         Ok(evaluation)

@@ -204,6 +204,8 @@ fn switch_on(sets: List<RuleSet>, settings: &mut Settings) -> Result<Vec<Rule>, 
             rules.extend(added);
         }
     }
+    // The pods of a gang with parts also fit the rule of the parts' own kind, which therefore has to come later.
+    rules.sort_by_key(|rule| rule.parts.is_none());
     Ok(rules)
 }
 

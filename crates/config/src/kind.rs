@@ -14,6 +14,8 @@ pub struct WorkloadKind {
     pub resource: Text,
     pub schema: Schema,
     rule: Option<Arc<Rule>>,
+    /// The rules that read objects of this kind as the parts of their gangs.
+    pub rules_for_parts: Vec<Rule>,
 }
 
 impl WorkloadKind {
@@ -26,39 +28,47 @@ impl WorkloadKind {
                 resource: resource.into(),
                 schema,
                 rule: None,
+                rules_for_parts: Vec::new(),
             })
     }
 
     /// Returns the kinds to watch under these rules: Kubernetes' own, and then those of the rules.
     pub(crate) fn all(rules: &[Arc<Rule>]) -> Vec<Arc<Self>> {
         let mut kinds: Vec<_> = Self::always_watched().collect();
-        for of_rule in rules.iter().filter_map(Self::of_rule) {
-            let is_it = |kind: &&mut Self| {
-                kind.kind == of_rule.kind && kind.api_version == of_rule.api_version
-            };
-            match kinds.iter_mut().find(is_it) {
-                Some(native) => native.rule = of_rule.rule,
-                None => kinds.push(of_rule),
+        for rule in rules {
+            if let Some(kind) = Self::find_or_add(&mut kinds, rule) {
+                kind.rule = Some(rule.clone());
+            }
+            if let Some(rule) = rule.for_parts()
+                && let Some(kind) = Self::find_or_add(&mut kinds, &rule)
+            {
+                kind.rules_for_parts.push(rule);
             }
         }
         kinds.into_iter().map(Arc::new).collect()
     }
 
     /// Returns the kind that a rule reads, or `None` for a rule that groups pods by their labels alone.
-    fn of_rule(rule: &Arc<Rule>) -> Option<Self> {
+    fn find_or_add<'a>(kinds: &'a mut Vec<Self>, rule: &Rule) -> Option<&'a mut Self> {
         let api_version = rule.api_version.clone()?.0;
         let kind = rule.kind.clone()?.0;
+        let is_it = |known: &Self| known.kind == kind && known.api_version == api_version;
+        if let Some(position) = kinds.iter().position(is_it) {
+            return kinds.get_mut(position);
+        }
         let resource = match &rule.resource {
             Some(name) => name.0.clone(),
             None => plural(&kind).into(),
         };
-        Some(Self {
+        kinds.push(Self {
             api_version,
             kind,
             resource,
             schema: Schema::Custom,
-            rule: Some(rule.clone()),
-        })
+            rule: None,
+            rules_for_parts: Vec::new(),
+        });
+        kinds.last_mut()
     }
 
     /// Returns a kind that is not watched, by which the metadata of one object can be read.
@@ -71,6 +81,7 @@ impl WorkloadKind {
             resource: plural(kind).into(),
             schema: Schema::Custom,
             rule: None,
+            rules_for_parts: Vec::new(),
         })
     }
 

@@ -24,6 +24,8 @@ pub struct Rule {
     pub resource: Option<Name>,
     #[serde(default)]
     pub pods: PodSelector,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parts: Option<PartKind>,
     pub roles: Option<Expression>,
     pub size: Option<Expression>,
     pub min_resources: Option<Expression>,
@@ -35,6 +37,15 @@ pub struct Rule {
     pub helper: Option<Expression>,
     #[serde(skip)]
     pub origin: Origin,
+}
+
+/// The kind of the objects that the operator keeps for each role of each gang. They have the labels of their pods.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct PartKind {
+    pub api_version: QualifiedName,
+    pub kind: QualifiedName,
+    pub resource: Option<Name>,
 }
 
 /// Where a rule comes from, which says how much depends on its kind.
@@ -66,6 +77,9 @@ pub struct PodSelector {
     pub replica_label: Option<QualifiedName>,
     /// This annotation holds the gang size that the pod was created for. The rule's size is capped at it.
     pub max_size_annotation: Option<QualifiedName>,
+    /// The rule covers only the pods of a scheduler that has sub-groups. Other pods are left to the next rule.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub need_sub_groups: bool,
     /// Each pod gets a group of its own.
     pub group_per_pod: bool,
     /// Pods whose `name_label` names no existing object are grouped all the same.
@@ -90,6 +104,32 @@ impl Rule {
         let conditions = self.pods.are_recreated.iter();
         let in_conditions = conditions.filter_map(Condition::expression);
         all.into_iter().flatten().chain(in_conditions)
+    }
+
+    /// Returns the rule that reads one of this rule's parts. It has the same `roles`, and no other expression.
+    pub(crate) fn for_parts(&self) -> Option<Self> {
+        let parts = self.parts.clone()?;
+        Some(Self {
+            name: self.name.clone(),
+            api_version: Some(parts.api_version),
+            kind: Some(parts.kind),
+            resource: parts.resource,
+            pods: PodSelector {
+                are_recreated: None,
+                ..self.pods.clone()
+            },
+            parts: None,
+            roles: self.roles.clone(),
+            size: None,
+            min_resources: None,
+            idle: None,
+            queue: None,
+            priority_class: None,
+            topology: None,
+            replicas: None,
+            helper: None,
+            origin: self.origin,
+        })
     }
 
     /// Returns a function that one of the rule's expressions calls, and that does not exist.
@@ -153,6 +193,13 @@ impl Rule {
                 "a group of one pod has no roles and no size; remove them, or pods.groupPerPod"
                     .into(),
             );
+        }
+        if let Some(parts) = &self.parts {
+            if self.roles.is_none() || pods.name_label.is_none() {
+                return Err("parts need roles and pods.nameLabel; add them".into());
+            }
+            validate_kind(&parts.api_version, &parts.kind)
+                .map_err(|fix| format!("parts: {fix}"))?;
         }
         match (self.api_version.as_deref(), self.kind.as_deref()) {
             (Some(api_version), Some(kind)) => validate_kind(api_version, kind),

@@ -6,7 +6,7 @@ use crate::foreign::ForeignGroups;
 use crate::store::RecordChange;
 use podgroup_formats::Format;
 use podgroup_plan::record::{DesiredPods, Mark, Phase, PodGroup, Reference, Workload, Writer};
-use podgroup_plan::{Text, Uid};
+use podgroup_plan::{GroupName, Text, Uid};
 use podgroup_watchers::{GroupKey, NamespaceRecord, PodRecord, WorkloadKey};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,6 +23,8 @@ pub(crate) struct Entries {
     /// Each workload, paired with each group that depends on it. This takes less memory than a set per workload.
     /// The group is never `None` here. That value only serves as the start of a range.
     dependents: BTreeSet<(WorkloadId, Option<GroupKey>)>,
+    /// The workloads that are parts of a gang, by the name of its group.
+    pub parts: BTreeMap<GroupName, BTreeSet<WorkloadKey>>,
     /// The ReplicaSets that want pods, each with its replicas, by the UID of their Deployment.
     active_replica_sets: BTreeMap<Uid, BTreeMap<WorkloadId, u32>>,
 }
@@ -195,6 +197,7 @@ impl Entries {
     ) {
         let id = (source, change.key.clone());
         self.dirty_dependents(&id);
+        self.follow_part(&change);
 
         // During a rollout, each ReplicaSet's size depends on the replicas of its siblings.
         let old_deployment = change.old.and_then(deployment_if_active);
@@ -215,6 +218,34 @@ impl Entries {
             siblings.insert(id, replicas);
             self.active_replica_sets
                 .insert(deployment.clone(), siblings);
+        }
+    }
+
+    fn follow_part(&mut self, change: &RecordChange<'_, WorkloadKey, Workload>) {
+        let [old, new] =
+            [change.old, change.new].map(|workload| Some(workload?.info.part.as_ref()?.group));
+        if let Some(name) = old
+            && let Some(parts) = self.parts.get_mut(&name)
+        {
+            parts.remove(change.key);
+            if parts.is_empty() {
+                self.parts.remove(&name);
+            }
+        }
+        if let Some(name) = new {
+            self.parts
+                .entry(name)
+                .or_default()
+                .insert(change.key.clone());
+        }
+        for name in old.into_iter().chain(new) {
+            let keys = podgroup_formats::ALL.iter().map(|&format| GroupKey {
+                name,
+                format,
+                namespace: change.key.namespace.clone(),
+            });
+            self.dirty
+                .extend(keys.filter(|key| self.by_key.contains_key(key)));
         }
     }
 

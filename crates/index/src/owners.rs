@@ -4,7 +4,7 @@ use crate::entries::MAX_OWNERS;
 use crate::index::workload_key;
 use crate::{Entry, Index};
 use podgroup_plan::Lookup;
-use podgroup_plan::record::Reference;
+use podgroup_plan::record::{DesiredPods, Reference};
 use podgroup_watchers::GroupKey;
 
 /// How far the workload caches can be trusted.
@@ -15,6 +15,9 @@ pub(crate) enum Freshness {
     /// The caches have only just been listed, so asking the API server again would show nothing new.
     JustListed,
 }
+
+/// The cache of a kind has not synced yet.
+pub(crate) struct NotSynced;
 
 /// Looks workloads up for one group.
 pub(crate) struct Finder<'a, 'k> {
@@ -62,6 +65,38 @@ impl<'a> Finder<'a, '_> {
             None if may_be_absent => Lookup::NotWatched,
             None => Lookup::Gone,
         }
+    }
+
+    /// Returns what each of the gang's parts wants, if its workload's rule has parts.
+    pub fn find_parts(
+        &self,
+        workload: &Reference,
+    ) -> Option<Result<Vec<&'a DesiredPods>, NotSynced>> {
+        let kind = self
+            .index
+            .settings()
+            .kind_of(workload)?
+            .rule()?
+            .parts
+            .as_ref()?;
+        let any_part = Reference {
+            api_version: kind.api_version.0.clone(),
+            kind: kind.kind.0.clone(),
+            ..workload.clone()
+        };
+        let cache = self.index.workload_cache(&self.key.namespace, &any_part)?;
+        if !cache.state.is_usable() {
+            return Some(Err(NotSynced));
+        }
+        let keys = self
+            .index
+            .entries
+            .parts
+            .get(&self.key.name)
+            .into_iter()
+            .flatten();
+        let parts = keys.filter_map(|key| cache.store.get(key)?.info.part.as_deref());
+        Some(Ok(parts.map(|part| &part.desired_pods).collect()))
     }
 
     /// Finds an owner above the workload. A kind that we may not list, or that is not installed, is left out.

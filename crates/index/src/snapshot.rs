@@ -1,9 +1,9 @@
 //! Gathers a group's snapshot from the caches.
 
 use crate::index::workload_key;
-use crate::owners::{Finder, Freshness};
+use crate::owners::{Finder, Freshness, NotSynced};
 use crate::{Entry, Existence, Index};
-use podgroup_plan::record::{LabelEdit, Phase, Reference};
+use podgroup_plan::record::{DesiredPods, LabelEdit, Phase, Reference};
 use podgroup_plan::{History, Lookup, NameUse, NamespaceQueue, Plan, PodScan, Snapshot, Text};
 use podgroup_watchers::{GroupKey, PodWatcher, Watcher};
 use podgroup_wire::Object;
@@ -121,7 +121,18 @@ impl Index {
         let stored = self.group(key).map(|(group, _)| group);
         let reference = podgroup_plan::workload_of(key.name, &entry.members, stored);
         let finder = self.finder(key, entry, freshness);
-        let workload = finder.find(reference);
+        let mut workload = finder.find(reference);
+        let mut pods_of_parts = None;
+        if let Some(DesiredPods::Roles(stated)) = workload.info().map(|info| &info.desired_pods) {
+            match reference.and_then(|reference| finder.find_parts(reference)) {
+                Some(Ok(parts)) => {
+                    pods_of_parts =
+                        Some(podgroup_plan::pods_of_parts(stated, &parts, &entry.members));
+                }
+                Some(Err(NotSynced)) => workload = Lookup::NotSynced,
+                None => {}
+            }
+        }
 
         Snapshot {
             format: key.format,
@@ -131,6 +142,7 @@ impl Index {
             pods_in_other_groups: entry.pods_in_other_groups,
             stored,
             workload,
+            pods_of_parts,
             owners: finder.owners_above(workload),
             sibling_replicas: workload
                 .found()

@@ -156,9 +156,13 @@ fn derived_names_never_change() {
     ] {
         let pod = Object::from(&json!({"metadata": {"namespace": "team", map: {key: "train"}}}));
         assert_eq!(
-            Grouping::of(&settings, &pod.metadata().unwrap())
-                .group
-                .to_string(),
+            Grouping::of(
+                &settings,
+                &pod.metadata().unwrap(),
+                podgroup_formats::ALL[0].info()
+            )
+            .group
+            .to_string(),
             name
         );
     }

@@ -23,6 +23,8 @@ pub struct Snapshot<'a> {
     pub stored: Option<&'a PodGroup>,
     /// The workload that [`workload_of`] refers to.
     pub workload: Lookup<'a>,
+    /// What the gang's parts want, if the workload's rule has any. It takes the place of what the workload wants.
+    pub pods_of_parts: Option<DesiredPods>,
     /// The owners above the workload, the nearest first.
     pub owners: Vec<(&'a Reference, Lookup<'a>)>,
     /// The number of pods that the other ReplicaSets of the workload's Deployment want.
@@ -41,6 +43,12 @@ pub struct Snapshot<'a> {
 }
 
 impl<'a> Snapshot<'a> {
+    /// Returns the pods that the workload wants in this gang, if the workload is known.
+    pub(crate) fn desired_pods(&self) -> Option<&DesiredPods> {
+        let stated = &self.workload.info()?.desired_pods;
+        Some(self.pods_of_parts.as_ref().unwrap_or(stated))
+    }
+
     pub(crate) fn is_rolling_out(&self) -> bool {
         self.sibling_replicas > 0
     }

@@ -5,7 +5,7 @@
 use crate::context::reference_to;
 use podgroup_config::{QualifiedName, Rule, Settings};
 use podgroup_plan::record::{GroupedBy, Reference};
-use podgroup_plan::{GroupName, Text, Uid, keys};
+use podgroup_plan::{FormatInfo, GroupName, Text, Uid, keys};
 use podgroup_wire::ObjectMeta;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ pub struct Grouping<'a> {
 
 impl<'a> Grouping<'a> {
     /// The gang annotation decides first, then the first rule that covers the pod, and then the pod's owner.
-    pub fn of(settings: &'a Settings, pod: &ObjectMeta) -> Self {
+    pub fn of(settings: &'a Settings, pod: &ObjectMeta, format: &FormatInfo) -> Self {
         if let Some(name) = pod.annotation(keys::GANG) {
             return Self::named(
                 pod,
@@ -31,11 +31,13 @@ impl<'a> Grouping<'a> {
             );
         }
         let mut may_get_gang_labels = false;
-        for rule in settings
-            .rules
-            .iter()
-            .filter(|rule| has_labels(pod, &rule.pods.match_labels) && rule.groups_pods())
-        {
+        let has_sub_groups = !format.structure_fields.is_empty();
+        let may_cover = |rule: &&Arc<Rule>| {
+            has_labels(pod, &rule.pods.match_labels)
+                && rule.groups_pods()
+                && (has_sub_groups || !rule.pods.need_sub_groups)
+        };
+        for rule in settings.rules.iter().filter(may_cover) {
             let workload = workload_under_rule(rule, pod);
             if rule.kind.is_some() && workload.is_none() {
                 continue;
@@ -165,6 +167,13 @@ impl<'a> Grouping<'a> {
             is_known_at_admission: owner.is_some(),
         }
     }
+}
+
+/// Returns the group of which an object is a part. It has the same labels as its pods, so it gets the same name.
+pub(crate) fn group_of_part(rule: &Rule, part: &ObjectMeta) -> Option<GroupName> {
+    let workload = workload_under_rule(rule, part)?;
+    let label_values = gang_label_values(rule, part)?;
+    Some(Grouping::by_rule(rule, part, Some(workload), &label_values).group)
 }
 
 fn has_labels(pod: &ObjectMeta, labels: &BTreeMap<QualifiedName, String>) -> bool {

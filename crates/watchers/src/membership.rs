@@ -58,7 +58,7 @@ pub fn membership<'a>(
     Ok(Membership {
         format,
         marked_group,
-        gang: Grouping::of(settings, pod),
+        gang: Grouping::of(settings, pod, format.info()),
         has_opted_out,
     })
 }

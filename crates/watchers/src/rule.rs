@@ -1,10 +1,11 @@
 //! Adds to a workload's record what its rule says. For a custom resource, that is all that is known of it.
 
+use crate::gang::group_of_part;
 use crate::{Context, default_requests, stated_resources, usage_of};
 use podgroup_config::{Excerpt, RoleTemplate, Rule};
-use podgroup_plan::record::{DesiredPods, PodRequests, Role, RuleInput, WorkloadInfo};
+use podgroup_plan::record::{DesiredPods, Part, PodRequests, Role, RuleInput, WorkloadInfo};
 use podgroup_plan::{Requirements, Text, Usage, keys, quoted};
-use podgroup_wire::{DecodeError, Object, Pod};
+use podgroup_wire::{DecodeError, Object, ObjectMeta, Pod};
 use serde::Deserialize;
 use serde_json::Value;
 use std::collections::BTreeSet;
@@ -19,19 +20,7 @@ pub(crate) fn apply_rule(
     info: &mut WorkloadInfo,
     context: &mut Context,
 ) -> Result<Arc<RuleInput>, DecodeError> {
-    let excerpt = rule.excerpt(object.json()?);
-    let scope = Uuid::new_v5(
-        &Uuid::NAMESPACE_OID,
-        format!("{}/{namespace}", rule.name.0).as_bytes(),
-    );
-    let input = RuleInput(Uuid::new_v5(&scope, excerpt.as_bytes()).into_bytes());
-    let (input, result) = context.rule_results.get(&input).unwrap_or_else(|| {
-        let input = Arc::new(input);
-        let result = evaluate(rule, &excerpt, namespace, context);
-        let result = context.workload_infos.intern(result);
-        context.rule_results.insert(input.clone(), result.clone());
-        (input, result)
-    });
+    let (input, result) = result_of(rule, object, namespace, context)?;
     let native = std::mem::replace(info, WorkloadInfo::clone(&result));
     if info.desired_pods == DesiredPods::Unknown {
         info.desired_pods = native.desired_pods;
@@ -40,6 +29,48 @@ pub(crate) fn apply_rule(
     info.scheduler = native.scheduler;
     info.newest_revision = native.newest_revision;
     Ok(input)
+}
+
+/// Returns what an object adds to a gang, if its labels make it a part under one of these rules.
+pub(crate) fn read_part(
+    rules: &[Rule],
+    object: &Object,
+    metadata: &ObjectMeta,
+    context: &mut Context,
+) -> Result<Option<Part>, DecodeError> {
+    let with_group = |rule| Some((rule, group_of_part(rule, metadata)?));
+    let Some((rule, group)) = rules.iter().find_map(with_group) else {
+        return Ok(None);
+    };
+    let (rule_input, result) = result_of(rule, object, &metadata.namespace, context)?;
+    Ok(Some(Part {
+        group,
+        desired_pods: result.desired_pods.clone(),
+        rule_input,
+    }))
+}
+
+/// Evaluates the rule, unless the result for the same input is still known.
+fn result_of(
+    rule: &Rule,
+    object: &Object,
+    namespace: &str,
+    context: &mut Context,
+) -> Result<(Arc<RuleInput>, Arc<WorkloadInfo>), DecodeError> {
+    let excerpt = rule.excerpt(object.json()?);
+    let kind = rule.kind.as_deref().unwrap_or_default();
+    let scope = Uuid::new_v5(
+        &Uuid::NAMESPACE_OID,
+        format!("{}/{kind}/{namespace}", rule.name.0).as_bytes(),
+    );
+    let input = RuleInput(Uuid::new_v5(&scope, excerpt.as_bytes()).into_bytes());
+    Ok(context.rule_results.get(&input).unwrap_or_else(|| {
+        let input = Arc::new(input);
+        let result = evaluate(rule, &excerpt, namespace, context);
+        let result = context.workload_infos.intern(result);
+        context.rule_results.insert(input.clone(), result.clone());
+        (input, result)
+    }))
 }
 
 fn evaluate(rule: &Rule, excerpt: &Excerpt, namespace: &str, context: &Context) -> WorkloadInfo {

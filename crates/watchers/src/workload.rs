@@ -1,7 +1,7 @@
 //! The workload watcher. It reads what all kinds have in common, and leaves the rest to each kind's own file.
 
 use crate::context::reference_to;
-use crate::rule::apply_rule;
+use crate::rule::{apply_rule, read_part};
 use crate::{
     Context, Observation, Watcher, daemon_set, deployment, job, replica_set, stated_resources,
     stateful_set,
@@ -32,6 +32,7 @@ impl Watcher for WorkloadWatcher {
     fn collection(&self, namespace: Option<&str>) -> Collection {
         let has_no_pods = matches!(self.kind.schema, Schema::Custom | Schema::CronJob);
         let needs_only_metadata = has_no_pods
+            && self.kind.rules_for_parts.is_empty()
             && self
                 .kind
                 .rule()
@@ -119,6 +120,8 @@ impl WorkloadWatcher {
         };
         let apply = |rule| apply_rule(rule, object, &metadata.namespace, &mut info, context);
         let rule_input = self.kind.rule().map(apply).transpose()?;
+        info.part =
+            read_part(&self.kind.rules_for_parts, object, &metadata, context)?.map(Box::new);
         Ok((metadata, info, rule_input))
     }
 }

@@ -9,7 +9,7 @@ use anyhow::Context;
 use podgroup_client::Client;
 use podgroup_config::{RulesThatAreOff, Settings};
 use podgroup_plan::record::Reference;
-use podgroup_plan::{Resources, Text};
+use podgroup_plan::{FormatInfo, Resources, Text};
 use podgroup_watchers::{Grouping, Watcher, WorkloadWatcher, membership};
 use podgroup_wire::{Collection, Encoding, Object, ObjectMeta, Pod};
 use std::collections::BTreeMap;
@@ -150,10 +150,14 @@ impl Directory {
         let facts = cluster.add_pod_of_any_scheduler(&pod, object);
         let metadata = &pod.metadata;
         let controller = Owner::controller_of(metadata);
-        let gang = Grouping::of(cluster.settings(), metadata);
+        let scheduler = &pod.spec.scheduler_name;
+        let format = (cluster.settings().format_of(scheduler))
+            .unwrap_or_else(|| podgroup_formats::default_for(scheduler))
+            .info();
+        let gang = Grouping::of(cluster.settings(), metadata, format);
         let workload = gang.workload.as_ref().map(Owner::from);
         let under_rule_that_is_off = self
-            .under_rule_that_is_off(metadata)
+            .under_rule_that_is_off(metadata, format)
             .filter(|_| gang.rule.is_none());
         let by_labels = match &under_rule_that_is_off {
             Some((workload, _)) => Some(workload.clone()),
@@ -181,8 +185,12 @@ impl Directory {
         });
     }
 
-    fn under_rule_that_is_off(&self, pod: &ObjectMeta) -> Option<(Owner, &'static str)> {
-        let gang = Grouping::of(&self.rules_that_are_off.settings, pod);
+    fn under_rule_that_is_off(
+        &self,
+        pod: &ObjectMeta,
+        format: &FormatInfo,
+    ) -> Option<(Owner, &'static str)> {
+        let gang = Grouping::of(&self.rules_that_are_off.settings, pod, format);
         let entry = self.rules_that_are_off.set_of(gang.rule?)?;
         Some((gang.workload.as_ref()?.into(), entry))
     }

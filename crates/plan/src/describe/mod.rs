@@ -105,10 +105,10 @@ pub(crate) fn describe_outdated<'a>(
 
 /// Returns the pods that the workload wants in this group.
 fn desired_pods<'a>(context: &Context<'a>) -> &'a DesiredPods {
-    let Some(info) = context.snapshot.workload.info() else {
+    let Some(desired_pods) = context.snapshot.desired_pods() else {
         return &DesiredPods::Unknown;
     };
-    match (&context.representative.grouped_by, &info.desired_pods) {
+    match (&context.representative.grouped_by, desired_pods) {
         // A named gang spans owners, so no single owner can say how large it is.
         (GroupedBy::GangName { .. } | GroupedBy::Alone, _) => &DesiredPods::Unknown,
         // A rule's roles do not describe those of the workload's pods that the rule does not cover.

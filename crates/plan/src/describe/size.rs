@@ -21,6 +21,11 @@ pub(super) fn work_out(
     notes: &mut Vec<EventNote>,
 ) {
     gang.size = size_of_current_roles(&gang.roles, declared, context.representative.max_size());
+    if let DesiredPods::Roles(set) = desired_pods {
+        let max_size = set.max_size.unwrap_or(MAX_PODS);
+        gang.size
+            .lower_to(max_size, SizeReason::CreatedForSmallerGang);
+    }
     let stray_pods = stray_pods(&gang.roles, context.snapshot.pods_in_other_groups);
     if context.all_members_belong_elsewhere() {
         gang.size

@@ -108,12 +108,7 @@ fn find_blocker(
         context.snapshot.workload,
         context.representative.workload.as_ref(),
     )?;
-    if let Some(DesiredPods::Unreadable(cause)) = context
-        .snapshot
-        .workload
-        .info()
-        .map(|info| &info.desired_pods)
-    {
+    if let Some(DesiredPods::Unreadable(cause)) = context.snapshot.desired_pods() {
         notes.push(EventReason::WorkloadUnreadable.note(format!(
                 "the gang's size cannot be read, so its PodGroup is neither created nor resized: {cause}; \
                  fix the object, or its rule in workloadRules"

@@ -12,4 +12,6 @@ pub use common::{Metadata, Reference, StatedResources};
 pub use pod::{GroupedBy, LabelEdit, Mark, Phase, PodClass, PodRequests};
 pub use podgroup::{FieldPath, FieldValue, Fields, GroupSpec, PodGroup, Writer};
 pub use role::{Role, RoleLabels, RoleSet, Start};
-pub use workload::{DesiredPods, FailureBudget, JobProgress, RuleInput, Workload, WorkloadInfo};
+pub use workload::{
+    DesiredPods, FailureBudget, JobProgress, Part, RuleInput, Workload, WorkloadInfo,
+};

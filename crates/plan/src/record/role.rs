@@ -9,6 +9,8 @@ pub struct RoleSet {
     pub roles: Vec<Role>,
     /// The workload's own minimum size.
     pub size: Option<u32>,
+    /// The gang is only one revision of its workload, and has this many pods. A larger size is then no mistake.
+    pub max_size: Option<u32>,
     pub labels: RoleLabels,
 }
 

@@ -3,7 +3,7 @@
 use super::common::{Metadata, Reference, StatedResources};
 use super::pod::PodRequests;
 use super::role::RoleSet;
-use crate::name::Uid;
+use crate::name::{GroupName, Uid};
 use crate::text::{Text, TextMap};
 use std::sync::Arc;
 
@@ -65,6 +65,16 @@ pub struct WorkloadInfo {
     pub topology: TextMap,
     /// The pod of a Job that the workload starts once the gang below it runs, such as a RayJob's submitter.
     pub helper: Option<Box<PodRequests>>,
+    /// The workload is a part of another workload's gang.
+    pub part: Option<Box<Part>>,
+}
+
+/// What an object adds to the gang that its labels name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Part {
+    pub group: GroupName,
+    pub desired_pods: DesiredPods,
+    pub rule_input: Arc<RuleInput>,
 }
 
 /// The pods that a workload creates before any of them is scheduled.

@@ -12,7 +12,7 @@ pub(crate) fn label_edits(snapshot: &Snapshot<'_>, spec: &GroupSpec) -> LabelEdi
     if snapshot.has_hand_set_structure() {
         return edits;
     }
-    let desired_pods = snapshot.workload.info().map(|info| &info.desired_pods);
+    let desired_pods = snapshot.desired_pods();
     let members = snapshot.members.keys();
     for pod in members.filter(|pod| pod.is_live() && format.may_relabel(pod)) {
         let role = match (desired_pods, &pod.grouped_by) {

@@ -62,6 +62,7 @@ pub fn roles(roles: impl Into<Vec<Role>>, size: Option<u32>) -> DesiredPods {
     DesiredPods::Roles(RoleSet {
         roles: roles.into(),
         size,
+        max_size: None,
         labels: RoleLabels {
             role: Some("role".into()),
             replica: Some("replica".into()),
@@ -310,6 +311,7 @@ impl Given {
             pods_in_other_groups: self.pods_in_other_groups,
             stored: self.stored.as_ref(),
             workload: self.lookup.unwrap_or(found(&own)),
+            pods_of_parts: None,
             owners: above
                 .iter()
                 .map(|above| (&reference, self.lookup_of_owners.unwrap_or(found(above))))
