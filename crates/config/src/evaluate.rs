@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 
-const MAX_ROLES: usize = 256;
+const MAX_ROLES: usize = Role::MAX_PER_GANG;
 const MAX_ERROR_CHARACTERS: usize = 300;
 
 /// What a rule says about one object.
@@ -212,6 +212,7 @@ impl Rule {
             role: pods.role_label.clone().map(|key| key.0),
             replica: pods.replica_label.clone().map(|key| key.0),
             shared: shared.next().map(|key| key.0.clone()),
+            ..RoleLabels::NONE
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::stored_group::{GroupId, StoredGroup};
 use podgroup_config::Settings;
 use podgroup_formats::{Format, Instance, Parts};
 use podgroup_index::{Index, SourceState};
-use podgroup_plan::record::{GroupedBy, Phase, Reference};
+use podgroup_plan::record::{Phase, Reference};
 use podgroup_plan::{Plan, PodScan, Text, keys};
 use podgroup_watchers::{Resource, is_scheduled, mark_of, membership, phase_of, usage_of};
 use podgroup_wire::node::ConstrainedPod;
@@ -171,13 +171,8 @@ impl ClusterSnapshot {
         let settings = self.index.settings().clone();
         let metadata = &pod.metadata;
         let membership = membership(&settings, metadata, &pod.spec.scheduler_name);
-        let role = match membership
-            .as_ref()
-            .map(|membership| &membership.gang.grouped_by)
-        {
-            Ok(GroupedBy::Rule { role, .. }) => role.clone(),
-            _ => None,
-        };
+        let role = (membership.as_ref().ok())
+            .and_then(|membership| membership.gang.grouped_by.role().cloned());
         let group = membership
             .as_ref()
             .map(|membership| GroupId::of_pod(metadata, membership));

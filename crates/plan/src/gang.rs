@@ -29,9 +29,9 @@ pub struct Gang<'a> {
 pub enum GangKind<'a> {
     /// The pods have the same owner, or the gang is one pod.
     Owner,
-    /// A workload rule gives the pods roles, which these labels tell apart.
+    /// The pods have roles, which these labels tell apart. A workload rule gives those, or a named gang's pods do.
     Roles(&'a RoleLabels),
-    /// The pods have the same gang annotation, whoever owns them.
+    /// The pods have the same gang annotation and no roles, whoever owns them.
     Named,
     /// No workload describes the stored group any more, so it keeps what it has.
     Outdated,
@@ -101,6 +101,8 @@ pub struct GangRole<'a> {
     pub has_successes: bool,
     /// The minimum that the workload states for this role alone.
     pub stated_minimum: Option<u32>,
+    /// The role's owners have given up the pods that it lacks, so only its live pods will stay.
+    pub is_scaled_down: bool,
 
     // The gang's size decides the next three.
     /// How many of the role's live pods have to be scheduled together.
@@ -187,7 +189,7 @@ impl<'a> Gang<'a> {
         };
         let roles = || self.active_roles();
         // Without a role label, every pod has the role `*`.
-        if labels.role.is_none() && !roles().all(GangRole::is_rest) {
+        if !labels.tell_roles_apart() && !roles().all(GangRole::is_rest) {
             return BTreeSet::new();
         }
         let current = || roles().filter(|role| role.is_current());
@@ -340,14 +342,16 @@ impl<'a> GangRole<'a> {
         members.filter(|(pod, _)| pod.phase == Phase::Live)
     }
 
-    /// Returns what the pods of a rule's role ask for.
+    /// Returns what the role's pods ask for, unless it is the one role of a gang that has no roles of its own.
     /// The template stands in for a role without pods, so the result does not depend on which pod was seen first.
     pub fn requests(&self) -> Option<&'a PodRequests> {
-        let Cow::Borrowed(of_rule) = self.role else {
-            return None;
+        let template = match self.role {
+            Cow::Borrowed(of_rule) => of_rule.template.as_ref(),
+            Cow::Owned(_) if self.is_rest() => return None,
+            Cow::Owned(_) => None,
         };
         let of_pods = self.live_members().map(|(pod, _)| &*pod.requests).max();
-        of_pods.or(of_rule.template.as_ref())
+        of_pods.or(template)
     }
 
     /// Returns the number of live pods, by the value of their replica label.

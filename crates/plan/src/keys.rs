@@ -14,6 +14,10 @@ pub const OWN_PREFIX: &str = "podgroup-controller/";
 pub const SKIP: &str = "podgroup-controller/skip";
 /// Puts a pod in a named gang. The gang's group has it too.
 pub const GANG: &str = "podgroup-controller/gang";
+/// Gives a pod of a named gang its role. The pod's `group-min-member` is then that role's minimum.
+pub const GANG_ROLE: &str = "podgroup-controller/gang-role";
+/// Lists a named gang's roles on its pods, separated by commas, so that the gang waits for a role that has no pod yet.
+pub const GANG_ROLES: &str = "podgroup-controller/gang-roles";
 /// Forbids us to change or delete a group when it is `"true"`.
 pub const PAUSED: &str = "podgroup-controller/paused";
 /// Exempts a workload from `partialGangTimeout`, on the workload, an owner above it, or its pods.
@@ -54,6 +58,8 @@ pub fn is_read_by_plan(key: &str) -> bool {
         key,
         MIN_MEMBER
             | QUEUE
+            | GANG_ROLE
+            | GANG_ROLES
             | KEEP_PARTIAL
             | REQUIRED_TOPOLOGY
             | PREFERRED_TOPOLOGY

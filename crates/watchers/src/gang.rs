@@ -16,7 +16,7 @@ pub struct Grouping<'a> {
     pub workload: Option<Reference>,
     pub rule: Option<&'a Rule>,
     /// The group is already certain while the pod is being admitted.
-    /// It is not if the name needs the pod's own UID, or a label that a later webhook may add.
+    /// It is not if the name needs the pod's own UID or a label that a later webhook may add, or if the pod may raise its size.
     pub is_known_at_admission: bool,
 }
 
@@ -24,11 +24,13 @@ impl<'a> Grouping<'a> {
     /// The gang annotation decides first, then the first rule that covers the pod, and then the pod's owner.
     pub fn of(settings: &'a Settings, pod: &ObjectMeta, format: &FormatInfo) -> Self {
         if let Some(name) = pod.annotation(keys::GANG) {
-            return Self::named(
-                pod,
-                GroupName::derived(["gang", &pod.namespace, name]),
-                name,
-            );
+            let group = GroupName::derived(["gang", &pod.namespace, name]);
+            // Only its pods say a role's minimum. Born marked, the first could start before the group has that.
+            let may_be_first_of_role = pod.annotation(keys::GANG_ROLE).is_some();
+            return Self {
+                is_known_at_admission: !may_be_first_of_role || format.needs_webhook,
+                ..Self::named(pod, group, name)
+            };
         }
         let mut may_get_gang_labels = false;
         let has_sub_groups = !format.structure_fields.is_empty();
@@ -65,6 +67,9 @@ impl<'a> Grouping<'a> {
             pod: pod.name.as_str().into(),
             gang: name.into(),
             size: pod.annotation(keys::MIN_MEMBER).map(Text::from),
+            role: pod
+                .annotation(keys::GANG_ROLE)
+                .map(|role| role.trim().into()),
         };
         Self {
             group,

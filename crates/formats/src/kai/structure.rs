@@ -135,6 +135,8 @@ impl Renderer<'_> {
         let stored = sum(stored.filter_map(|(_, leaf)| leaf.minimum));
         role.share.min(if role.has_successes {
             running
+        } else if role.is_scaled_down {
+            running.max(stored).min(role.counts.live)
         } else {
             running.max(stored)
         })

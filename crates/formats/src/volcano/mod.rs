@@ -133,7 +133,9 @@ impl PlanFormat for Volcano {
 
     /// A running pod may need a task too, because its role can get spare pods later.
     fn may_relabel(&self, pod: &PodClass) -> bool {
-        let has_role = matches!(pod.grouped_by, GroupedBy::Rule { .. }) || pod.is_leader;
+        let has_role = matches!(pod.grouped_by, GroupedBy::Rule { .. })
+            || pod.role().is_some()
+            || pod.is_leader;
         has_role && pod.subgroup.is_none()
     }
 

@@ -1,5 +1,6 @@
 //! Renders `subGroupPolicy`, which selects each role's pods by the labels that their operator has set.
 
+use super::tasks::TASK_KEY;
 use crate::{json, subgroup_name};
 use podgroup_plan::record::{FieldPath, RoleLabels};
 use podgroup_plan::{Gang, GangRole, Need};
@@ -71,7 +72,7 @@ fn policy(
     is_required: bool,
 ) -> Option<Value> {
     // Volcano splits the selected pods by their value of the key. It ignores a policy that has no key.
-    let (key, size, sub_groups, topology) = match &labels.replica {
+    let (key, size, sub_groups, topology) = match labels.replica.as_deref() {
         // A replica that has lost pods for good could never be whole again.
         Some(key) if is_split_into_replicas(gang, role) && role.has_finished_pods() => {
             (key, 1, 0, &role.replica_topology)
@@ -90,13 +91,13 @@ fn policy(
         }
         _ => {
             let key = if role.is_rest() {
-                &labels.shared
+                labels.shared.as_deref()
             } else {
-                &labels.role
+                role_key(labels)
             };
             // Volcano counts Succeeded pods towards a sub-group's size too.
             let size = role.minimum.saturating_add(role.counts.succeeded).max(1);
-            (key.as_ref()?, size, role.minimum.min(1), &role.topology)
+            (key?, size, role.minimum.min(1), &role.topology)
         }
     };
     // The API server would fill in defaults for the two numbers, so they are always written.
@@ -108,6 +109,12 @@ fn policy(
         "minSubGroups": if is_required { sub_groups } else { 0 },
         "networkTopology": json::topology_object(topology),
     }))
+}
+
+/// Pods whose roles are annotations are selected by the task that we give them.
+fn role_key(labels: &RoleLabels) -> Option<&str> {
+    let task_key = labels.are_roles_annotated.then_some(TASK_KEY);
+    labels.role.as_deref().or(task_key)
 }
 
 /// Returns the values of the role label that the role's pods have, or are likely to have.
@@ -130,6 +137,11 @@ fn requirement(
     let (operator, values) = if role.is_rest() {
         let others = gang.roles.iter().filter(|other| !other.is_rest());
         ("NotIn", others.flat_map(label_values).collect())
+    } else if labels.are_roles_annotated {
+        (
+            "In",
+            BTreeSet::from([subgroup_name::of_role(&role.role.name)]),
+        )
     } else {
         ("In", label_values(role))
     };
@@ -138,7 +150,7 @@ fn requirement(
         .iter()
         .filter(|value| is_label_value(value))
         .collect();
-    match &labels.role {
+    match role_key(labels) {
         Some(role_label) if !values.is_empty() => {
             Some(json!({"key": role_label, "operator": operator, "values": values}))
         }

@@ -47,6 +47,10 @@ fn add_policies(
     mut tasks: Option<&mut Tasks>,
     fields: &mut Fields,
 ) -> Option<BTreeSet<Need>> {
+    let may_get_task = |role| tasks.is_some() && task_of_role(role).is_some();
+    if labels.are_roles_annotated && !gang.active_roles().all(may_get_task) {
+        return None;
+    }
     let is_kept_by_task = |role: &GangRole<'_>| {
         tasks.is_some() && task_to_take_over(gang, role).is_some_and(|task| task.is_met())
     };
@@ -62,6 +66,7 @@ fn add_policies(
         ) {
             (Some(tasks), _, Some(task)) if is_leader => tasks.add(&task, !task.awaits_labels()),
             (Some(tasks), Some(task), _) => tasks.add(&task, task.is_met()),
+            (Some(tasks), _, Some(task)) if labels.are_roles_annotated => tasks.add(&task, false),
             _ if is_leader => met.retain(|need| *need != Need::RoleMinimums),
             _ => {}
         }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 pub const TASKS_FIELD: FieldPath = FieldPath::top_level("minTaskMember");
 
-const TASK_KEY: &str = "volcano.sh/task-spec";
+pub const TASK_KEY: &str = "volcano.sh/task-spec";
 /// A pod names its task in these. Volcano prefers the annotation, and before v1.10 it reads nothing else.
 pub const TASK_KEYS: [MarkKey; 2] = [MarkKey::Annotation(TASK_KEY), MarkKey::Label(TASK_KEY)];
 

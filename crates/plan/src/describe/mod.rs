@@ -3,6 +3,7 @@
 //! It knows workloads and pods. Of a scheduler it knows only the names of two keys, which it is given.
 
 mod declared_size;
+mod named;
 mod remaining;
 mod role_warnings;
 mod roles;
@@ -20,6 +21,7 @@ use crate::format::SchedulerKeys;
 use crate::gang::{Gang, GangKind, Size};
 use crate::reasons::SizeReason;
 use crate::record::{DesiredPods, GroupedBy, Role};
+use declared_size::Declared;
 use std::borrow::Cow;
 
 /// Describes a gang that has at least one member.
@@ -31,7 +33,20 @@ pub(crate) fn describe<'a>(
     require_owners(context, notes)?;
     let snapshot = context.snapshot;
     let desired_pods = desired_pods(context);
+    let roles_on_pods = if context.is_named() {
+        named::roles(snapshot, notes)
+    } else {
+        Vec::new()
+    };
     let (kind, declared, rule_roles) = match desired_pods {
+        _ if !roles_on_pods.is_empty() => {
+            let roles = roles_on_pods.into_iter().map(Cow::Owned).collect();
+            (
+                GangKind::Roles(&named::ROLE_LABELS),
+                Declared::SumOfRoles,
+                roles,
+            )
+        }
         _ if context.is_named() => {
             let declared = declared_size::of_named_gang(context, notes);
             (

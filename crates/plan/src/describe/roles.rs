@@ -1,6 +1,7 @@
 //! Matches a gang's roles with its pods, and decides which roles the gang waits for now.
 
 use super::declared_size::Declared;
+use super::named::owners_have_all_pods;
 use super::remaining::tally;
 use super::runs::current_run;
 use crate::context::Context;
@@ -57,7 +58,15 @@ pub(super) fn match_with_members<'a>(
         let stated_minimum = role
             .min
             .or_else(|| minimum_by_annotation(&role, scheduler_keys, notes));
+        let has_this_role = |pod: &PodClass| {
+            pod.role()
+                .is_some_and(|name| name.eq_ignore_ascii_case(&role.name))
+        };
+        let is_scaled_down = context.is_named()
+            && counts.live < stated_minimum.unwrap_or(0)
+            && owners_have_all_pods(snapshot, has_this_role);
         roles.push(GangRole {
+            is_scaled_down,
             role,
             members,
             counts,

@@ -2,15 +2,16 @@
 //! Then it gives each role its part of that.
 
 use super::declared_size::Declared;
+use super::named::owners_have_all_pods;
 use super::rollout::cap_during_rollout;
 use crate::context::Context;
-use crate::counts::{MAX_PODS, Members, sum};
+use crate::counts::{MAX_PODS, sum};
 use crate::event::{EventNote, EventReason};
 use crate::format::SchedulerKeys;
 use crate::gang::{Gang, GangKind, GangRole, LeftOut, Size, Turn};
 use crate::reasons::SizeReason;
 use crate::record::DesiredPods;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 pub(super) fn work_out(
     gang: &mut Gang<'_>,
@@ -42,9 +43,12 @@ pub(super) fn work_out(
     }
     gang.may_have_spare_pods = wanted_pods.unwrap_or(0).max(gang.counts.live) > gang.size.declared
         || context.snapshot.is_rolling_out();
-    gang.staying_pods = match gang.kind {
-        GangKind::Named => staying_pods_of_named_gang(gang, context),
-        _ => wanted_pods.unwrap_or(gang.counts.live),
+    gang.staying_pods = if !context.is_named() {
+        wanted_pods.unwrap_or(gang.counts.live)
+    } else if owners_have_all_pods(context.snapshot, |_| true) {
+        gang.counts.live
+    } else {
+        gang.size.needed.max(gang.counts.live)
     };
 
     // Nobody knows which roles the pods in other groups have, so no role may then wait for more pods than it has.
@@ -184,39 +188,6 @@ fn wanted_pods(gang: &Gang<'_>, context: &Context<'_>) -> Option<u32> {
         .is_some_and(|info| info.wants_no_pods);
     let is_known = !wants_no_pods && !current(&gang.roles).any(|role| role.is_open_ended);
     is_known.then(|| sum(current(&gang.roles).map(GangRole::remaining)))
-}
-
-/// A named gang has given up the pods that it lacks only if each of its owners is known to have all that it wants.
-fn staying_pods_of_named_gang(gang: &Gang<'_>, context: &Context<'_>) -> u32 {
-    let snapshot = context.snapshot;
-    let mut live_by_owner = BTreeMap::new();
-    for (pod, count) in snapshot
-        .members
-        .iter()
-        .filter(|(pod, _)| !pod.has_succeeded())
-    {
-        *live_by_owner.entry(pod.workload.as_ref()).or_default() +=
-            if pod.is_live() { *count } else { 0 };
-    }
-    // An owner that has lost its only pod has no member.
-    let lost = snapshot.recent_losses.into_iter().flat_map(Members::keys);
-    for pod in lost.filter(|pod| snapshot.is_home_of(pod)) {
-        live_by_owner.entry(pod.workload.as_ref()).or_default();
-    }
-    let has_all_that_it_wants = |(owner, live): (_, u32)| {
-        let workload = snapshot.owner(owner);
-        let wants_no_pods = workload.is_gone_or_deleting()
-            || workload.info().is_some_and(|info| info.wants_no_pods);
-        let at_once = workload.info().and_then(|info| info.desired_pods.at_once());
-        // A failed pod of an earlier run says nothing about this one.
-        (owner.is_none() && live == 0)
-            || (owner.is_some() && (wants_no_pods || at_once.is_some_and(|pods| pods <= live)))
-    };
-    if live_by_owner.into_iter().all(has_all_that_it_wants) {
-        gang.counts.live
-    } else {
-        gang.size.needed.max(gang.counts.live)
-    }
 }
 
 /// A gang that can never form keeps its size, because the user asked for all of it or nothing.

@@ -64,12 +64,8 @@ impl PodClass {
         }
     }
 
-    /// Returns the value of the role label of the pod's rule.
     pub fn role(&self) -> Option<&str> {
-        match &self.grouped_by {
-            GroupedBy::Rule { role, .. } => role.as_deref(),
-            _ => None,
-        }
+        self.grouped_by.role().map(|role| &**role)
     }
 
     /// Returns the gang size that the pod was created for, if its rule reads one.
@@ -192,7 +188,19 @@ pub enum GroupedBy {
         gang: Text,
         /// The pod's `group-min-member` annotation, as it was written.
         size: Option<Text>,
+        /// The pod's `gang-role` annotation.
+        role: Option<Text>,
     },
+}
+
+impl GroupedBy {
+    /// Returns the value of the role label of the pod's rule, or the pod's role in its named gang.
+    pub fn role(&self) -> Option<&Text> {
+        match self {
+            Self::Rule { role, .. } | Self::GangName { role, .. } => role.as_ref(),
+            Self::Owner | Self::Alone => None,
+        }
+    }
 }
 
 /// What a pod asks of its scheduler. Pods of different workloads often share one.

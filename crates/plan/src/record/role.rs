@@ -21,6 +21,22 @@ pub struct RoleLabels {
     pub replica: Option<Text>,
     /// This label has the same value on all of the gang's pods.
     pub shared: Option<Text>,
+    /// The pods name their roles in an annotation, which no scheduler can select them by.
+    pub are_roles_annotated: bool,
+}
+
+impl RoleLabels {
+    /// The pods have no label that tells them apart.
+    pub const NONE: Self = Self {
+        role: None,
+        replica: None,
+        shared: None,
+        are_roles_annotated: false,
+    };
+
+    pub fn tell_roles_apart(&self) -> bool {
+        self.role.is_some() || self.are_roles_annotated
+    }
 }
 
 /// The pods of a gang that have the same task, such as its workers.
@@ -64,6 +80,8 @@ pub struct Role {
 }
 
 impl Role {
+    /// A gang has at most this many roles.
+    pub const MAX_PER_GANG: usize = 256;
     /// The name of the role that takes every pod that no other role takes.
     pub const REST: &str = "*";
     /// The name of the role that takes the pods with the rule's `leaderLabels`.

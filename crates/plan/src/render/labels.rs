@@ -16,6 +16,7 @@ pub(crate) fn label_edits(snapshot: &Snapshot<'_>, spec: &GroupSpec) -> LabelEdi
     let members = snapshot.members.keys();
     for pod in members.filter(|pod| pod.is_live() && format.may_relabel(pod)) {
         let role = match (desired_pods, &pod.grouped_by) {
+            (_, GroupedBy::GangName { role, .. }) => role.as_deref(),
             (Some(DesiredPods::Roles(set)), _) => {
                 role_position(pod, &set.roles).map(|position| &*set.roles[position].name)
             }

@@ -51,7 +51,9 @@ pub(crate) fn render<'a>(
             .find_map(|owner| owner.priority_class.as_ref()),
         highest_priority_class: highest_priority_class(&pods),
     };
-    warn_of_size_on_pods(gang, &sources, notes);
+    if !context.is_named() {
+        warn_of_keys_of_named_gangs(gang, &sources, notes);
+    }
 
     let hints = snapshot.format.hints(&sources, notes);
     let (queue, queue_reason) = queue::choose(context, gang, &sources, &hints, notes);
@@ -163,13 +165,25 @@ fn requests_of_pods<'a>(
 }
 
 /// People put the size beside the queue on the pod template, where it would be dropped without a word.
-fn warn_of_size_on_pods(gang: &Gang<'_>, sources: &HintSources<'_>, notes: &mut Vec<EventNote>) {
+fn warn_of_keys_of_named_gangs(
+    gang: &Gang<'_>,
+    sources: &HintSources<'_>,
+    notes: &mut Vec<EventNote>,
+) {
     let mut on_pods = sources
         .pod_metadata()
         .filter_map(|pod| pod.annotation(keys::MIN_MEMBER));
-    if gang.kind != GangKind::Named
-        && let Some(text) = on_pods.find(|text| text.trim().parse() != Ok(gang.size.declared))
+    if sources
+        .pod_metadata()
+        .any(|pod| pod.annotation(keys::GANG_ROLE).is_some())
     {
+        notes.push(EventReason::InvalidHint.note(format!(
+            "{} has no effect outside a named gang; add {} beside it",
+            keys::GANG_ROLE,
+            keys::GANG
+        )));
+    }
+    if let Some(text) = on_pods.find(|text| text.trim().parse() != Ok(gang.size.declared)) {
         notes.push(EventReason::MinMemberIgnored.note(format!(
             "{} is {} on the pod, where it has no effect; move it to the workload's own annotations, \
              or add {} to the pods to make them a named gang",

@@ -128,7 +128,7 @@ fn stated_resources<'a>(
         context
             .owners_of_gang()
             .iter()
-            .filter(|_| gang.kind != GangKind::Named)
+            .filter(|_| !context.is_named())
     };
     let annotated = owners()
         .filter(|_| context.policy.inherit_owner_annotations)

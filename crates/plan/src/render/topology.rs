@@ -42,7 +42,7 @@ pub(super) fn assign(
     let on_pods = reader.topology_on_pods_of_roles(&gang.roles, notes);
     let mut asked = on_pods.iter().flatten();
     let binds_roles = scope == Scope::ThatRole
-        && matches!(gang.kind, GangKind::Roles(labels) if labels.role.is_some())
+        && matches!(gang.kind, GangKind::Roles(labels) if labels.tell_roles_apart())
         && !context.snapshot.has_hand_set_structure()
         && asked
             .next()

@@ -67,6 +67,7 @@ pub fn roles(roles: impl Into<Vec<Role>>, size: Option<u32>) -> DesiredPods {
             role: Some("role".into()),
             replica: Some("replica".into()),
             shared: Some("app".into()),
+            ..RoleLabels::NONE
         },
     })
 }

@@ -127,6 +127,7 @@ pub fn in_named_gang(owner: Reference, pod: PodClass) -> PodClass {
             pod: "pod".into(),
             gang: "gang".into(),
             size: Some("4".into()),
+            role: None,
         },
         ..pod
     }

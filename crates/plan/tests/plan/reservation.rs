@@ -150,6 +150,7 @@ fn which_pods_are_reserved_for() {
     };
     let named = |created, cpu| PodClass {
         grouped_by: GroupedBy::GangName {
+            role: None,
             created,
             finished: None,
             pod: "a".into(),

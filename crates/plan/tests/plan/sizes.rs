@@ -149,6 +149,7 @@ fn a_named_gang_is_sized_by_its_current_run() {
             ..crate::given::owner()
         }),
         grouped_by: GroupedBy::GangName {
+            role: None,
             created,
             finished,
             pod: owner.into(),
