@@ -20,6 +20,7 @@ impl Engine {
         else {
             return false;
         };
+        let format = request.key.format.info();
         let has_field = |group: &Value, path: &FieldPath| {
             let spec = &group["spec"];
             !path.parent.map_or(spec, |parent| &spec[parent])[path.name].is_null()
@@ -29,23 +30,24 @@ impl Engine {
                 stored.json().is_ok_and(|stored| !has_field(&stored, path))
             }
             Ok(_) => false,
-            // A topology's values come from users, so an invalid one says nothing about the CRD.
+            // The other fields' values come from users, so an invalid one says nothing about the CRD.
             Err(error) => {
-                !path.is_of_topology()
+                format.structure_fields.contains(path)
                     && error.status() == Some(StatusCode::UNPROCESSABLE_ENTITY)
                     && error.message().contains(&path.to_string())
             }
         };
-        let mut fields = request.key.format.info().fields_of_newer_crds();
-        let Some(path) = fields.find(|path| has_field(body, path) && is_unsupported(path)) else {
+        let state = self.key_states.get(&request.key);
+        // A running gang may keep such a field, and a second refusal of it is an ordinary failure.
+        let is_new =
+            |path: &FieldPath| state.is_none_or(|state| !state.unsupported_fields.contains(path));
+        let is_news =
+            |path: &FieldPath| is_new(path) && has_field(body, path) && is_unsupported(path);
+        let Some(path) = format.fields_of_newer_crds().find(is_news) else {
             return false;
         };
         let state = self.key_states.entry(request.key.clone()).or_default();
-        // A running gang may keep such a field, and a second refusal of it is an ordinary failure.
-        let is_new = !state.unsupported_fields.contains(&path);
-        if is_new {
-            state.unsupported_fields.push(path);
-        }
-        is_new
+        state.unsupported_fields.push(path);
+        true
     }
 }

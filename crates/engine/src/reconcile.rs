@@ -92,6 +92,9 @@ impl Engine {
             self.index.forget_losses(key);
         }
         self.follow_state(key, &plan);
+        state.broken_since = plan
+            .broken_gang_may_wait()
+            .map(|_| state.broken_since.unwrap_or(now));
         self.follow_evidence(key, &plan, &mut state, now);
         self.report_new_notes(key, &plan, &mut state);
         if plan.step == Step::Blocked(Blocker::NameTaken) {
@@ -271,7 +274,10 @@ impl Engine {
             }
             _ => match plan.eviction {
                 Eviction::Planned { delay, .. } if !delay.is_zero() => Some(now + delay),
-                _ => Some(now + plan.expires_in?),
+                _ => {
+                    let until_eviction = plan.broken_gang_may_wait().filter(|wait| !wait.is_zero());
+                    now.checked_add(plan.expires_in.or(until_eviction)?)
+                }
             },
         }
     }

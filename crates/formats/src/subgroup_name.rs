@@ -22,8 +22,9 @@ pub(crate) fn of_replica(role: &str, replica: &str) -> String {
 }
 
 /// Returns the name that stands for the replicas that the gang needs, but that have no pod yet.
-pub(crate) fn of_awaited_replicas(role: &str) -> String {
-    format!("{}{SEPARATOR}not{SEPARATOR}created", of_role(role))
+/// `role_leaf` is the name that [`of_role`] has given.
+pub(crate) fn of_awaited_replicas(role_leaf: &str) -> String {
+    format!("{role_leaf}{SEPARATOR}not{SEPARATOR}created")
 }
 
 /// Returns the name that [`of_role`] gives to the role that a sub-group belongs to.
@@ -64,7 +65,7 @@ mod tests {
             for name in [
                 of_role(role),
                 of_replica(role, role),
-                of_awaited_replicas(role),
+                of_awaited_replicas(&of_role(role)),
             ] {
                 let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
                 assert!(name.len() <= 63 && name.bytes().all(is_allowed), "{name}");

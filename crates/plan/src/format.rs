@@ -10,6 +10,7 @@ use crate::record::{FieldPath, Fields, GroupSpec, LabelEdit, PodClass, PodGroup}
 use crate::text::TextMap;
 use crate::usage::{Resources, Usage};
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 /// The part of a scheduler's PodGroup format that decisions depend on.
 pub trait PlanFormat: Sync {
@@ -100,12 +101,15 @@ pub struct Draft<'a> {
     pub stored: Option<&'a PodGroup>,
     /// Someone else has given the stored group a structure, which is then left to them.
     pub has_hand_set_structure: bool,
-    /// The CRD has refused or dropped these structure fields for this group, or the settings switch them off.
+    /// The CRD has refused or dropped these fields for this group, or the settings switch them off.
     pub unusable_fields: &'a BTreeSet<FieldPath>,
     /// No workload that the controller watches covers the pods, as after their rule has been switched off.
     pub may_have_lost_rule: bool,
     /// The group is being created again for the pods that need it, and may be updated afterwards.
     pub is_repair: bool,
+    /// How long each plan has had [`Rendered::broken_gang_may_wait`], without a break.
+    pub broken_for: Duration,
+    pub partial_gang_timeout: Option<Duration>,
 }
 
 /// What a gang asks its queue for.
@@ -134,6 +138,8 @@ pub struct Rendered {
     pub met: BTreeSet<Need>,
     /// The scheduler holds the gang's pods back only until it has started once.
     pub is_gang_only_once: bool,
+    /// The gang is broken, and its group holds the scheduler's own eviction off for this much longer.
+    pub broken_gang_may_wait: Option<Duration>,
 }
 
 /// A gang that has no live member.
@@ -201,13 +207,12 @@ impl FormatInfo {
         one.or(default) == other.or(default)
     }
 
-    /// Returns the fields for a structure or a topology, which an older CRD may lack.
+    /// Returns the fields that an older CRD may lack.
     pub fn fields_of_newer_crds(&self) -> impl Iterator<Item = FieldPath> {
-        let topology = self
-            .optional_fields
+        self.structure_fields
             .iter()
-            .filter(|path| path.is_of_topology());
-        self.structure_fields.iter().chain(topology).copied()
+            .chain(self.optional_fields)
+            .copied()
     }
 
     /// Returns whether a field is ours only on a group that records it as ours.

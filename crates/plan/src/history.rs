@@ -27,6 +27,8 @@ pub struct History<'a> {
     pub unsupported_fields: &'a [FieldPath],
     /// How long this leader has had all the evidence for an eviction, without a break.
     pub evidence_held_for: Duration,
+    /// How long this leader has held off the scheduler's eviction of a broken gang.
+    pub broken_for: Duration,
     /// This leader has evicted the gang since it last ran whole.
     pub was_evicted: bool,
     pub last_eviction: Option<LastEviction>,

@@ -28,6 +28,11 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// See [`DesiredGroup::broken_gang_may_wait`].
+    pub fn broken_gang_may_wait(&self) -> Option<Duration> {
+        self.desired.as_ref()?.broken_gang_may_wait
+    }
+
     /// Returns the plan that has only this step, and touches no pod.
     pub fn of(step: Step) -> Self {
         Self {
@@ -105,6 +110,8 @@ pub struct DesiredGroup {
     pub reserved_pods: u32,
     /// The group cannot express all of the gang's minimums, so the scheduler may start the gang in part.
     pub may_start_in_part: bool,
+    /// The gang is broken. If it stays so for this much longer, the group changes so that the scheduler evicts it.
+    pub broken_gang_may_wait: Option<Duration>,
 }
 
 impl DesiredGroup {

@@ -7,7 +7,7 @@ use http::StatusCode;
 use podgroup_plan::record::{FieldPath, Reference};
 use podgroup_plan::{EventNote, History, PodScan, Uid, WriteRecord};
 use std::collections::BTreeSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct KeyState {
@@ -29,6 +29,8 @@ pub(crate) struct KeyState {
     pub has_deferred_events: bool,
     /// A write has been refused, and is retried at this time unless the group changes first.
     pub retry_turn: Option<Instant>,
+    /// Since when the group has held off the scheduler's eviction of its broken gang.
+    pub broken_since: Option<Instant>,
     pub plan_pause: Option<Box<PlanPause>>,
     pub dry_run: DryRunState,
     pub eviction: Option<Box<EvictionState>>,
@@ -57,6 +59,7 @@ impl KeyState {
     pub fn forget_pods(&mut self) {
         self.pod_scan = PodScanState::NotNeeded;
         self.plan_pause = None;
+        self.broken_since = None;
         if let Some(eviction) = &mut self.eviction {
             eviction.start_over();
         }
@@ -75,6 +78,8 @@ impl KeyState {
                 .as_ref()
                 .map(|last| (&last.record, now.saturating_duration_since(last.time))),
             unsupported_fields: &self.unsupported_fields,
+            broken_for: (self.broken_since)
+                .map_or(Duration::ZERO, |since| now.saturating_duration_since(since)),
             ..History::default()
         }
     }

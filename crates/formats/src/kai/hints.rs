@@ -1,8 +1,9 @@
 //! Reads the labels and annotations that KAI's own pod-grouper reads. `docs/schedulers/kai.md` lists them.
 
 use crate::invalid_hint;
-use podgroup_plan::record::{FieldPath, FieldValue};
+use podgroup_plan::record::{FieldPath, FieldValue, Fields};
 use podgroup_plan::{EventNote, EventReason, HintSources, Hints, QueueReason, Text};
+use std::time::Duration;
 
 pub const QUEUE: &str = "kai.scheduler/queue";
 pub const RUN_AI_QUEUE: &str = "runai/queue";
@@ -114,16 +115,27 @@ fn duration(sources: &HintSources<'_>, key: &str, notes: &mut Vec<EventNote>) ->
     } else {
         &['+']
     };
-    if is_go_duration(text.strip_prefix(signs).unwrap_or(text)) {
+    if go_duration(text.strip_prefix(signs).unwrap_or(text)).is_some() {
         return Some(text.into());
     }
     notes.push(invalid_hint(key, text, "a duration, such as 90s or 1h30m"));
     None
 }
 
-/// Returns whether Go's `time.ParseDuration` accepts this text, which has no sign.
+/// Returns how long a broken gang may wait, if the user has said so. A negative value means for ever.
+pub fn grace_period(fields: &Fields) -> Option<Duration> {
+    let FieldValue::Text(text) = fields.get(&GRACE_PERIOD_FIELD)? else {
+        return None;
+    };
+    if text.starts_with('-') {
+        return Some(Duration::MAX);
+    }
+    go_duration(text.trim_start_matches('+'))
+}
+
+/// Reads a text that has no sign as Go's `time.ParseDuration` does.
 /// humantime would also accept days and spaces.
-fn is_go_duration(text: &str) -> bool {
+fn go_duration(text: &str) -> Option<Duration> {
     /// Go counts nanoseconds in 64 bits, which last a little longer than this.
     const MAX_SECONDS: f64 = 9e9;
     let is_in_number = |character: char| character.is_ascii_digit() || character == '.';
@@ -139,30 +151,27 @@ fn is_go_duration(text: &str) -> bool {
             "s" => 1.0,
             "m" => 60.0,
             "h" => 3600.0,
-            _ => return text == "0",
+            _ => return (text == "0").then_some(Duration::ZERO),
         };
-        let Ok(number) = number.parse::<f64>() else {
-            return false;
-        };
-        seconds += number * unit_seconds;
+        seconds += number.parse::<f64>().ok()? * unit_seconds;
         rest = after;
     }
-    !text.is_empty() && seconds <= MAX_SECONDS
+    (!text.is_empty() && seconds <= MAX_SECONDS).then(|| Duration::from_secs_f64(seconds))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::is_go_duration;
+    use super::go_duration;
 
     #[test]
     fn only_durations_that_go_parses_pass() {
         for valid in ["0", "90s", "1h30m", "1.5h", ".5s", "300ms", "2µs"] {
-            assert!(is_go_duration(valid), "{valid}");
+            assert!(go_duration(valid).is_some(), "{valid}");
         }
         for invalid in [
             "", "5", "1d", "1h 30m", "s", ".s", "1.2.3s", "1e3s", "9999999h", "-1s", "1s0",
         ] {
-            assert!(!is_go_duration(invalid), "{invalid}");
+            assert!(go_duration(invalid).is_none(), "{invalid}");
         }
     }
 }

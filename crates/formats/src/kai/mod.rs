@@ -4,9 +4,11 @@ mod hints;
 mod parts;
 mod protection;
 mod queue;
+mod spares;
 mod structure;
 mod subgroups;
 mod topology;
+mod units;
 
 use crate::crd::Crd;
 use crate::sizing::raise_for_next_pods;
@@ -92,11 +94,13 @@ impl PlanFormat for Kai {
 
     fn render(&self, draft: &Draft<'_>, spec: &mut GroupSpec, _: &mut Vec<EventNote>) -> Rendered {
         let mut rendered = Rendered::default();
+        let mut roles_to_keep_whole = Vec::new();
         if draft.gang.kind != GangKind::Outdated {
             spec.min_member = draft.gang.size.needed.max(1);
-            rendered.met = structure::render(draft, &mut spec.fields);
+            roles_to_keep_whole = structure::render(draft, &mut spec.fields, &mut rendered);
         }
         rendered.size_reason = protection::protect_pods(draft, spec);
+        spares::keep_whole(draft, &roles_to_keep_whole, &mut spec.fields, &mut rendered);
         let held_back = draft.gang.size.needed.saturating_sub(spec.min_member);
         let stage = draft.reservation.current_stage.pods;
         rendered.reserved_pods = stage.saturating_sub(held_back).max(1);
@@ -216,6 +220,9 @@ struct SubGroup {
     name: String,
     #[schemars(range(min = 0))]
     min_member: Option<i32>,
+    /// How many of its children a parent needs. Without it, a parent needs all of them.
+    #[schemars(range(min = 0))]
+    min_sub_group: Option<i32>,
     parent: Option<String>,
     topology_constraint: Option<TopologyConstraint>,
 }

@@ -3,16 +3,36 @@
 use crate::parts::{count, items, text};
 use crate::{Domains, LabelledNode, Level, Part, PartMembers, Parts};
 use serde_json::Value;
+use std::collections::BTreeMap;
 
 pub fn read(spec: &Value) -> Parts {
-    let subgroups = items(&spec["subGroups"]).iter().filter_map(|subgroup| {
+    let subgroups = items(&spec["subGroups"]);
+    let mut spare_children: BTreeMap<&str, i64> = BTreeMap::new();
+    for subgroup in subgroups {
+        if let (Some(name), Some(needed)) =
+            (subgroup["name"].as_str(), count(&subgroup["minSubGroup"]))
+        {
+            spare_children.insert(name, -i64::from(needed));
+        }
+    }
+    for parent in subgroups
+        .iter()
+        .filter_map(|subgroup| subgroup["parent"].as_str())
+    {
+        spare_children.entry(parent).and_modify(|spare| *spare += 1);
+    }
+    let subgroups = subgroups.iter().filter_map(|subgroup| {
+        // Any child may be one of those that its parent can do without.
+        let spare_siblings = subgroup["parent"]
+            .as_str()
+            .and_then(|parent| spare_children.get(parent));
         Some(Part {
             name: text(&subgroup["name"])?,
             members: PartMembers::Named {
                 parent: text(&subgroup["parent"]),
             },
             size: count(&subgroup["minMember"]).unwrap_or(0),
-            min_instances: 1,
+            min_instances: spare_siblings.is_none_or(|spare| *spare <= 0).into(),
             ..with_topology_of(subgroup)
         })
     });

@@ -4,6 +4,7 @@
 //! - KAI ignores a pod whose leaf does not exist. It does not schedule that pod, or charge its queue for it.
 //! - KAI evicts the whole running gang when the group, or any one leaf, stays below its minimum.
 
+use super::spares::plain_form;
 use super::subgroups::{NO_ROLE, PodsByLeaf, SUBGROUPS_FIELD, SubGroup, SubGroups};
 use super::subgroups::{minimum_of, read_subgroups, write_subgroups};
 use crate::subgroup_name::{UNLABELLED, role_part};
@@ -29,22 +30,24 @@ pub fn protect_pods(draft: &Draft<'_>, desired: &mut GroupSpec) -> Option<SizeRe
 }
 
 fn protect_leaves(draft: &Draft<'_>, desired: &mut GroupSpec) {
+    let pods = PodsByLeaf::of(draft);
     let stored = draft
         .stored
-        .map(|stored| read_subgroups(&stored.spec.fields));
+        .map(|stored| plain_form(&stored.spec.fields, &pods));
+    let planned = read_subgroups(&desired.fields);
+    // The desired group of an outdated gang is the stored one, which may have the whole form.
+    let mut leaves = plain_form(&desired.fields, &pods);
     let check = Check {
         draft,
-        pods: PodsByLeaf::of(draft),
+        pods,
         stored: stored.unwrap_or_default(),
     };
-    let planned = read_subgroups(&desired.fields);
-    let mut leaves = planned.clone();
     check.keep_named_leaves(&mut leaves);
     check.add_leaves_for_unlabelled_pods(&mut leaves);
     if draft.gang.counts.scheduled > 0 {
         check.cap_minimums(&mut leaves);
     }
-    if !draft.unusable_fields.is_empty() {
+    if draft.unusable_fields.contains(&SUBGROUPS_FIELD) {
         leaves = check.within_stored_leaves(&leaves);
     }
     if leaves.is_empty() {
@@ -76,8 +79,8 @@ impl Check<'_> {
             }
             let leaf = SubGroup {
                 minimum: Some(stored_minimum.unwrap_or(0).min(pods.live)),
-                parent: None,
                 topology: self.stored.get(name).and_then(|leaf| leaf.topology.clone()),
+                ..SubGroup::default()
             };
             if leaves.insert(name.into(), leaf).is_some() {
                 // The name was planned as a parent, and a parent cannot have pods.
@@ -172,11 +175,16 @@ impl Check<'_> {
             is_needed.then(|| (name.clone(), leaf))
         };
         let mut leaves: SubGroups = self.stored.iter().filter_map(lowered).collect();
-        let children = leaves.iter().filter(|(_, leaf)| leaf.parent.is_some());
-        let roles: BTreeSet<Text> = children.map(|(name, _)| role_part(name).into()).collect();
-        for role in roles {
-            let parent = self.stored.get(&role).cloned();
-            leaves.extend(parent.map(|parent| (role, parent)));
+        let mut parents: BTreeSet<_> = leaves
+            .values()
+            .filter_map(|leaf| leaf.parent.clone())
+            .collect();
+        while let Some(name) = parents.pop_first() {
+            if let Some(parent) = self.stored.get(&name)
+                && leaves.insert(name, parent.clone()).is_none()
+            {
+                parents.extend(parent.parent.clone());
+            }
         }
         leaves
     }

@@ -1,29 +1,30 @@
 //! Renders a gang's structure for KAI, as a list of `subGroups` with one leaf for each role or replica.
 
+use super::spares::plain_form;
 use super::subgroups::{NO_ROLE, SUBGROUPS_FIELD, SubGroup, SubGroups};
-use super::subgroups::{PodsByLeaf, minimum_of, read_subgroups, write_subgroups};
-use crate::{json, subgroup_name};
-use podgroup_plan::record::{FieldValue, Fields};
-use podgroup_plan::{Draft, Gang, GangKind, GangRole, Need, sum};
+use super::subgroups::{PodsByLeaf, minimum_of, write_subgroups};
+use super::units::{self, Unit, UnitsOfRole};
+use crate::subgroup_name;
+use podgroup_plan::record::Fields;
+use podgroup_plan::{Draft, Gang, GangKind, GangRole, Need, Rendered, Text, sum};
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
-/// Adds `subGroups` to the fields if the gang needs them. Returns the needs that they meet.
-pub fn render(draft: &Draft<'_>, fields: &mut Fields) -> BTreeSet<Need> {
+/// Adds `subGroups` to the fields if the gang needs them. Returns the roles whose spare units should be kept whole.
+pub fn render(draft: &Draft<'_>, fields: &mut Fields, rendered: &mut Rendered) -> Vec<UnitsOfRole> {
     let gang = draft.gang;
     if !matches!(gang.kind, GangKind::Roles(_)) || draft.has_hand_set_structure {
-        return BTreeSet::new();
+        return Vec::new();
     }
     let pods = PodsByLeaf::of(draft);
     let should_have_leaves = if gang.counts.scheduled > 0 {
         // A group with scheduled pods keeps its shape, because KAI would lose sight of those pods in the other one.
         pods.running().next().is_some()
     } else {
-        draft.unusable_fields.is_empty()
+        !draft.unusable_fields.contains(&SUBGROUPS_FIELD)
             && gang.needs().iter().any(|need| *need != Need::LaterRoles)
     };
     if !should_have_leaves {
-        return BTreeSet::new();
+        return Vec::new();
     }
     let optional_leaf = SubGroup::leaf(0, &Fields::new());
     // A scheduled pod whose role has gone is no longer needed.
@@ -36,18 +37,21 @@ pub fn render(draft: &Draft<'_>, fields: &mut Fields) -> BTreeSet<Need> {
     }
     let stored = draft
         .stored
-        .map(|stored| read_subgroups(&stored.spec.fields));
+        .map(|stored| plain_form(&stored.spec.fields, &pods));
     let renderer = Renderer {
         gang,
         pods,
         stored: stored.unwrap_or_default(),
     };
+    let mut roles_to_keep_whole = Vec::new();
     for role in gang.active_roles() {
-        leaves.extend(renderer.leaves_of(role));
+        let units = renderer.units_of(role);
+        leaves.extend(renderer.leaves_of(role, units.as_deref()));
+        roles_to_keep_whole.extend(units.and_then(|units| renderer.to_keep_whole(role, units)));
     }
     fields.insert(SUBGROUPS_FIELD, write_subgroups(&leaves));
-    // A spare replica's leaf has to have a minimum of 0, so KAI schedules its pods one by one.
-    BTreeSet::from([Need::RoleMinimums, Need::Topology])
+    rendered.met.extend([Need::RoleMinimums, Need::Topology]);
+    roles_to_keep_whole
 }
 
 struct Renderer<'a> {
@@ -57,62 +61,91 @@ struct Renderer<'a> {
 }
 
 impl Renderer<'_> {
-    fn leaves_of(&self, role: &GangRole<'_>) -> SubGroups {
-        let role_name = &*role.role.name;
-        let role_leaf = subgroup_name::of_role(role_name);
-        let mut left = self.safe_minimum(role, &role_leaf);
+    /// Returns the role's units, or `None` if one leaf takes all its pods.
+    ///
+    /// The gang waits for the units that are closest to running, so those come first. Those chosen before win a tie.
+    fn units_of(&self, role: &GangRole<'_>) -> Option<Vec<Unit>> {
+        let role_leaf = subgroup_name::of_role(&role.role.name);
         if !self.gang.needs_replicas(role) && !self.has_replica_leaves(&role_leaf) {
-            return SubGroups::from([(role_leaf.into(), SubGroup::leaf(left, &role.topology))]);
+            return None;
         }
-
-        // The gang waits for the replicas that are closest to running. Those chosen before win a tie.
-        let replica_leaf = |(replica, pods): (&Option<&str>, &u32)| {
-            Some((subgroup_name::of_replica(role_name, (*replica)?), *pods))
-        };
-        let mut replicas: Vec<_> = role.replicas().iter().filter_map(replica_leaf).collect();
-        replicas.sort_by_key(|(leaf, pods)| {
-            Reverse((
-                self.pods.running_in(leaf),
-                minimum_of(&self.stored, leaf).unwrap_or(0),
-                *pods,
-            ))
+        let mut units = units::of_replicas(role);
+        units.sort_by_cached_key(|unit| {
+            let stored_minimums = unit
+                .leaves
+                .iter()
+                .filter_map(|leaf| minimum_of(&self.stored, &leaf.name));
+            Reverse((self.running_in(unit), sum(stored_minimums), unit.live_pods))
         });
+        Some(units)
+    }
+
+    fn running_in(&self, unit: &Unit) -> u32 {
+        sum(unit
+            .leaves
+            .iter()
+            .map(|leaf| self.pods.running_in(&leaf.name)))
+    }
+
+    /// A unit can become whole only if all its pods are still to come, and none of them runs in another leaf.
+    fn to_keep_whole(&self, role: &GangRole<'_>, units: Vec<Unit>) -> Option<UnitsOfRole> {
+        let runs_in_units =
+            sum(units.iter().map(|unit| self.running_in(unit))) == role.counts.scheduled;
+        let can_be_whole =
+            runs_in_units && !role.has_finished_pods() && !role.has_pod_without_replica();
+        let known_pods = if role.is_open_ended {
+            0
+        } else {
+            role.remaining()
+        };
+        (can_be_whole && self.gang.needs_whole_replicas(role)).then(|| UnitsOfRole {
+            name: subgroup_name::of_role(&role.role.name).into(),
+            units,
+            live_pods: role.counts.live,
+            wanted_pods: known_pods.max(role.counts.live),
+        })
+    }
+
+    fn leaves_of(&self, role: &GangRole<'_>, units: Option<&[Unit]>) -> SubGroups {
+        let role_leaf = Text::from(subgroup_name::of_role(&role.role.name));
+        let mut left = self.safe_minimum(role, &role_leaf);
+        let Some(units) = units else {
+            return SubGroups::from([(role_leaf, SubGroup::leaf(left, &role.topology))]);
+        };
 
         let runs_whole = left <= role.counts.scheduled;
+        let is_divisible = role.role.is_divisible || role.has_finished_pods();
         let mut leaves = SubGroups::new();
-        for (leaf, pods) in replicas {
+        for leaf in units.iter().flat_map(|unit| &unit.leaves) {
             let minimum = match left {
                 0 => 0,
-                _ if runs_whole => self.pods.running_in(&leaf).min(left),
-                // The replica may never be whole again.
-                _ if role.has_finished_pods() => pods.min(left),
-                _ if role.role.is_divisible => role.role.replica_size.min(left),
-                _ => role.role.replica_size,
+                _ if runs_whole => self.pods.running_in(&leaf.name).min(left),
+                _ if is_divisible => leaf.size.min(left),
+                _ => leaf.size,
             };
             left = left.saturating_sub(minimum);
-            leaves.insert(leaf.into(), SubGroup::leaf(minimum, &role.replica_topology));
+            leaves.insert(
+                leaf.name.clone(),
+                SubGroup::leaf(minimum, &role.replica_topology),
+            );
         }
         // Pods that run in the role's own leaf cannot move to their replicas', so they still meet the minimum there.
         if role.has_pod_without_replica() || self.pods.running_in(&role_leaf) > 0 {
-            leaves.insert(role_leaf.into(), SubGroup::leaf(left, &role.topology));
+            leaves.insert(role_leaf, SubGroup::leaf(left, &role.topology));
             return leaves;
         }
         if left > 0 {
             // One leaf stands for all the replicas that have no pod yet. It keeps the gang waiting for them.
             leaves.insert(
-                subgroup_name::of_awaited_replicas(role_name).into(),
+                subgroup_name::of_awaited_replicas(&role_leaf).into(),
                 SubGroup::leaf(left, &Fields::new()),
             );
         }
         if !role.topology.is_empty() && !leaves.is_empty() {
             for leaf in leaves.values_mut() {
-                leaf.parent = Some(FieldValue::Text(role_leaf.as_str().into()));
+                leaf.parent = Some(role_leaf.clone());
             }
-            let parent = SubGroup {
-                topology: json::topology_object(&role.topology),
-                ..SubGroup::default()
-            };
-            leaves.insert(role_leaf.into(), parent);
+            leaves.insert(role_leaf, SubGroup::parent(&role.topology));
         }
         leaves
     }

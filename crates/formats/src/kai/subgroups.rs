@@ -16,7 +16,9 @@ pub const NO_ROLE: &str = "no--role";
 pub struct SubGroup {
     /// Only a leaf has a minimum.
     pub minimum: Option<u32>,
-    pub parent: Option<FieldValue>,
+    /// How many of its children a parent needs. Without this, it needs all of them.
+    pub min_children: Option<u32>,
+    pub parent: Option<Text>,
     pub topology: Option<FieldValue>,
 }
 
@@ -24,13 +26,19 @@ impl SubGroup {
     pub fn leaf(minimum: u32, topology: &Fields) -> Self {
         Self {
             minimum: Some(minimum),
-            parent: None,
+            ..Self::parent(topology)
+        }
+    }
+
+    pub fn parent(topology: &Fields) -> Self {
+        Self {
             topology: json::topology_object(topology),
+            ..Self::default()
         }
     }
 
     pub fn is_child_of(&self, name: &str) -> bool {
-        matches!(&self.parent, Some(FieldValue::Text(parent)) if **parent == *name)
+        self.parent.as_deref() == Some(name)
     }
 }
 
@@ -42,33 +50,33 @@ pub fn read_subgroups(fields: &Fields) -> SubGroups {
         return SubGroups::new();
     };
     let read = |item: &FieldValue| {
-        let FieldValue::Text(name) = item.get("name")? else {
-            return None;
+        let text = |key| match item.get(key) {
+            Some(FieldValue::Text(text)) => Some(text.clone()),
+            _ => None,
+        };
+        let number = |key| match item.get(key) {
+            Some(FieldValue::Number(number)) => u32::try_from(*number).ok(),
+            _ => None,
         };
         let subgroup = SubGroup {
-            minimum: match item.get("minMember") {
-                Some(FieldValue::Number(minimum)) => u32::try_from(*minimum).ok(),
-                _ => None,
-            },
-            parent: item.get("parent").cloned(),
+            minimum: number("minMember"),
+            min_children: number("minSubGroup"),
+            parent: text("parent"),
             topology: item.get("topologyConstraint").cloned(),
         };
-        Some((name.clone(), subgroup))
+        Some((text("name")?, subgroup))
     };
     items.iter().filter_map(read).collect()
 }
 
 pub fn write_subgroups(subgroups: &SubGroups) -> FieldValue {
     let write = |(name, subgroup): (&Text, &SubGroup)| {
+        let number = |count: Option<u32>| count.map(|count| FieldValue::Number(count.into()));
         let entries = [
             ("name", Some(FieldValue::Text(name.clone()))),
-            (
-                "minMember",
-                subgroup
-                    .minimum
-                    .map(|minimum| FieldValue::Number(minimum.into())),
-            ),
-            ("parent", subgroup.parent.clone()),
+            ("minMember", number(subgroup.minimum)),
+            ("minSubGroup", number(subgroup.min_children)),
+            ("parent", subgroup.parent.clone().map(FieldValue::Text)),
             ("topologyConstraint", subgroup.topology.clone()),
         ];
         let present = entries
@@ -91,8 +99,15 @@ pub fn leaf_of(pod: &PodClass, role: Option<&str>, fields: &Fields) -> Option<Te
     } else {
         candidates.push(NO_ROLE.into());
     }
-    if let Some(leaf) = candidates.iter().find_map(|name| find_leaf(fields, name)) {
-        return Some(leaf.clone());
+    let has_key = |name: &str, key| find(fields, name).is_some_and(|item| item.get(key).is_some());
+    // A spare replica gets its leaf only once all its pods name it.
+    if let [of_replica, of_role] = &candidates[..]
+        && has_key(of_role, "minSubGroup")
+    {
+        return Some(of_replica.into());
+    }
+    if let Some(leaf) = candidates.iter().find(|name| has_key(name, "minMember")) {
+        return Some(leaf.into());
     }
     // A label of ours would hide the pod from a flat group. Any other label is the user's, and stays.
     candidates.extend(pod.is_leader.then(|| Role::LEADER.into()));
@@ -104,7 +119,7 @@ pub fn leaf_of(pod: &PodClass, role: Option<&str>, fields: &Fields) -> Option<Te
 }
 
 /// This runs for each replica, so it must not read them all. We write the sub-groups in the order of their names.
-fn find_leaf<'a>(fields: &'a Fields, name: &str) -> Option<&'a Text> {
+fn find<'a>(fields: &'a Fields, name: &str) -> Option<&'a FieldValue> {
     let Some(FieldValue::List(items)) = fields.get(&SUBGROUPS_FIELD) else {
         return None;
     };
@@ -114,8 +129,7 @@ fn find_leaf<'a>(fields: &'a Fields, name: &str) -> Option<&'a Text> {
     };
     let position =
         items.binary_search_by(|item| name_of(item).map(|name| &**name).cmp(&Some(name)));
-    let item = &items[position.ok()?];
-    item.get("minMember").and(name_of(item))
+    items.get(position.ok()?)
 }
 
 /// The live members, by the leaf that they name.

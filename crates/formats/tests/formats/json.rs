@@ -27,6 +27,7 @@ fn a_group_is_created_as_it_is_read() {
     let mut spec = read(&stored);
     spec.metadata.labels.insert("team".into(), "vision".into());
     let desired = DesiredGroup {
+        broken_gang_may_wait: None,
         spec,
         owner: Some(Reference {
             api_version: "batch/v1".into(),

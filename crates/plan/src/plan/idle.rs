@@ -48,6 +48,7 @@ pub(super) fn plan_update(
         queue_reason: QueueReason::StoredGroup,
         reserved_pods: 0,
         may_start_in_part: false,
+        broken_gang_may_wait: None,
     };
     Some((change, desired))
 }

@@ -28,11 +28,14 @@ pub(super) fn warn(
     let unsupported = names_among(&|path| unsupported.contains(path));
     let disabled = names_among(&|path| context.policy.disabled_group_fields.contains(path));
     if unsupported.is_empty() {
-        let other_fix = match disabled[..] {
-            [] => "use Volcano v1.14.2 or later".into(),
+        let other_fix = |need: &Need| match (&disabled[..], need) {
+            ([], Need::WholeReplicas) => {
+                "start the workload on Volcano v1.14.2 or KAI v0.17, or later".into()
+            }
+            ([], _) => "use Volcano v1.14.2 or later".into(),
             _ => format!("remove {} from disabledGroupFields", disabled.join(" and ")),
         };
-        let note = |need: &Need| note_on_loss(gang, *need, format, &other_fix);
+        let note = |need: &Need| note_on_loss(gang, *need, format, &other_fix(need));
         notes.extend(unmet.iter().filter_map(note));
     } else if gang
         .needs()
@@ -121,7 +124,7 @@ fn note_on_loss(
                  raise the minimum to all of the workload's pods"
         ),
         Need::WholeReplicas => format!(
-            "cannot keep a spare replica whole, so the role {role} may get part of one; \
+            "cannot keep a spare replica whole here, so the role {role} may get part of one; \
                  raise the minimum to all of its replicas"
         ),
         Need::LaterRoles => format!(

@@ -102,6 +102,7 @@ pub(crate) fn render<'a>(
             .collect(),
         queue_reason,
         reserved_pods: rendered.reserved_pods,
+        broken_gang_may_wait: rendered.broken_gang_may_wait,
         may_start_in_part: rendered.is_gang_only_once
             || unmet.contains(&Need::RoleMinimums)
             || unmet.contains(&Need::WholeReplicas),
@@ -142,6 +143,7 @@ pub(crate) fn render_outdated(
             .collect(),
         queue_reason: QueueReason::StoredGroup,
         may_start_in_part: true,
+        broken_gang_may_wait: None,
     }
 }
 

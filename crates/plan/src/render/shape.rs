@@ -94,18 +94,20 @@ pub(super) fn let_format_render(
     let is_unusable = |path: &FieldPath| {
         unsupported_fields.contains(path) || context.policy.disabled_group_fields.contains(path)
     };
-    let structure_fields = snapshot.format.info().structure_fields.iter().copied();
+    let newer_fields = snapshot.format.info().fields_of_newer_crds();
     let draft = Draft {
         gang,
         live_members: &snapshot.live_members().collect::<Vec<_>>(),
         reservation,
         stored: snapshot.stored,
         has_hand_set_structure: snapshot.has_hand_set_structure(),
-        unusable_fields: &structure_fields.filter(is_unusable).collect(),
+        unusable_fields: &newer_fields.filter(is_unusable).collect(),
         may_have_lost_rule: belongs_elsewhere || matches!(snapshot.workload, Lookup::NotWatched),
         is_repair: is_created_again
             && !belongs_elsewhere
             && context.policy.allows(GroupWrite::Update),
+        broken_for: snapshot.history.broken_for,
+        partial_gang_timeout: context.policy.partial_gang_timeout,
     };
     snapshot.format.render(&draft, spec, notes)
 }

@@ -94,6 +94,7 @@ pub struct Given {
     pub pods_in_other_groups: u32,
     pub idle_for: u64,
     pub evidence_held_for: u64,
+    pub broken_for: u64,
     pub was_evicted: bool,
     pub last_eviction: Option<LastEviction>,
     pub pod_scan: Option<PodScan>,
@@ -139,6 +140,7 @@ pub fn given(desired_pods: DesiredPods, gang: &str) -> Given {
         pods_in_other_groups: 0,
         idle_for: 0,
         evidence_held_for: 0,
+        broken_for: 0,
         was_evicted: false,
         last_eviction: None,
         pod_scan: None,
@@ -253,6 +255,7 @@ impl Given {
             name_may_be_taken: false,
             unsupported_fields: &self.unsupported_fields,
             evidence_held_for: Duration::from_secs(self.evidence_held_for),
+            broken_for: Duration::from_secs(self.broken_for),
             was_evicted: self.was_evicted,
             last_eviction: self.last_eviction,
         }
