@@ -53,6 +53,10 @@ struct RoleValue {
     replica_size: Option<u32>,
     followers: Option<u32>,
     divisible: Option<bool>,
+    worker: Option<bool>,
+    indexed: Option<bool>,
+    first_index: Option<u32>,
+    segment_size: Option<u32>,
     topology: Option<Annotations>,
     replica_topology: Option<Annotations>,
     annotations: Option<Annotations>,
@@ -212,6 +216,7 @@ impl Rule {
             role: pods.role_label.clone().map(|key| key.0),
             replica: pods.replica_label.clone().map(|key| key.0),
             shared: shared.next().map(|key| key.0.clone()),
+            index_of: pods.index().map(|(_, index_of)| index_of),
             ..RoleLabels::NONE
         }
     }
@@ -263,6 +268,10 @@ impl RoleValue {
             replica_size: self.replica_size.unwrap_or(1).clamp(1, MAX_PODS),
             followers: self.followers.unwrap_or(0).min(MAX_PODS),
             is_divisible: self.divisible.unwrap_or(false),
+            is_worker: self.worker.unwrap_or(count > 1),
+            is_indexed: self.indexed.unwrap_or(true),
+            first_index: self.first_index.unwrap_or(0),
+            segment_size: self.segment_size.filter(|size| *size > 0),
             topology: readable_keys(self.topology.as_ref()),
             replica_topology: readable_keys(self.replica_topology.as_ref()),
             annotations: readable_keys(self.annotations.as_ref()),

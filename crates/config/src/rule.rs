@@ -6,6 +6,7 @@ use crate::condition::Condition;
 use crate::expression::Expression;
 use crate::native::{api_group, native_version_of};
 use crate::values::{List, Name, QualifiedName};
+use podgroup_plan::record::IndexOf;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -75,6 +76,12 @@ pub struct PodSelector {
     pub leader_labels: BTreeMap<QualifiedName, String>,
     /// Pods of one role that have the same value of this label are one replica.
     pub replica_label: Option<QualifiedName>,
+    /// This label counts the pods of a replica, or of a role if there is no `replica_label`. Segments go by it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub index_label: Option<QualifiedName>,
+    /// This label counts the replicas of a role. Segments go by it if there is no `index_label`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replica_index_label: Option<QualifiedName>,
     /// This annotation holds the gang size that the pod was created for. The rule's size is capped at it.
     pub max_size_annotation: Option<QualifiedName>,
     /// The rule covers only the pods of a scheduler that has sub-groups. Other pods are left to the next rule.
@@ -86,6 +93,14 @@ pub struct PodSelector {
     pub workload_may_be_absent: bool,
     /// The workload survives the eviction of these pods, and replaces them. `partialGangTimeout` needs to know that.
     pub are_recreated: Option<Condition>,
+}
+
+impl PodSelector {
+    /// Returns the label that segments go by, and what it counts.
+    pub fn index(&self) -> Option<(&QualifiedName, IndexOf)> {
+        let of_pod = self.index_label.as_ref().map(|key| (key, IndexOf::Pod));
+        of_pod.or_else(|| Some((self.replica_index_label.as_ref()?, IndexOf::Replica)))
+    }
 }
 
 impl Rule {

@@ -69,14 +69,13 @@ pub(crate) fn patch_pod(key: &GroupKey, pod: &PodToMark<'_>, edit: Option<&Label
         let mark = format.keys.mark;
         body["metadata"][mark.metadata_field()][mark.key()] = key.name.to_string().into();
     }
-    match edit {
-        Some(LabelEdit::Subgroup(subgroup)) => {
-            for key in format.subgroup_keys {
-                body["metadata"][key.metadata_field()][key.key()] = json!(subgroup);
-            }
+    if let Some(subgroup) = edit.and_then(|edit| edit.subgroup(pod.index)) {
+        for key in format.subgroup_keys {
+            body["metadata"][key.metadata_field()][key.key()] = json!(subgroup);
         }
-        Some(LabelEdit::Rejoin(group)) => body["metadata"]["labels"][keys::REJOINED] = json!(group),
-        None => {}
+    }
+    if let Some(LabelEdit::Rejoin(group)) = edit {
+        body["metadata"]["labels"][keys::REJOINED] = json!(group);
     }
     add_preconditions(&mut body, pod.uid, pod.version);
     Action::MarkPod {

@@ -8,7 +8,7 @@ use crate::{Format, GroupStatus};
 use podgroup_plan::record::{GroupSpec, LabelEdit, PodClass, PodGroup};
 use podgroup_plan::{
     Draft, EventNote, FormatInfo, Gang, GangKind, IdleGang, MarkKey, PlanFormat, Rendered,
-    Resources, SchedulerKeys, Text, Usage, keys,
+    Resources, SchedulerKeys, Segments, Text, Usage, keys,
 };
 use serde_json::Value;
 
@@ -81,6 +81,7 @@ impl PlanFormat for Koordinator {
         &self,
         pod: &PodClass,
         _: Option<&str>,
+        _: Option<&Segments>,
         _: &GroupSpec,
         stored: Option<&PodGroup>,
     ) -> Option<LabelEdit> {

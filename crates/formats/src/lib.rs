@@ -13,6 +13,7 @@ pub mod json;
 mod kai;
 mod koordinator;
 mod parts;
+mod segments;
 mod selector;
 mod sizing;
 mod status;

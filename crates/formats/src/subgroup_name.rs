@@ -21,6 +21,25 @@ pub(crate) fn of_replica(role: &str, replica: &str) -> String {
     format!("{}{SEPARATOR}{}", of_role(role), dns_label(replica))
 }
 
+/// Returns what the names of a role's segments begin with, as in `worker--by4-`. A segment's number follows.
+/// The size is a part of it, so that a pod's label shows whether it is out of date.
+pub(crate) fn prefix_of_segments(role: &str, replica: Option<&str>, size: u32) -> String {
+    let replica = match replica {
+        None => String::new(),
+        Some(name) if name.len() <= 8 && dns_label(name) == name => format!("{name}-"),
+        Some(name) => format!("{}-", short_hash(name)),
+    };
+    format!("{}{SEPARATOR}{replica}by{size}-", of_role(role))
+}
+
+/// Returns the number of the segment that has this name, if it is a segment's.
+pub(crate) fn segment_number(subgroup: &str) -> Option<u32> {
+    let mut words = subgroup.split_once(SEPARATOR)?.1.rsplit('-');
+    let number = words.next()?.parse().ok()?;
+    words.next()?.strip_prefix("by")?.parse::<u32>().ok()?;
+    Some(number)
+}
+
 /// Returns the name that stands for the replicas that the gang needs, but that have no pod yet.
 /// `role_leaf` is the name that [`of_role`] has given.
 pub(crate) fn of_awaited_replicas(role_leaf: &str) -> String {
@@ -65,6 +84,7 @@ mod tests {
             for name in [
                 of_role(role),
                 of_replica(role, role),
+                format!("{}21474", prefix_of_segments(role, Some(role), 100_000)),
                 of_awaited_replicas(&of_role(role)),
             ] {
                 let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');

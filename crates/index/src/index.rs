@@ -45,6 +45,7 @@ pub struct PodToMark<'a> {
     pub class: &'a PodClass,
     /// The pod's creation time, in Unix seconds.
     pub created: i64,
+    pub index: u32,
 }
 
 impl Index {
@@ -336,6 +337,7 @@ impl Index {
             version,
             class: &pod.class,
             created: pod.created,
+            index: pod.index,
         })
     }
 

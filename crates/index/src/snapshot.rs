@@ -3,7 +3,7 @@
 use crate::index::workload_key;
 use crate::owners::{Finder, Freshness, NotSynced};
 use crate::{Entry, Existence, Index};
-use podgroup_plan::record::{DesiredPods, LabelEdit, Phase, Reference};
+use podgroup_plan::record::{DesiredPods, Phase, Reference};
 use podgroup_plan::{History, Lookup, NameUse, NamespaceQueue, Plan, PodScan, Snapshot, Text};
 use podgroup_watchers::{GroupKey, PodWatcher, Watcher};
 use podgroup_wire::Object;
@@ -97,11 +97,8 @@ impl Index {
             Duration::ZERO,
             Freshness::JustListed,
         );
-        let mut plan = podgroup_plan::plan(&snapshot, &self.settings().policy);
-        match plan.label_edits.remove(&pod.class)? {
-            LabelEdit::Subgroup(subgroup) => subgroup,
-            LabelEdit::Rejoin(_) => None,
-        }
+        let plan = podgroup_plan::plan(&snapshot, &self.settings().policy);
+        plan.label_edits.get(&pod.class)?.subgroup(pod.index)?
     }
 
     /// Returns the workload that the group's plan depends on, and that its events are sent to.

@@ -7,9 +7,10 @@ use crate::hints::{HintSources, Hints};
 use crate::policy::LevelTerms;
 use crate::reasons::SizeReason;
 use crate::record::{FieldPath, Fields, GroupSpec, LabelEdit, PodClass, PodGroup};
-use crate::text::TextMap;
+use crate::segments::Segments;
+use crate::text::{Text, TextMap};
 use crate::usage::{Resources, Usage};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 /// The part of a scheduler's PodGroup format that decisions depend on.
@@ -53,11 +54,12 @@ pub trait PlanFormat: Sync {
     }
 
     /// Returns the change that a live pod needs in order to fit `spec`, which `stored` is about to have.
-    /// `role` is the name of the pod's role, as its rule spells it.
+    /// `role` is the name of the pod's role, as its rule spells it, and `segments` are those that the group has for it.
     fn relabel(
         &self,
         _pod: &PodClass,
         _role: Option<&str>,
+        _segments: Option<&Segments>,
         _spec: &GroupSpec,
         _stored: Option<&PodGroup>,
     ) -> Option<LabelEdit> {
@@ -85,6 +87,20 @@ pub trait TopologyFormat {
 
     /// Returns the fields that the scheduler's own keys on a role's pods ask for that role alone.
     fn of_one_role(&self, _annotations: &TextMap, _notes: &mut Vec<EventNote>) -> Fields {
+        Fields::new()
+    }
+
+    /// Returns the scheduler's own annotations that ask for segments. The first gives their size.
+    fn segment_keys(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Returns the fields that the scheduler's own keys ask for each segment. An earlier map's value wins.
+    fn of_own_segment_keys(
+        &self,
+        _annotations: &[&TextMap],
+        _notes: &mut Vec<EventNote>,
+    ) -> Fields {
         Fields::new()
     }
 
@@ -136,6 +152,8 @@ pub struct Rendered {
     pub reserved_pods: u32,
     /// The gang's needs that the scheduler will meet in full.
     pub met: BTreeSet<Need>,
+    /// The segments that the group has, by the name of their role.
+    pub segments: BTreeMap<Text, Segments>,
     /// The scheduler holds the gang's pods back only until it has started once.
     pub is_gang_only_once: bool,
     /// The gang is broken, and its group holds the scheduler's own eviction off for this much longer.

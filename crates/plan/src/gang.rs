@@ -6,7 +6,8 @@ use crate::counts::{MemberCounts, sum};
 use crate::progress::{Progress, RoleProgress};
 use crate::reasons::SizeReason;
 use crate::record::{Fields, Phase, PodClass, PodRequests, Role, RoleLabels, Start};
-use crate::text::Text;
+use crate::segments::Segments;
+use crate::text::{Text, quoted};
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -112,11 +113,14 @@ pub struct GangRole<'a> {
     /// How many pods to reserve for.
     pub reserved: u32,
 
-    // The last two are in the scheduler's own terms, so they are filled in only when the gang is rendered.
+    // The rest may be asked for in the scheduler's own terms, so they are filled in only when the gang is rendered.
     /// The topology fields for all of the role's pods together.
     pub topology: Fields,
     /// The topology fields for each of its replicas.
     pub replica_topology: Fields,
+    pub segments: Option<Segments>,
+    /// The topology fields for each of its segments.
+    pub segment_topology: Fields,
 }
 
 /// When the gang waits for a role.
@@ -149,11 +153,22 @@ pub enum Need {
     LaterRoles,
     /// The pods of a role, or of each replica, are kept close together.
     Topology,
+    /// Each segment of a role is scheduled whole, and is kept close together.
+    Segments,
     /// A preemption takes the spare pods that join a running gang before the pods that they depend on.
     SparePodsFirst,
 }
 
 impl<'a> Gang<'a> {
+    /// Returns the labels that tell the gang's pods apart.
+    pub fn labels(&self) -> &'a RoleLabels {
+        static NO_LABELS: RoleLabels = RoleLabels::NONE;
+        match self.kind {
+            GangKind::Roles(labels) => labels,
+            _ => &NO_LABELS,
+        }
+    }
+
     pub fn has_pending_pod(&self) -> bool {
         self.counts.scheduled < self.counts.live
     }
@@ -184,10 +199,11 @@ impl<'a> Gang<'a> {
 
     /// Returns what a plain `minMember` cannot promise for this gang. If that is nothing, the group should be flat.
     pub fn needs(&self) -> BTreeSet<Need> {
-        let GangKind::Roles(labels) = self.kind else {
-            return BTreeSet::new();
-        };
         let roles = || self.active_roles();
+        let has_segments = roles().any(|role| role.segments.is_some());
+        let GangKind::Roles(labels) = self.kind else {
+            return BTreeSet::from_iter(has_segments.then_some(Need::Segments));
+        };
         // Without a role label, every pod has the role `*`.
         if !labels.tell_roles_apart() && !roles().all(GangRole::is_rest) {
             return BTreeSet::new();
@@ -212,6 +228,7 @@ impl<'a> Gang<'a> {
             ),
             (Need::LaterRoles, roles().any(GangRole::is_later_gang)),
             (Need::Topology, roles().any(GangRole::has_topology)),
+            (Need::Segments, has_segments),
             (Need::SparePodsFirst, has_minimum && gets_spare_pods),
         ];
         let present = needs.into_iter().filter(|(_, is_present)| *is_present);
@@ -331,6 +348,15 @@ impl<'a> GangRole<'a> {
 
     pub fn is_rest(&self) -> bool {
         *self.role.name == *Role::REST
+    }
+
+    /// Returns a phrase such as `the role "worker"`.
+    pub(crate) fn describe(&self) -> String {
+        if self.is_rest() {
+            "this workload".into()
+        } else {
+            format!("the role {}", quoted(&self.role.name))
+        }
     }
 
     pub fn has_topology(&self) -> bool {

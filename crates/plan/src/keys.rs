@@ -45,6 +45,10 @@ pub const REQUIRED_TOPOLOGY: &str = "podgroup-controller/required-topology";
 pub const PREFERRED_TOPOLOGY: &str = "podgroup-controller/preferred-topology";
 pub const REPLICA_REQUIRED_TOPOLOGY: &str = "podgroup-controller/replica-required-topology";
 pub const REPLICA_PREFERRED_TOPOLOGY: &str = "podgroup-controller/replica-preferred-topology";
+/// These three go on a role's pod template, or on the workload for its workers. The last two name a level.
+pub const SEGMENT_SIZE: &str = "podgroup-controller/segment-size";
+pub const SEGMENT_REQUIRED_TOPOLOGY: &str = "podgroup-controller/segment-required-topology";
+pub const SEGMENT_PREFERRED_TOPOLOGY: &str = "podgroup-controller/segment-preferred-topology";
 
 /// Kueue places the pods that have one of these two, if it has admitted them. No gang scheduler reads them.
 pub const KUEUE_REQUIRED_TOPOLOGY: &str = "kueue.x-k8s.io/podset-required-topology";
@@ -65,6 +69,9 @@ pub fn is_read_by_plan(key: &str) -> bool {
             | PREFERRED_TOPOLOGY
             | REPLICA_REQUIRED_TOPOLOGY
             | REPLICA_PREFERRED_TOPOLOGY
+            | SEGMENT_SIZE
+            | SEGMENT_REQUIRED_TOPOLOGY
+            | SEGMENT_PREFERRED_TOPOLOGY
             | KUEUE_REQUIRED_TOPOLOGY
             | KUEUE_PREFERRED_TOPOLOGY
             | KUEUE_POD_SET

@@ -3,7 +3,7 @@
 use crate::record::{GroupSpec, LabelEdit, PodClass, Reference};
 use crate::{
     Change, CreateReason, DeleteReason, EventNote, Eviction, GroupWrite, Progress, QueueReason,
-    SizeReason, UpdateReason, keys,
+    Segments, SizeReason, Text, UpdateReason, keys,
 };
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -110,6 +110,8 @@ pub struct DesiredGroup {
     pub reserved_pods: u32,
     /// The group cannot express all of the gang's minimums, so the scheduler may start the gang in part.
     pub may_start_in_part: bool,
+    /// The segments that the group has, by the name of their role.
+    pub segments: BTreeMap<Text, Segments>,
     /// The gang is broken. If it stays so for this much longer, the group changes so that the scheduler evicts it.
     pub broken_gang_may_wait: Option<Duration>,
 }

@@ -60,6 +60,15 @@ impl<'a> Grouping<'a> {
         labels.is_some_and(|labels| !labels.is_empty() && has_labels(pod, labels))
     }
 
+    /// Returns the label in which the pods of this gang have their index, if their kind has one.
+    pub fn index_label(&self) -> Option<&str> {
+        match (&self.grouped_by, &self.workload) {
+            (GroupedBy::Rule { .. }, _) => self.rule?.pods.index().map(|(key, _)| &**key),
+            (GroupedBy::Owner, Some(owner)) => index_label_of_kind(&owner.api_version, &owner.kind),
+            _ => None,
+        }
+    }
+
     fn named(pod: &ObjectMeta, group: GroupName, name: &str) -> Self {
         let grouped_by = GroupedBy::GangName {
             created: pod.created(),
@@ -171,6 +180,15 @@ impl<'a> Grouping<'a> {
             rule: None,
             is_known_at_admission: owner.is_some(),
         }
+    }
+}
+
+/// Returns the label in which the pods of one of Kubernetes' own kinds have their index. A Job has to be Indexed.
+pub fn index_label_of_kind(api_version: &str, kind: &str) -> Option<&'static str> {
+    match (api_version, kind) {
+        ("batch/v1", "Job") => Some("batch.kubernetes.io/job-completion-index"),
+        ("apps/v1", "StatefulSet") => Some("apps.kubernetes.io/pod-index"),
+        _ => None,
     }
 }
 

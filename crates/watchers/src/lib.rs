@@ -40,7 +40,7 @@ mod workload;
 
 pub use context::Context;
 pub use default_requests::default_requests;
-pub use gang::Grouping;
+pub use gang::{Grouping, index_label_of_kind};
 pub use membership::{Membership, NotServed, mark_of, membership, scheduler_to_set, subgroup_of};
 pub use namespace::{NamespaceRecord, NamespaceWatcher};
 pub use owner_check::OwnerCheck;

@@ -26,6 +26,8 @@ pub struct PodRecord {
     pub name_to_patch: Option<Text>,
     /// The pod's creation time, in Unix seconds.
     pub created: i64,
+    /// The pod's index, if its class says that it has one.
+    pub index: u32,
 }
 
 impl PodRecord {
@@ -51,8 +53,8 @@ impl PodRecord {
             class.mark = Mark::Ours(group.name);
         }
         match edit {
-            Some(LabelEdit::Subgroup(subgroup)) => class.subgroup = subgroup,
             Some(LabelEdit::Rejoin(group)) => class.rejoined = Some(group),
+            Some(edit) => class.subgroup = edit.subgroup(self.index).flatten(),
             None => {}
         }
         let keeps_name = may_need_patch(&class, group.format);
@@ -152,7 +154,10 @@ impl PodWatcher {
         {
             *finished = Some(finish_time(pod));
         }
+        let index_label = gang.index_label().and_then(|key| metadata.label(key));
+        let index = index_label.and_then(|text| text.parse().ok());
         let mut class = PodClass {
+            is_indexed: index.is_some(),
             desired_group: gang.group,
             mark,
             foreign_group: None,
@@ -194,6 +199,7 @@ impl PodWatcher {
             name_to_patch: may_need_patch(&class, format).then(|| metadata.name.as_str().into()),
             class: context.pod_classes.intern(class),
             created: metadata.created(),
+            index: index.unwrap_or(0),
         })
     }
 

@@ -28,6 +28,7 @@ pub(crate) fn apply_rule(
     info.wants_no_pods |= native.wants_no_pods;
     info.scheduler = native.scheduler;
     info.newest_revision = native.newest_revision;
+    info.first_index = native.first_index;
     Ok(input)
 }
 

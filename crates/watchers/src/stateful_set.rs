@@ -19,7 +19,14 @@ struct StatefulSet {
 struct Spec {
     replicas: Option<u32>,
     pod_management_policy: Option<String>,
+    ordinals: Ordinals,
     template: PodTemplate,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Ordinals {
+    start: u32,
 }
 
 #[derive(Default, Deserialize)]
@@ -43,6 +50,7 @@ pub(crate) fn read(object: &Object) -> Result<(ObjectMeta, WorkloadInfo), Decode
         scheduler: spec.template.spec.scheduler_name,
         wants_no_pods: count == 0,
         desired_pods,
+        first_index: spec.ordinals.start,
         newest_revision: status.update_revision,
         ..WorkloadInfo::default()
     };

@@ -8,6 +8,7 @@
     gangLabels: [disaggregatedset.x-k8s.io/slice, disaggregatedset.x-k8s.io/revision]
     roleLabel: disaggregatedset.x-k8s.io/role
     replicaLabel: leaderworkerset.sigs.k8s.io/group-index
+    indexLabel: leaderworkerset.sigs.k8s.io/worker-index
     leaderLabels: {leaderworkerset.sigs.k8s.io/worker-index: "0"}
     areRecreated: true
     # One size for all roles would keep no replica whole, which is worse than a group for each replica.
@@ -36,6 +37,8 @@
         'count': isScaledElsewhere ? 2147483647 : role.spec.?replicas.orValue(1) * firstPods,
         'min': minReplicas * firstPods,
         'replicaSize': firstPods,
+        'segmentSize': group.?subGroupPolicy.?subGroupSize.orValue(null),
+        'worker': podsPerReplica > 1,
         'followers': podsPerReplica - firstPods
       })))))))))
   queue: object.metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue(null)

@@ -5,6 +5,7 @@
     nameLabel: jobset.sigs.k8s.io/jobset-name
     roleLabel: jobset.sigs.k8s.io/replicatedjob-name
     replicaLabel: jobset.sigs.k8s.io/job-index
+    indexLabel: batch.kubernetes.io/job-completion-index
   # Under exclusive topology a Job has only its first pod until that is scheduled, so its other pods are only reserved for.
   roles: |
     cel.bind(statuses, object.?status.?replicatedJobsStatus.orValue([]),
@@ -30,6 +31,7 @@
         'finished': succeededJobs[?job.name].orValue(0) * firstPodsPerJob,
         'replicaSize': firstPodsPerJob,
         'divisible': true,
+        'indexed': job.template.?spec.?completionMode.orValue('Indexed') == 'Indexed',
         'replicaTopology': job.template.?metadata.?annotations.orValue(null),
         'after': size(dependsOn) == 0 ? null : dependsOn.map(other, other.name),
         'afterFinished': mustFinish,

@@ -4,6 +4,7 @@
   kind: PyTorchJob
   pods:
     roleLabel: training.kubeflow.org/replica-type
+    indexLabel: training.kubeflow.org/replica-index
     leaderLabels: &first_worker
       training.kubeflow.org/replica-type: worker
       training.kubeflow.org/replica-index: "0"
@@ -17,6 +18,7 @@
   # In alphabetical order, chiefs, launchers and masters come before workers.
   # A minimum below the total may spare workers, but never the roles that coordinate them.
   # In a job of workers alone, the others dial worker 0. So such a minimum never spares that one either.
+  # With segments, worker 0 stays among the workers, and the first segment takes its place.
   # Only an MPIJob's workers default to 0.
   roles: |
     cel.bind(key, object.spec.filter(key, key.endsWith('ReplicaSpecs'))[0],
@@ -24,7 +26,9 @@
     cel.bind(hasMinimum,
       object.spec.?runPolicy.?schedulingPolicy.?minAvailable.or(object.spec.?elasticPolicy.?minReplicas).hasValue(),
     cel.bind(hasOnlyWorkers, key != 'mpiReplicaSpecs' && specs.map(role, role) == ['Worker'],
-    cel.bind(leaders, hasOnlyWorkers && hasMinimum && !object.spec.?elasticPolicy.?rdzvHost.hasValue()
+    cel.bind(hasSegments, [object.metadata.?annotations, specs.?Worker.?template.?metadata.?annotations].exists(
+      annotations, annotations.orValue({}).exists(name, name.endsWith('/segment-size'))),
+    cel.bind(leaders, hasOnlyWorkers && hasMinimum && !hasSegments && !object.spec.?elasticPolicy.?rdzvHost.hasValue()
       ? math.least(specs.Worker.?replicas.orValue(1), 1)
       : 0,
     (leaders == 0 ? [] : [{'name': 'leader', 'template': specs.Worker.?template.orValue(null), 'count': 1, 'min': 1}])
@@ -33,8 +37,9 @@
         'name': role,
         'template': specs[role].?template.orValue(null),
         'count': count - leaders,
+        'worker': role == 'Worker',
         'min': role in ['Chief', 'Launcher', 'Master', 'PS'] ? count : null
-      })))))))
+      }))))))))
   minResources: object.spec.?runPolicy.?schedulingPolicy.?minResources.orValue(null)
   size: object.spec.?runPolicy.?schedulingPolicy.?minAvailable.or(object.spec.?elasticPolicy.?minReplicas).orValue(null)
   queue: object.spec.?runPolicy.?schedulingPolicy.?queue.orValue(null)
@@ -50,6 +55,7 @@
   kind: TFJob
   pods: &never_evicted
     roleLabel: training.kubeflow.org/replica-type
+    indexLabel: training.kubeflow.org/replica-index
     leaderLabels: *first_worker
     areRecreated: false
 - {<<: *job, name: xgboostjob, kind: XGBoostJob, pods: *never_evicted}
@@ -60,6 +66,7 @@
     # mpi-operator has a kind of the same name and API group.
     matchLabels: {training.kubeflow.org/operator-name: mpijob-controller}
     roleLabel: training.kubeflow.org/replica-type
+    indexLabel: training.kubeflow.org/replica-index
     # This kind restarts under ExitCode alone, and then whatever the code is.
     areRecreated: |
       object.spec.?runPolicy.?backoffLimit.orValue(1) > 0

@@ -6,6 +6,7 @@
     # The launcher's owner is a Job, so only this label ties it to the workers.
     nameLabel: training.kubeflow.org/job-name
     roleLabel: training.kubeflow.org/job-role
+    indexLabel: training.kubeflow.org/replica-index
     areRecreated: true
   roles: |
     cel.bind(specs, object.spec.mpiReplicaSpecs,
@@ -15,6 +16,7 @@
       'name': role,
       'template': specs[role].?template.orValue(null),
       'count': specs[role].?replicas.orValue(role == 'Launcher' ? 1 : 0),
+      'firstIndex': role == 'Worker' && object.spec.?runLauncherAsWorker.orValue(false) ? 1 : 0,
       'min': role == 'Launcher' ? 1 : null,
       'starts': role == 'Launcher' && launcherWaits ? 'onceOthersRun' : 'now'
     }))))

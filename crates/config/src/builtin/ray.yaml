@@ -5,6 +5,7 @@
   pods:
     roleLabel: ray.io/group
     replicaLabel: ray.io/worker-group-replica-name
+    replicaIndexLabel: ray.io/worker-group-replica-index
     # KubeRay fails a RayJob whose head stays away, and in SidecarMode it does so at once.
     areRecreated: |
       object.metadata.?labels[?'ray.io/originated-from-crd'].orValue('') != 'RayJob'
@@ -35,6 +36,7 @@
         'addedContainers': collector,
         'addedInitContainers': [{'resources': {'limits': {'cpu': '200m', 'memory': '256Mi'}}}],
         'replicaSize': hosts,
+        'worker': true,
         'count': hosts * replicas,
         'min': isAutoscaled ? hosts * minReplicas : null
       })))))))))

@@ -2,7 +2,7 @@
 
 use crate::invalid_hint;
 use podgroup_plan::record::{FieldPath, FieldValue, Fields};
-use podgroup_plan::{EventNote, EventReason, HintSources, Hints, QueueReason, Text};
+use podgroup_plan::{EventNote, EventReason, HintSources, Hints, QueueReason, Text, keys};
 use std::time::Duration;
 
 pub const QUEUE: &str = "kai.scheduler/queue";
@@ -14,7 +14,8 @@ pub const PROJECT: &str = "project";
 pub const USER: &str = "user";
 pub const PREEMPTION_DELAY: &str = "kai.scheduler/preemption-delay";
 pub const GRACE_PERIOD: &str = "kai.scheduler/staleness-grace-period";
-pub const SEGMENT_SIZE: &str = "kai.scheduler/segment-size";
+/// KAI's grouper reads this after v0.17.0.
+pub const MIN_MEMBER: &str = "kai.scheduler/min-member";
 
 pub const PRIORITY_FIELD: FieldPath = FieldPath::top_level("priorityClassName");
 pub const PREEMPTIBILITY_FIELD: FieldPath = FieldPath::top_level("preemptibility");
@@ -46,10 +47,10 @@ pub fn read(sources: &HintSources<'_>, notes: &mut Vec<EventNote>) -> Hints {
     hints.derived_queue =
         queue_of_project(sources).map(|queue| (queue, QueueReason::Label(PROJECT)));
 
-    if nearest_annotation(sources, SEGMENT_SIZE).is_some() {
-        notes.push(EventReason::TopologyIgnored.note(format!(
-            "{SEGMENT_SIZE} is ignored, because this controller makes no segments; \
-             make each segment a Job of a JobSet, or leave this workload to KAI's own pod-grouper"
+    if nearest_annotation(sources, MIN_MEMBER).is_some() {
+        notes.push(EventReason::MinMemberIgnored.note(format!(
+            "{MIN_MEMBER} is ignored; give the size in {} on the workload",
+            keys::MIN_MEMBER
         )));
     }
     hints

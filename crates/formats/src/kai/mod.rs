@@ -18,7 +18,7 @@ use crate::{
 use podgroup_plan::record::{Fields, GroupSpec, LabelEdit, PodClass, PodGroup, Role};
 use podgroup_plan::{
     Draft, EventNote, FormatInfo, GangKind, HintSources, Hints, IdleGang, MarkKey, PlanFormat,
-    Queues, Rendered, Resources, SchedulerKeys, TopologyFormat, Usage,
+    Queues, Rendered, Resources, SchedulerKeys, Segments, TopologyFormat, Usage,
 };
 use schemars::JsonSchema;
 use serde_json::Value;
@@ -57,7 +57,10 @@ impl PlanFormat for Kai {
                 hints::USER,
                 hints::PREEMPTION_DELAY,
                 hints::GRACE_PERIOD,
-                hints::SEGMENT_SIZE,
+                hints::MIN_MEMBER,
+                topology::SEGMENT_SIZE,
+                topology::SEGMENT_REQUIRED,
+                topology::SEGMENT_PREFERRED,
                 topology::TOPOLOGY,
                 topology::REQUIRED,
                 topology::PREFERRED,
@@ -99,7 +102,9 @@ impl PlanFormat for Kai {
             spec.min_member = draft.gang.size.needed.max(1);
             roles_to_keep_whole = structure::render(draft, &mut spec.fields, &mut rendered);
         }
-        rendered.size_reason = protection::protect_pods(draft, spec);
+        let has_roles =
+            matches!(draft.gang.kind, GangKind::Roles(_)) || !rendered.segments.is_empty();
+        rendered.size_reason = protection::protect_pods(draft, has_roles, spec);
         spares::keep_whole(draft, &roles_to_keep_whole, &mut spec.fields, &mut rendered);
         let held_back = draft.gang.size.needed.saturating_sub(spec.min_member);
         let stage = draft.reservation.current_stage.pods;
@@ -119,9 +124,18 @@ impl PlanFormat for Kai {
         &self,
         pod: &PodClass,
         role: Option<&str>,
+        segments: Option<&Segments>,
         spec: &GroupSpec,
         _: Option<&PodGroup>,
     ) -> Option<LabelEdit> {
+        if let Some((role, segments)) = role.zip(segments) {
+            return crate::segments::relabel(
+                pod,
+                role,
+                units::replica_in_name(pod, segments),
+                segments,
+            );
+        }
         let leaf = subgroups::leaf_of(pod, role, &spec.fields);
         (leaf != pod.subgroup).then_some(LabelEdit::Subgroup(leaf))
     }

@@ -7,15 +7,20 @@
 use super::spares::plain_form;
 use super::subgroups::{NO_ROLE, PodsByLeaf, SUBGROUPS_FIELD, SubGroup, SubGroups};
 use super::subgroups::{minimum_of, read_subgroups, write_subgroups};
-use crate::subgroup_name::{UNLABELLED, role_part};
+use crate::subgroup_name::{UNLABELLED, role_part, segment_number};
 use podgroup_plan::record::{Fields, GroupSpec, Mark};
 use podgroup_plan::{Draft, GangKind, SizeReason, Text};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Changes the desired group wherever it would harm the gang's pods. Returns a reason if that has lowered its size.
-pub fn protect_pods(draft: &Draft<'_>, desired: &mut GroupSpec) -> Option<SizeReason> {
+/// `has_roles` says that each pod has a role, by which we choose its leaf.
+pub fn protect_pods(
+    draft: &Draft<'_>,
+    has_roles: bool,
+    desired: &mut GroupSpec,
+) -> Option<SizeReason> {
     if !draft.has_hand_set_structure {
-        protect_leaves(draft, desired);
+        protect_leaves(draft, has_roles, desired);
     }
     let gang = draft.gang;
     let running = gang.counts.scheduled;
@@ -29,7 +34,7 @@ pub fn protect_pods(draft: &Draft<'_>, desired: &mut GroupSpec) -> Option<SizeRe
     })
 }
 
-fn protect_leaves(draft: &Draft<'_>, desired: &mut GroupSpec) {
+fn protect_leaves(draft: &Draft<'_>, has_roles: bool, desired: &mut GroupSpec) {
     let pods = PodsByLeaf::of(draft);
     let stored = draft
         .stored
@@ -39,6 +44,7 @@ fn protect_leaves(draft: &Draft<'_>, desired: &mut GroupSpec) {
     let mut leaves = plain_form(&desired.fields, &pods);
     let check = Check {
         draft,
+        has_roles,
         pods,
         stored: stored.unwrap_or_default(),
     };
@@ -61,6 +67,7 @@ fn protect_leaves(draft: &Draft<'_>, desired: &mut GroupSpec) {
 
 struct Check<'a> {
     draft: &'a Draft<'a>,
+    has_roles: bool,
     pods: PodsByLeaf<'a>,
     stored: SubGroups,
 }
@@ -73,7 +80,8 @@ impl Check<'_> {
                 continue;
             };
             let stored_minimum = minimum_of(&self.stored, name);
-            let is_kept_for_waiting_pods = name != NO_ROLE && self.cannot_relabel_pods_in(name);
+            let is_certainly_ours = name == NO_ROLE || segment_number(name).is_some();
+            let is_kept_for_waiting_pods = !is_certainly_ours && self.cannot_relabel_pods_in(name);
             if pods.scheduled == 0 && !is_kept_for_waiting_pods {
                 continue;
             }
@@ -104,7 +112,7 @@ impl Check<'_> {
                 && draft.may_have_lost_rule
                 && marked.any(|(pod, _)| pod.subgroup.as_deref() == Some(leaf))
         };
-        !self.has_roles() && (minimum_of(&self.stored, leaf).is_some() || was_labelled_at_birth())
+        !self.has_roles && (minimum_of(&self.stored, leaf).is_some() || was_labelled_at_birth())
     }
 
     /// A group that has leaves needs one for every pod.
@@ -113,7 +121,7 @@ impl Check<'_> {
             return;
         }
         let unlabelled = self.pods.naming(None);
-        let some_wait_without_role = !self.has_roles()
+        let some_wait_without_role = !self.has_roles
             && (unlabelled.live > unlabelled.scheduled || self.pods.naming(Some(NO_ROLE)).live > 0);
         for (name, is_needed) in [
             (UNLABELLED, unlabelled.scheduled > 0),
@@ -187,9 +195,5 @@ impl Check<'_> {
             }
         }
         leaves
-    }
-
-    fn has_roles(&self) -> bool {
-        matches!(self.draft.gang.kind, GangKind::Roles(_))
     }
 }

@@ -1,18 +1,20 @@
-//! Renders a gang's structure for KAI, as a list of `subGroups` with one leaf for each role or replica.
+//! Renders a gang's structure for KAI, as a list of `subGroups` with one leaf for each role, replica or segment.
 
 use super::spares::plain_form;
 use super::subgroups::{NO_ROLE, SUBGROUPS_FIELD, SubGroup, SubGroups};
 use super::subgroups::{PodsByLeaf, minimum_of, write_subgroups};
 use super::units::{self, Unit, UnitsOfRole};
+use crate::segments::{can_be_whole, is_labelled};
 use crate::subgroup_name;
 use podgroup_plan::record::Fields;
-use podgroup_plan::{Draft, Gang, GangKind, GangRole, Need, Rendered, Text, sum};
+use podgroup_plan::{Draft, Gang, GangKind, GangRole, Need, Rendered, Segments, Text, sum};
 use std::cmp::Reverse;
 
 /// Adds `subGroups` to the fields if the gang needs them. Returns the roles whose spare units should be kept whole.
 pub fn render(draft: &Draft<'_>, fields: &mut Fields, rendered: &mut Rendered) -> Vec<UnitsOfRole> {
     let gang = draft.gang;
-    if !matches!(gang.kind, GangKind::Roles(_)) || draft.has_hand_set_structure {
+    let has_segments = gang.roles.iter().any(|role| segments_of(role).is_some());
+    if !(matches!(gang.kind, GangKind::Roles(_)) || has_segments) || draft.has_hand_set_structure {
         return Vec::new();
     }
     let pods = PodsByLeaf::of(draft);
@@ -47,11 +49,50 @@ pub fn render(draft: &Draft<'_>, fields: &mut Fields, rendered: &mut Rendered) -
     for role in gang.active_roles() {
         let units = renderer.units_of(role);
         leaves.extend(renderer.leaves_of(role, units.as_deref()));
+        if let Some(segments) = segments_of(role) {
+            rendered
+                .segments
+                .insert(role.role.name.clone(), segments.clone());
+        }
         roles_to_keep_whole.extend(units.and_then(|units| renderer.to_keep_whole(role, units)));
     }
     fields.insert(SUBGROUPS_FIELD, write_subgroups(&leaves));
     rendered.met.extend([Need::RoleMinimums, Need::Topology]);
+    if gang
+        .active_roles()
+        .all(|role| role.segments.is_none() || segments_of(role).is_some())
+    {
+        rendered.met.insert(Need::Segments);
+    }
+    if gang.active_roles().any(loses_replica_topology) {
+        rendered.met.remove(&Need::Topology);
+    }
     roles_to_keep_whole
+}
+
+/// Returns the segments that the role can have. A running pod cannot move to another leaf, so it has to be in one of them.
+fn segments_of<'r>(role: &'r GangRole<'_>) -> Option<&'r Segments> {
+    let segments = role.segments.as_ref()?;
+    let mut running = role
+        .live_members()
+        .map(|(pod, _)| pod)
+        .filter(|pod| pod.is_scheduled);
+    let is_in_segment = |pod| {
+        is_labelled(
+            pod,
+            &role.role.name,
+            units::replica_in_name(pod, segments),
+            segments,
+        )
+    };
+    let lacks_replica = segments.are_per_replica && role.has_pod_without_replica();
+    (running.all(is_in_segment) && !lacks_replica).then_some(segments)
+}
+
+/// A segment that has several replicas is one leaf, so nothing in the group stands for each of those.
+fn loses_replica_topology(role: &GangRole<'_>) -> bool {
+    !role.replica_topology.is_empty()
+        && segments_of(role).is_some_and(|segments| !segments.are_per_replica)
 }
 
 struct Renderer<'a> {
@@ -66,10 +107,13 @@ impl Renderer<'_> {
     /// The gang waits for the units that are closest to running, so those come first. Those chosen before win a tie.
     fn units_of(&self, role: &GangRole<'_>) -> Option<Vec<Unit>> {
         let role_leaf = subgroup_name::of_role(&role.role.name);
-        if !self.gang.needs_replicas(role) && !self.has_replica_leaves(&role_leaf) {
-            return None;
-        }
-        let mut units = units::of_replicas(role);
+        let mut units = match segments_of(role) {
+            Some(segments) => units::of_segments(role, segments, &self.pods),
+            None if self.gang.needs_replicas(role) || self.has_replica_leaves(&role_leaf) => {
+                units::of_replicas(role)
+            }
+            None => return None,
+        };
         units.sort_by_cached_key(|unit| {
             let stored_minimums = unit
                 .leaves
@@ -91,14 +135,20 @@ impl Renderer<'_> {
     fn to_keep_whole(&self, role: &GangRole<'_>, units: Vec<Unit>) -> Option<UnitsOfRole> {
         let runs_in_units =
             sum(units.iter().map(|unit| self.running_in(unit))) == role.counts.scheduled;
-        let can_be_whole =
-            runs_in_units && !role.has_finished_pods() && !role.has_pod_without_replica();
+        let should_be_whole = match segments_of(role) {
+            Some(segments) => can_be_whole(role, segments),
+            None => {
+                self.gang.needs_whole_replicas(role)
+                    && !role.has_finished_pods()
+                    && !role.has_pod_without_replica()
+            }
+        };
         let known_pods = if role.is_open_ended {
             0
         } else {
             role.remaining()
         };
-        (can_be_whole && self.gang.needs_whole_replicas(role)).then(|| UnitsOfRole {
+        (should_be_whole && runs_in_units).then(|| UnitsOfRole {
             name: subgroup_name::of_role(&role.role.name).into(),
             units,
             live_pods: role.counts.live,
@@ -114,23 +164,38 @@ impl Renderer<'_> {
         };
 
         let runs_whole = left <= role.counts.scheduled;
-        let is_divisible = role.role.is_divisible || role.has_finished_pods();
+        let segments = segments_of(role);
+        let (is_divisible, leaf_topology) = match segments {
+            Some(segments) => (!can_be_whole(role, segments), &role.segment_topology),
+            None => (
+                role.role.is_divisible || role.has_finished_pods(),
+                &role.replica_topology,
+            ),
+        };
         let mut leaves = SubGroups::new();
-        for leaf in units.iter().flat_map(|unit| &unit.leaves) {
-            let minimum = match left {
-                0 => 0,
-                _ if runs_whole => self.pods.running_in(&leaf.name).min(left),
-                _ if is_divisible => leaf.size.min(left),
-                _ => leaf.size,
-            };
-            left = left.saturating_sub(minimum);
-            leaves.insert(
-                leaf.name.clone(),
-                SubGroup::leaf(minimum, &role.replica_topology),
-            );
+        for unit in units {
+            for leaf in &unit.leaves {
+                let minimum = match left {
+                    0 => 0,
+                    _ if runs_whole => self.pods.running_in(&leaf.name).min(left),
+                    _ if is_divisible => leaf.size.min(left),
+                    _ => leaf.size,
+                };
+                left = left.saturating_sub(minimum);
+                let subgroup = SubGroup {
+                    parent: Some(unit.name.clone()).filter(|unit| *unit != leaf.name),
+                    ..SubGroup::leaf(minimum, leaf_topology)
+                };
+                leaves.insert(leaf.name.clone(), subgroup);
+            }
+            leaves
+                .entry(unit.name.clone())
+                .or_insert_with(|| SubGroup::parent(&role.replica_topology));
         }
         // Pods that run in the role's own leaf cannot move to their replicas', so they still meet the minimum there.
-        if role.has_pod_without_replica() || self.pods.running_in(&role_leaf) > 0 {
+        if segments.is_none()
+            && (role.has_pod_without_replica() || self.pods.running_in(&role_leaf) > 0)
+        {
             leaves.insert(role_leaf, SubGroup::leaf(left, &role.topology));
             return leaves;
         }
@@ -143,7 +208,7 @@ impl Renderer<'_> {
         }
         if !role.topology.is_empty() && !leaves.is_empty() {
             for leaf in leaves.values_mut() {
-                leaf.parent = Some(role_leaf.clone());
+                leaf.parent.get_or_insert_with(|| role_leaf.clone());
             }
             leaves.insert(role_leaf, SubGroup::parent(&role.topology));
         }

@@ -111,7 +111,10 @@ pub fn leaf_of(pod: &PodClass, role: Option<&str>, fields: &Fields) -> Option<Te
     }
     // A label of ours would hide the pod from a flat group. Any other label is the user's, and stays.
     candidates.extend(pod.is_leader.then(|| Role::LEADER.into()));
-    let is_ours = |label: &&Text| candidates.iter().any(|name| **name == ***label);
+    let is_ours = |label: &&Text| {
+        candidates.iter().any(|name| **name == ***label)
+            || subgroup_name::segment_number(label).is_some()
+    };
     pod.subgroup
         .as_ref()
         .filter(|label| !is_ours(label))
@@ -151,6 +154,15 @@ impl<'a> PodsByLeaf<'a> {
     pub fn naming(&self, leaf: Option<&str>) -> MemberCounts {
         let pods: &BTreeMap<Option<&str>, MemberCounts> = &self.0;
         pods.get(&leaf).copied().unwrap_or_default()
+    }
+
+    /// Returns the leaves that pods name and that begin with `prefix`, each with its live pods.
+    pub fn starting_with<'p>(&'p self, prefix: &'p str) -> impl Iterator<Item = (&'p str, u32)> {
+        let pods: &BTreeMap<Option<&str>, MemberCounts> = &self.0;
+        let from_first = pods.range(Some(prefix)..);
+        from_first.map_while(move |(leaf, pods)| {
+            Some((leaf.filter(|leaf| leaf.starts_with(prefix))?, pods.live))
+        })
     }
 
     pub fn running_in(&self, leaf: &str) -> u32 {

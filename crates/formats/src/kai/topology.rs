@@ -6,6 +6,10 @@ use podgroup_plan::{EventNote, EventReason, LevelTerms, TextMap, TopologyFormat}
 pub const TOPOLOGY: &str = "kai.scheduler/topology";
 pub const REQUIRED: &str = "kai.scheduler/topology-required-placement";
 pub const PREFERRED: &str = "kai.scheduler/topology-preferred-placement";
+pub const SEGMENT_SIZE: &str = "kai.scheduler/segment-size";
+pub const SEGMENT_REQUIRED: &str = "kai.scheduler/segment-topology-required-placement";
+pub const SEGMENT_PREFERRED: &str = "kai.scheduler/segment-topology-preferred-placement";
+const SEGMENT_KEYS: [&str; 3] = [SEGMENT_SIZE, SEGMENT_REQUIRED, SEGMENT_PREFERRED];
 
 pub const TOPOLOGY_FIELD: FieldPath = FieldPath::nested("topologyConstraint", "topology");
 pub const REQUIRED_FIELD: FieldPath =
@@ -32,28 +36,30 @@ impl TopologyFormat for TopologyConstraint {
     }
 
     fn of_own_keys(&self, annotations: &TextMap, notes: &mut Vec<EventNote>) -> Fields {
-        let mut fields = Fields::new();
-        for (key, field) in [
-            (TOPOLOGY, TOPOLOGY_FIELD),
-            (REQUIRED, REQUIRED_FIELD),
-            (PREFERRED, PREFERRED_FIELD),
-        ] {
-            if let Some(value) = annotations.get(key).filter(|value| !value.is_empty()) {
-                fields.insert(field, FieldValue::Text(value.clone()));
-            }
-        }
-        if !fields.is_empty() && !fields.contains_key(&TOPOLOGY_FIELD) {
-            notes.push(EventReason::TopologyIgnored.note(format!(
-            "KAI ignores a topology level without its Topology; add the annotation {TOPOLOGY} beside it"
-        )));
-        }
-        // The name alone asks for nothing. On a pod it only says which Topology the segments use.
+        let mut fields = read_keys(&[annotations], [REQUIRED, PREFERRED], notes);
+        // The name alone asks for nothing. Beside the keys for segments, it only says which Topology those use.
         if fields.keys().eq([&TOPOLOGY_FIELD])
-            && annotations.contains_key(super::hints::SEGMENT_SIZE)
+            && SEGMENT_KEYS
+                .iter()
+                .any(|key| annotations.contains_key(*key))
         {
             fields.clear();
         }
         fields
+    }
+
+    fn segment_keys(&self) -> &'static [&'static str] {
+        &SEGMENT_KEYS
+    }
+
+    fn of_own_segment_keys(&self, annotations: &[&TextMap], notes: &mut Vec<EventNote>) -> Fields {
+        let fields = read_keys(annotations, [SEGMENT_REQUIRED, SEGMENT_PREFERRED], notes);
+        let has_name_and_level = fields.contains_key(&TOPOLOGY_FIELD) && fields.len() > 1;
+        if has_name_and_level {
+            fields
+        } else {
+            Fields::new()
+        }
     }
 
     /// To KAI's own grouper, a topology on the template of such a role means that role alone.
@@ -65,4 +71,29 @@ impl TopologyFormat for TopologyConstraint {
     fn choose(&self, on_pods: Option<Fields>, on_workload: Option<Fields>) -> Option<Fields> {
         on_workload.or(on_pods)
     }
+}
+
+/// Reads the Topology's name, and the required and the preferred level. An earlier map's value wins.
+fn read_keys(
+    annotations: &[&TextMap],
+    [required, preferred]: [&str; 2],
+    notes: &mut Vec<EventNote>,
+) -> Fields {
+    let mut fields = Fields::new();
+    for (key, field) in [
+        (TOPOLOGY, TOPOLOGY_FIELD),
+        (required, REQUIRED_FIELD),
+        (preferred, PREFERRED_FIELD),
+    ] {
+        let mut values = annotations.iter().filter_map(|map| map.get(key));
+        if let Some(value) = values.find(|value| !value.is_empty()) {
+            fields.insert(field, FieldValue::Text(value.clone()));
+        }
+    }
+    if !fields.is_empty() && !fields.contains_key(&TOPOLOGY_FIELD) {
+        notes.push(EventReason::TopologyIgnored.note(format!(
+            "KAI ignores a topology level without its Topology; add the annotation {TOPOLOGY} beside it"
+        )));
+    }
+    fields
 }

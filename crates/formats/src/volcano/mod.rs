@@ -3,6 +3,7 @@
 mod hyper_nodes;
 mod parts;
 mod policies;
+mod segments;
 mod size;
 mod structure;
 mod tasks;
@@ -19,7 +20,8 @@ use podgroup_plan::record::{
 };
 use podgroup_plan::{
     Draft, EventNote, FormatInfo, GangKind, HintSources, Hints, IdleGang, MarkKey, MemberCounts,
-    PlanFormat, Queues, Rendered, Resources, SchedulerKeys, TextMap, TopologyFormat, Usage,
+    PlanFormat, Queues, Rendered, Resources, SchedulerKeys, Segments, TextMap, TopologyFormat,
+    Usage,
 };
 use schemars::JsonSchema;
 use serde_json::Value;
@@ -115,11 +117,9 @@ impl PlanFormat for Volcano {
             return Rendered::default();
         }
         topology::give_way_to_hand_set_tier(draft.stored, &mut spec.fields);
-        let rendered = size::render(self, draft, spec, notes);
-        Rendered {
-            met: structure::render(draft, &mut spec.fields),
-            ..rendered
-        }
+        let mut rendered = size::render(self, draft, spec, notes);
+        structure::render(draft, &mut spec.fields, &mut rendered);
+        rendered
     }
 
     fn render_idle(&self, idle: &IdleGang<'_>, spec: &mut GroupSpec) {
@@ -131,24 +131,28 @@ impl PlanFormat for Volcano {
         false
     }
 
-    /// A running pod may need a task too, because its role can get spare pods later.
+    /// A running pod may need a task too, because its role can get spare pods or segments later.
     fn may_relabel(&self, pod: &PodClass) -> bool {
         let has_role = matches!(pod.grouped_by, GroupedBy::Rule { .. })
             || pod.role().is_some()
             || pod.is_leader;
-        has_role && pod.subgroup.is_none()
+        (has_role && pod.subgroup.is_none()) || pod.is_indexed
     }
 
-    /// A task label does no harm in a group without that task, so it is never removed or replaced.
+    /// A task label does no harm in a group without that task, so it is never removed. Only a segment replaces one.
     fn relabel(
         &self,
         pod: &PodClass,
         role: Option<&str>,
+        segments: Option<&Segments>,
         spec: &GroupSpec,
         _: Option<&PodGroup>,
     ) -> Option<LabelEdit> {
         let role = role.or(pod.is_leader.then_some(Role::LEADER))?;
-        let task = tasks::task_of(role, &spec.fields)?;
+        if let Some(segments) = segments {
+            return crate::segments::relabel(pod, role, None, segments);
+        }
+        let task = tasks::task_of(role, &spec.fields).filter(|_| tasks::is_free(pod))?;
         Some(LabelEdit::Subgroup(Some(task)))
     }
 }

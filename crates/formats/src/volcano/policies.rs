@@ -1,5 +1,6 @@
 //! Renders `subGroupPolicy`, which selects each role's pods by the labels that their operator has set.
 
+use super::segments;
 use super::tasks::TASK_KEY;
 use crate::{json, subgroup_name};
 use podgroup_plan::record::{FieldPath, RoleLabels};
@@ -16,44 +17,54 @@ pub fn render(
     labels: &RoleLabels,
     is_kept_by_task: impl Fn(&GangRole<'_>) -> bool,
 ) -> Option<Vec<Value>> {
-    let has_policy = |role: &&GangRole<'_>| {
+    let has_policy = |role: &GangRole<'_>| {
         role.minimum > 0 || is_split_into_replicas(gang, role) || !role.topology.is_empty()
     };
-    let roles = gang.active_roles().filter(|role| !role.role.is_leader);
-    roles
-        .filter(has_policy)
-        .map(|role| {
-            policy(
-                gang,
-                role,
-                labels,
-                role.is_current() && !is_kept_by_task(role),
-            )
-        })
-        .collect()
+    let mut policies = Vec::new();
+    for role in gang.active_roles().filter(|role| !role.role.is_leader) {
+        if let Some(segments) = segments::of_role(role) {
+            let of_role = requirement(gang, role, labels, TASK_KEY)?;
+            policies.extend(segments::policies(role, segments, labels, &of_role));
+        } else if has_policy(role) {
+            let is_required = role.is_current() && !is_kept_by_task(role);
+            policies.push(policy(gang, role, labels, is_required)?);
+        }
+    }
+    Some(policies)
 }
 
 pub fn needs_met(gang: &Gang<'_>) -> BTreeSet<Need> {
     let mut met = BTreeSet::from([Need::RoleMinimums, Need::LaterRoles]);
-    let is_split = |role| is_split_into_replicas(gang, role);
-    if gang
-        .active_roles()
-        .all(|role| !gang.needs_whole_replicas(role) || is_split(role))
-    {
-        met.insert(Need::WholeReplicas);
-    }
-    // A policy has only one level, so it holds either the role's topology or its replicas'.
-    let lost_topology = |role| {
-        if is_split(role) {
-            &role.topology
-        } else {
-            &role.replica_topology
-        }
+    let keeps_replicas_whole = |role: &GangRole<'_>| match segments::of_role(role) {
+        // Volcano takes any segments towards a minimum, whichever replicas they are of.
+        Some(segments) => !segments.are_per_replica || segments.count() == 1,
+        None => is_split_into_replicas(gang, role),
     };
     if gang
         .active_roles()
-        .all(|role| lost_topology(role).is_empty() && !(role.role.is_leader && role.has_topology()))
+        .all(|role| !gang.needs_whole_replicas(role) || keeps_replicas_whole(role))
     {
+        met.insert(Need::WholeReplicas);
+    }
+    let has_its_segments =
+        |role: &GangRole<'_>| segments::of_role(role).is_some() && !role.role.is_leader;
+    if gang
+        .active_roles()
+        .all(|role| role.segments.is_none() || has_its_segments(role))
+    {
+        met.insert(Need::Segments);
+    }
+    // A policy has only one level, so it holds the topology of the role, or of its replicas, or of its segments.
+    let loses_topology = |role: &GangRole<'_>| {
+        if role.role.is_leader || has_its_segments(role) {
+            role.has_topology()
+        } else if is_split_into_replicas(gang, role) {
+            !role.topology.is_empty()
+        } else {
+            !role.replica_topology.is_empty()
+        }
+    };
+    if !gang.active_roles().any(loses_topology) {
         met.insert(Need::Topology);
     }
     met

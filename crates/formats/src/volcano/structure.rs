@@ -8,16 +8,17 @@
 //! A leader always has a task, because no selector could leave it out of the policy of the role that its label names.
 
 use super::policies::{self, POLICY_FIELD};
+use super::segments;
 use super::tasks::{TASKS_FIELD, Task, Tasks};
 use crate::json;
 use podgroup_plan::record::{Fields, Role, RoleLabels};
-use podgroup_plan::{Draft, Gang, GangKind, GangRole, Need};
+use podgroup_plan::{Draft, Gang, GangKind, GangRole, Need, Rendered};
 use std::collections::BTreeSet;
 
-/// Adds the fields that hold the gang's structure, if it needs any. Returns the needs that they meet.
-pub fn render(draft: &Draft<'_>, fields: &mut Fields) -> BTreeSet<Need> {
+/// Adds the fields that hold the gang's structure, if it needs any, and says in `rendered` what they do.
+pub fn render(draft: &Draft<'_>, fields: &mut Fields, rendered: &mut Rendered) {
     if draft.has_hand_set_structure {
-        return BTreeSet::new();
+        return;
     }
     let gang = draft.gang;
     let needs = gang.needs();
@@ -27,8 +28,8 @@ pub fn render(draft: &Draft<'_>, fields: &mut Fields) -> BTreeSet<Need> {
     let needs_tasks = needs.contains(&Need::RoleMinimums) || needs.contains(&Need::SparePodsFirst);
 
     let met = match (gang.kind, &mut tasks) {
-        (GangKind::Roles(labels), tasks) if needs_policies && is_supported(&POLICY_FIELD) => {
-            add_policies(gang, labels, tasks.as_mut(), fields)
+        (_, tasks) if needs_policies && is_supported(&POLICY_FIELD) => {
+            add_policies(gang, gang.labels(), tasks.as_mut(), fields)
         }
         (GangKind::Roles(_), Some(tasks)) if needs_tasks => add_task_of_each_role(gang, tasks),
         (GangKind::Owner | GangKind::Named, Some(tasks)) => {
@@ -38,7 +39,13 @@ pub fn render(draft: &Draft<'_>, fields: &mut Fields) -> BTreeSet<Need> {
         _ => None,
     };
     fields.extend(tasks.and_then(Tasks::into_field));
-    met.unwrap_or_default()
+    rendered.met = met.unwrap_or_default();
+    if fields.contains_key(&POLICY_FIELD) {
+        let roles = gang.active_roles().filter(|role| !role.role.is_leader);
+        let segments = roles
+            .filter_map(|role| Some((role.role.name.clone(), segments::of_role(role)?.clone())));
+        rendered.segments = segments.collect();
+    }
 }
 
 fn add_policies(
@@ -74,12 +81,13 @@ fn add_policies(
     Some(met)
 }
 
-/// A role that is split into replicas needs no task, because a preemption sees its spare sub-groups.
+/// A role that is split into replicas or segments needs no task, because a preemption sees its spare sub-groups.
 fn task_to_take_over<'r>(gang: &Gang<'_>, role: &'r GangRole<'_>) -> Option<Task<'r>> {
     let hides_spare_pods = role.is_current()
         && role.minimum > 0
         && role.has_more_pods_than(role.minimum)
-        && !policies::is_split_into_replicas(gang, role);
+        && !policies::is_split_into_replicas(gang, role)
+        && segments::of_role(role).is_none();
     task_of_role(role).filter(|_| hides_spare_pods)
 }
 

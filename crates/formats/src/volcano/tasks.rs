@@ -23,8 +23,9 @@ impl<'a> Task<'a> {
     pub fn new(role: &str, members: &'a [(&'a PodClass, u32)], minimum: u32) -> Option<Self> {
         let name = Text::from(subgroup_name::of_role(role));
         let mut live = members.iter().filter(|(pod, _)| pod.is_live());
-        let is_free = live.all(|(pod, _)| pod.subgroup.as_ref().is_none_or(|task| *task == name));
-        is_free.then_some(Self {
+        let are_all_ours =
+            live.all(|(pod, _)| is_free(pod) || pod.subgroup.as_ref() == Some(&name));
+        are_all_ours.then_some(Self {
             name,
             members,
             minimum,
@@ -40,7 +41,7 @@ impl<'a> Task<'a> {
     /// A minimum would then make the scheduler take the running gang for a broken one.
     pub fn awaits_labels(&self) -> bool {
         let mut pods = self.members.iter();
-        pods.any(|(pod, _)| pod.is_scheduled && pod.subgroup.is_none())
+        pods.any(|(pod, _)| pod.is_scheduled && is_free(pod))
     }
 
     fn count_named(&self, test: impl Fn(&PodClass) -> bool) -> u32 {
@@ -50,6 +51,13 @@ impl<'a> Task<'a> {
             .filter(|(pod, _)| pod.subgroup.as_ref() == Some(&self.name));
         sum(named.filter(|(pod, _)| test(pod)).map(|(_, count)| *count))
     }
+}
+
+/// Returns whether a pod may be given a task. It has none, or it names a segment, which only we make it do.
+pub fn is_free(pod: &PodClass) -> bool {
+    pod.subgroup
+        .as_deref()
+        .is_none_or(|task| subgroup_name::segment_number(task).is_some())
 }
 
 /// The entries of `minTaskMember`.

@@ -28,6 +28,7 @@ fn a_group_is_created_as_it_is_read() {
     spec.metadata.labels.insert("team".into(), "vision".into());
     let desired = DesiredGroup {
         broken_gang_may_wait: None,
+        segments: Default::default(),
         spec,
         owner: Some(Reference {
             api_version: "batch/v1".into(),

@@ -5,7 +5,7 @@ use super::wrappers;
 use podgroup_config::{RoleTemplate, Rule, Schema, Settings, WorkloadKind};
 use podgroup_plan::first_roles;
 use podgroup_plan::record::{DesiredPods, Role};
-use podgroup_watchers::{default_requests, membership, scheduler_to_set};
+use podgroup_watchers::{default_requests, index_label_of_kind, membership, scheduler_to_set};
 use podgroup_wire::Pod;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -147,11 +147,14 @@ fn expand_pod_owner(owner: Value) -> Result<Expansion, String> {
     if spec["suspend"] == true {
         count = 0;
     }
+    let text = |field: &str| owner[field].as_str().unwrap_or_default();
+    let is_indexed = text("kind") != "Job" || spec["completionMode"] == "Indexed";
+    let index_label = index_label_of_kind(text("apiVersion"), text("kind")).filter(|_| is_indexed);
     let pods = PodFactory {
         owner: &owner,
         template: &spec["template"],
         suffix: "-0".into(),
-        labels: Map::new(),
+        labels: Map::from_iter(index_label.map(|key| (key.into(), json!("0")))),
     }
     .make(count)?;
     Ok(Expansion {
@@ -299,7 +302,15 @@ fn operator_labels(rule: &Rule, workload: &Value, role: &Role, replica: u32) -> 
     for key in &selector.gang_labels.0 {
         labels.insert(key.to_string(), json!("0"));
     }
-    if let Some(key) = &selector.role_label {
+    // A plan asks only whether a pod has an index. The label may also be the role's, which then wins.
+    if let Some((key, _)) = selector.index().filter(|_| role.is_indexed) {
+        labels.insert(key.to_string(), json!("1"));
+    }
+    if let Some(key) = selector
+        .role_label
+        .as_ref()
+        .filter(|_| *role.name != *Role::REST)
+    {
         labels.insert(key.to_string(), json!(role.name));
     }
     if let Some(key) = &selector.replica_label

@@ -10,9 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) static ROLE_LABELS: RoleLabels = RoleLabels {
     are_roles_annotated: true,
-    role: None,
-    replica: None,
-    shared: None,
+    ..RoleLabels::NONE
 };
 
 /// Returns the roles that the pods have or list, in alphabetical order. A gang may have none.

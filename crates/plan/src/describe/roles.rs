@@ -81,6 +81,8 @@ pub(super) fn match_with_members<'a>(
             reserved: 0,
             topology: Fields::new(),
             replica_topology: Fields::new(),
+            segments: None,
+            segment_topology: Fields::new(),
         });
     }
     finish_earlier_stages(&mut roles);

@@ -48,6 +48,7 @@ pub(super) fn plan_update(
         queue_reason: QueueReason::StoredGroup,
         reserved_pods: 0,
         may_start_in_part: false,
+        segments: Default::default(),
         broken_gang_may_wait: None,
     };
     Some((change, desired))
@@ -75,6 +76,7 @@ fn stand_in(snapshot: &Snapshot<'_>, stored: &PodGroup) -> Option<PodClass> {
         is_scheduled: false,
         grouped_by,
         is_leader: false,
+        is_indexed: false,
         workload: Some(stored.owner.clone()?),
         revision: None,
         template_generation: 0,

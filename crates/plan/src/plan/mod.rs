@@ -66,7 +66,7 @@ fn plan_gang(context: &Context<'_>) -> Plan {
         Step::Create(_) | Step::Update(_) => desired.as_ref().map(|desired| &desired.spec),
         _ => snapshot.stored.map(|stored| &*stored.spec),
     };
-    let label_edits = spec_afterwards.map(|spec| label_edits(snapshot, spec));
+    let label_edits = spec_afterwards.map(|spec| label_edits(snapshot, spec, desired.as_ref()));
     let progress = gang.as_ref().map_or_else(
         || progress_of_stored_group(snapshot),
         |gang| gang.progress(),

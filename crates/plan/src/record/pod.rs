@@ -2,6 +2,7 @@
 
 use super::common::{Metadata, Reference, StatedResources};
 use crate::name::GroupName;
+use crate::segments::Segments;
 use crate::text::Text;
 use crate::usage::Usage;
 use std::sync::Arc;
@@ -30,6 +31,8 @@ pub struct PodClass {
     pub grouped_by: GroupedBy,
     /// The pod has its rule's `leaderLabels`, so the gang's other pods cannot do without it.
     pub is_leader: bool,
+    /// The pod has an index. The number is left out, so that identical pods still share a class.
+    pub is_indexed: bool,
     /// The pod's controller owner, or the object that its rule names, or the pod itself if it has neither.
     pub workload: Option<Reference>,
     /// The `controller-revision-hash` label that StatefulSets and DaemonSets set.
@@ -121,8 +124,23 @@ impl PodClass {
 pub enum LabelEdit {
     /// The pod has to name this sub-group. `None` removes the label.
     Subgroup(Option<Text>),
+    /// The pod has to name the sub-group that has this prefix, and then the number of its segment.
+    Segment { prefix: Text, segments: Segments },
     /// The pod has to show that it has rejoined the repaired group with this UID.
     Rejoin(Text),
+}
+
+impl LabelEdit {
+    /// Returns the sub-group that a pod of this index names after the edit, if the edit is about that.
+    pub fn subgroup(&self, index: u32) -> Option<Option<Text>> {
+        match self {
+            Self::Subgroup(name) => Some(name.clone()),
+            Self::Segment { prefix, segments } => Some(Some(
+                format!("{prefix}{}", segments.number_of(index)).into(),
+            )),
+            Self::Rejoin(_) => None,
+        }
+    }
 }
 
 /// The group that a pod names in its scheduler's label or annotation.

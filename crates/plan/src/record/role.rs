@@ -19,6 +19,8 @@ pub struct RoleSet {
 pub struct RoleLabels {
     pub role: Option<Text>,
     pub replica: Option<Text>,
+    /// What the pods' index counts, if the rule names a label for it.
+    pub index_of: Option<IndexOf>,
     /// This label has the same value on all of the gang's pods.
     pub shared: Option<Text>,
     /// The pods name their roles in an annotation, which no scheduler can select them by.
@@ -30,6 +32,7 @@ impl RoleLabels {
     pub const NONE: Self = Self {
         role: None,
         replica: None,
+        index_of: None,
         shared: None,
         are_roles_annotated: false,
     };
@@ -37,6 +40,15 @@ impl RoleLabels {
     pub fn tell_roles_apart(&self) -> bool {
         self.role.is_some() || self.are_roles_annotated
     }
+}
+
+/// What the number in a pod's index label counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum IndexOf {
+    /// It counts the pods of a replica, or of the role if no label tells replicas apart.
+    Pod,
+    /// It counts the role's replicas, so all pods of one replica have the same.
+    Replica,
 }
 
 /// The pods of a gang that have the same task, such as its workers.
@@ -65,6 +77,13 @@ pub struct Role {
     pub followers: u32,
     /// A part of a replica is of use too, so its replicas matter only for their topology.
     pub is_divisible: bool,
+    /// The workload's own annotations for segments mean this role.
+    pub is_worker: bool,
+    /// The role's pods have the rule's index label.
+    pub is_indexed: bool,
+    pub first_index: u32,
+    /// The size of a segment, if the workload has a field for that.
+    pub segment_size: Option<u32>,
     /// The topology annotations for all of the role's pods together.
     pub topology: TextMap,
     /// The annotations of each of its replicas: their topology, and a scheduler's own key for their size.
@@ -110,6 +129,10 @@ impl Role {
             replica_size: 1,
             followers: 0,
             is_divisible: false,
+            is_worker: true,
+            is_indexed: true,
+            first_index: 0,
+            segment_size: None,
             topology: TextMap::new(),
             replica_topology: TextMap::new(),
             annotations: TextMap::new(),

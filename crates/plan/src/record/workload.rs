@@ -50,6 +50,8 @@ pub struct WorkloadInfo {
     pub min_resources: Option<StatedResources>,
     /// A StatefulSet's `status.updateRevision`.
     pub newest_revision: Option<Text>,
+    /// A StatefulSet's `spec.ordinals.start`.
+    pub first_index: u32,
 
     // The rest comes from the workload's rule.
     /// The gang's size, for one of Kubernetes' own kinds. The size of a gang with roles is in `desired_pods`.

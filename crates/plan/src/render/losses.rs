@@ -101,6 +101,7 @@ fn note_on_loss(
                 gang.needs_whole_replicas(role) && has_more_pods_than(scheduled.max(role.minimum))
             }
             Need::Topology => role.has_topology() && has_more_pods_than(scheduled),
+            Need::Segments => role.segments.is_some() && has_more_pods_than(scheduled),
             // A later stage needs no structure to be whole, because `minMember` rises for it.
             Need::LaterRoles => {
                 role.is_later_gang()
@@ -110,13 +111,22 @@ fn note_on_loss(
             Need::SparePodsFirst => false,
         }
     };
-    let role = quoted(&gang.active_roles().find(is_at_risk)?.role.name);
+    let at_risk = gang.active_roles().find(is_at_risk)?;
+    let role = quoted(&at_risk.role.name);
     let loss_and_fix = match need {
         Need::SparePodsFirst => return None,
         Need::Topology => {
             return Some(EventReason::TopologyIgnored.note(format!(
                 "the topology of the role {role} is ignored, because its group cannot hold it now; \
                      create the workload again, or ask for one topology for the whole gang"
+            )));
+        }
+        Need::Segments => {
+            return Some(EventReason::TopologyIgnored.note(format!(
+                "the segments of {} are ignored, because its {} group cannot hold them now; \
+                 create the workload again, on Volcano v1.14.2 or KAI v0.15 or later, and without sub-group labels of your own",
+                at_risk.describe(),
+                format.name
             )));
         }
         Need::RoleMinimums => format!(

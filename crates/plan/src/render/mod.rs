@@ -8,6 +8,7 @@ mod metadata;
 mod misestimates;
 mod queue;
 mod reservation;
+mod segments;
 mod shape;
 mod stages;
 mod topology;
@@ -103,9 +104,11 @@ pub(crate) fn render<'a>(
         queue_reason,
         reserved_pods: rendered.reserved_pods,
         broken_gang_may_wait: rendered.broken_gang_may_wait,
+        segments: rendered.segments,
         may_start_in_part: rendered.is_gang_only_once
             || unmet.contains(&Need::RoleMinimums)
-            || unmet.contains(&Need::WholeReplicas),
+            || unmet.contains(&Need::WholeReplicas)
+            || unmet.contains(&Need::Segments),
     }
 }
 
@@ -143,6 +146,7 @@ pub(crate) fn render_outdated(
             .collect(),
         queue_reason: QueueReason::StoredGroup,
         may_start_in_part: true,
+        segments: rendered.segments,
         broken_gang_may_wait: None,
     }
 }

@@ -1,7 +1,7 @@
 //! Has the scheduler's format give a group its size, its structure and its topology, and learns what it could not express.
 
-use super::losses;
 use super::topology::{self, Scope};
+use super::{losses, segments};
 use crate::context::Context;
 use crate::event::EventNote;
 use crate::format::{Draft, Rendered, Reservation};
@@ -38,6 +38,7 @@ impl Shaper<'_> {
         values: &GroupSpec,
         notes: &mut Vec<EventNote>,
     ) -> Shape {
+        segments::assign(self.context, gang, notes);
         let mut shape = self.shape(gang, values, Scope::ThatRole);
         if shape.loses_topology_of_role {
             notes.extend(losses::note_on_wider_topology(gang));

@@ -63,7 +63,12 @@ pub(super) fn assign(
             role.replica_topology = reader.topology_of_replicas(role, notes);
         }
     }
-    if of_gang.is_empty() && !gang.roles.iter().any(GangRole::has_topology) {
+    if of_gang.is_empty()
+        && !gang
+            .roles
+            .iter()
+            .any(|role| role.has_topology() || role.segments.is_some())
+    {
         notes.extend(losses::note_on_kueues_topology(sources));
     }
     Assigned {
@@ -78,7 +83,7 @@ pub(super) struct Assigned {
     pub binds_roles: bool,
 }
 
-struct Reader<'a> {
+pub(super) struct Reader<'a> {
     context: &'a Context<'a>,
     kind: GangKind<'a>,
     /// This is `None` for a scheduler that knows no topology.
@@ -86,7 +91,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(context: &'a Context<'a>, kind: GangKind<'a>) -> Self {
+    pub fn new(context: &'a Context<'a>, kind: GangKind<'a>) -> Self {
         let format = context.snapshot.format.topology();
         Self {
             context,
@@ -207,7 +212,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Returns each owner's annotations and then those that its rule gave, from the nearest owner up.
-    fn annotations_of_owners(&self) -> Vec<&TextMap> {
+    pub fn annotations_of_owners(&self) -> Vec<&TextMap> {
         let owners = self.context.owners_of_gang().iter();
         owners
             .flat_map(|owner| [&owner.metadata.annotations, &owner.topology])
@@ -215,7 +220,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Returns `None` if the annotations name no level that the scheduler knows.
-    fn topology_of_levels(
+    pub fn topology_of_levels(
         &self,
         keys: LevelKeys,
         annotations: &[&TextMap],

@@ -40,6 +40,7 @@ pub fn pod() -> PodClass {
         is_scheduled: false,
         grouped_by: GroupedBy::Owner,
         is_leader: false,
+        is_indexed: false,
         workload: Some(owner()),
         revision: None,
         template_generation: 0,

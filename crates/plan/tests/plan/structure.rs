@@ -69,6 +69,7 @@ pub fn new_labels(given: &Given) -> Vec<Option<String>> {
         .into_values()
         .map(|edit| match edit {
             LabelEdit::Subgroup(label) => label.map(|text| text.to_string()),
+            LabelEdit::Segment { prefix, .. } => Some(format!("{prefix}N")),
             LabelEdit::Rejoin(uid) => Some(format!("rejoin {uid}")),
         })
         .collect()
