@@ -1,5 +1,5 @@
 # Settings for the manifests in examples/: every built-in rule, and one for an in-house kind.
-workloads: [jobset, trainjob, disaggregatedset, leaderworkerset, kubeflow, mpi, ray, spark, flink, argo, argo-rollouts]
+workloads: [jobset, trainjob, disaggregatedset, leaderworkerset, grove, kubeflow, mpi, ray, spark, flink, argo, argo-rollouts]
 topologyLevels:
   rack:
     volcano: {tier: 1}

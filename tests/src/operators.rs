@@ -4,7 +4,7 @@ use crate::objects::{JOB, Kind, POD, name, owned_by, with};
 use crate::{Space, cluster, read_yaml};
 use serde_json::{Value, json};
 
-pub const KINDS: [Kind<'_>; 19] = [
+pub const KINDS: [Kind<'_>; 21] = [
     Kind("jobset.x-k8s.io/v1alpha2", "JobSet"),
     Kind("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet"),
     Kind("kubeflow.org/v1", "PyTorchJob"),
@@ -24,6 +24,8 @@ pub const KINDS: [Kind<'_>; 19] = [
     Kind("argoproj.io/v1alpha1", "Workflow"),
     Kind("argoproj.io/v1alpha1", "Rollout"),
     Kind("disaggregatedset.x-k8s.io/v1", "DisaggregatedSet"),
+    Kind("scheduler.grove.io/v1alpha1", "PodGang"),
+    Kind("grove.io/v1alpha1", "PodCliqueSet"),
 ];
 
 /// Installs a CRD for each of [`KINDS`], and returns Helm values that switch all their rules on.

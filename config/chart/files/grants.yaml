@@ -16,6 +16,7 @@ workloads:
   trainjob: {jobset.x-k8s.io: [jobsets], trainer.kubeflow.org: [trainjobs]}
   disaggregatedset: {disaggregatedset.x-k8s.io: [disaggregatedsets], leaderworkerset.x-k8s.io: [leaderworkersets]}
   leaderworkerset: {leaderworkerset.x-k8s.io: [leaderworkersets]}
+  grove: {scheduler.grove.io: [podgangs], grove.io: [podcliquesets]}
   kubeflow: {kubeflow.org: [pytorchjobs, tfjobs, xgboostjobs, jaxjobs, paddlejobs, mpijobs]}
   pytorchjob: {kubeflow.org: [pytorchjobs]}
   tfjob: {kubeflow.org: [tfjobs]}

@@ -4,7 +4,7 @@ use crate::Rule;
 use crate::condition::Condition;
 use crate::expression::{Expression, Input};
 use crate::template::{PodKeys, RoleTemplate};
-use podgroup_plan::record::{DesiredPods, Role, RoleLabels, RoleSet, Start};
+use podgroup_plan::record::{DesiredPods, Role, RoleLabels, RoleSet, Start, TopologyGroup};
 use podgroup_plan::{MAX_PODS, Text, TextMap, keys, quoted};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -59,6 +59,7 @@ struct RoleValue {
     segment_size: Option<u32>,
     topology: Option<Annotations>,
     replica_topology: Option<Annotations>,
+    topology_group: Option<TopologyGroupValue>,
     annotations: Option<Annotations>,
     #[serde(default)]
     template: Value,
@@ -70,6 +71,13 @@ struct RoleValue {
     added_containers: Option<Vec<Value>>,
     added_init_containers: Option<Vec<Value>>,
     unreadable: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TopologyGroupValue {
+    name: Text,
+    topology: Option<Annotations>,
 }
 
 /// An expression may give all of an object's annotations, and null for one that it lacks.
@@ -274,6 +282,10 @@ impl RoleValue {
             segment_size: self.segment_size.filter(|size| *size > 0),
             topology: readable_keys(self.topology.as_ref()),
             replica_topology: readable_keys(self.replica_topology.as_ref()),
+            topology_group: self.topology_group.as_ref().map(|group| TopologyGroup {
+                name: group.name.clone(),
+                topology: readable_keys(group.topology.as_ref()),
+            }),
             annotations: readable_keys(self.annotations.as_ref()),
             // A rule gives the largest count for a role that may have any number of pods.
             count: Some(count).filter(|count| *count < MAX_PODS),

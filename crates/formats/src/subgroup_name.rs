@@ -46,6 +46,11 @@ pub(crate) fn of_awaited_replicas(role_leaf: &str) -> String {
     format!("{role_leaf}{SEPARATOR}not{SEPARATOR}created")
 }
 
+/// Returns the name of the parent of several roles.
+pub(crate) fn of_topology_group(group: &str) -> String {
+    format!("{}{SEPARATOR}all{SEPARATOR}roles", of_role(group))
+}
+
 /// Returns the name that [`of_role`] gives to the role that a sub-group belongs to.
 pub(crate) fn role_part(subgroup: &str) -> &str {
     subgroup.split(SEPARATOR).next().unwrap_or(subgroup)

@@ -118,6 +118,8 @@ pub struct GangRole<'a> {
     pub topology: Fields,
     /// The topology fields for each of its replicas.
     pub replica_topology: Fields,
+    /// The topology fields for the role and the others of its topology group together.
+    pub group_topology: Fields,
     pub segments: Option<Segments>,
     /// The topology fields for each of its segments.
     pub segment_topology: Fields,
@@ -360,7 +362,9 @@ impl<'a> GangRole<'a> {
     }
 
     pub fn has_topology(&self) -> bool {
-        !self.topology.is_empty() || !self.replica_topology.is_empty()
+        [&self.topology, &self.replica_topology, &self.group_topology]
+            .iter()
+            .any(|fields| !fields.is_empty())
     }
 
     pub fn live_members(&self) -> impl Iterator<Item = (&'a PodClass, u32)> {

@@ -10,11 +10,12 @@ const KUBEFLOW: &str = include_str!("kubeflow.yaml");
 /// The rules for kinds that own workloads and no pods. They are read only for their values.
 const OWNERS: &str = include_str!("owners.yaml");
 
-pub(crate) const RULE_SETS: [RuleSet; 17] = [
+pub(crate) const RULE_SETS: [RuleSet; 18] = [
     RuleSet::new("jobset", JOBSET),
     RuleSet::new("trainjob", JOBSET).with_owners(&["trainjob"]),
     RuleSet::new("disaggregatedset", include_str!("disaggregatedset.yaml")),
     RuleSet::new("leaderworkerset", include_str!("leaderworkerset.yaml")),
+    RuleSet::new("grove", include_str!("grove.yaml")).with_owners(&["podcliqueset"]),
     RuleSet::new("kubeflow", KUBEFLOW).with_optional_kinds(),
     RuleSet::kubeflow_kind("pytorchjob"),
     RuleSet::kubeflow_kind("tfjob"),

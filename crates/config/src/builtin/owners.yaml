@@ -21,3 +21,6 @@
   apiVersion: argoproj.io/v1alpha1
   kind: Rollout
   replicas: object.spec.?replicas.orValue(1)
+- name: podcliqueset
+  apiVersion: grove.io/v1alpha1
+  kind: PodCliqueSet

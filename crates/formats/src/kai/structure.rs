@@ -48,7 +48,9 @@ pub fn render(draft: &Draft<'_>, fields: &mut Fields, rendered: &mut Rendered) -
     let mut roles_to_keep_whole = Vec::new();
     for role in gang.active_roles() {
         let units = renderer.units_of(role);
-        leaves.extend(renderer.leaves_of(role, units.as_deref()));
+        let mut of_role = renderer.leaves_of(role, units.as_deref());
+        add_topology_group(role, &mut of_role);
+        leaves.extend(of_role);
         if let Some(segments) = segments_of(role) {
             rendered
                 .segments
@@ -87,6 +89,20 @@ fn segments_of<'r>(role: &'r GangRole<'_>) -> Option<&'r Segments> {
     };
     let lacks_replica = segments.are_per_replica && role.has_pod_without_replica();
     (running.all(is_in_segment) && !lacks_replica).then_some(segments)
+}
+
+/// Puts a role's sub-groups below the parent that it shares with the other roles of its topology group.
+fn add_topology_group(role: &GangRole<'_>, subgroups: &mut SubGroups) {
+    let group = role.role.topology_group.as_ref();
+    let Some(group) = group.filter(|_| !role.group_topology.is_empty() && !subgroups.is_empty())
+    else {
+        return;
+    };
+    let name = Text::from(subgroup_name::of_topology_group(&group.name));
+    for subgroup in subgroups.values_mut() {
+        subgroup.parent.get_or_insert_with(|| name.clone());
+    }
+    subgroups.insert(name, SubGroup::parent(&role.group_topology));
 }
 
 /// A segment that has several replicas is one leaf, so nothing in the group stands for each of those.

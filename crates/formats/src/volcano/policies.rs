@@ -58,6 +58,8 @@ pub fn needs_met(gang: &Gang<'_>) -> BTreeSet<Need> {
     let loses_topology = |role: &GangRole<'_>| {
         if role.role.is_leader || has_its_segments(role) {
             role.has_topology()
+        } else if !role.group_topology.is_empty() {
+            true
         } else if is_split_into_replicas(gang, role) {
             !role.topology.is_empty()
         } else {

@@ -99,6 +99,7 @@ pub fn unknown_offline(object: &Value) -> Option<&'static str> {
         "TrainJob" => {
             "its JobSet comes from a runtime in the cluster, so its group cannot be known offline"
         }
+        "PodCliqueSet" => "Grove divides it into PodGangs, so its groups cannot be known offline",
         "Workflow" => "each pod of its steps gets a group of one, which cannot be known offline",
         "Rollout" => "its pod template is in another object, so its group cannot be known offline",
         "RayJob" | "RayService" => {

@@ -81,6 +81,7 @@ pub(super) fn match_with_members<'a>(
             reserved: 0,
             topology: Fields::new(),
             replica_topology: Fields::new(),
+            group_topology: Fields::new(),
             segments: None,
             segment_topology: Fields::new(),
         });

@@ -11,7 +11,7 @@ mod workload;
 pub use common::{Metadata, Reference, StatedResources};
 pub use pod::{GroupedBy, LabelEdit, Mark, Phase, PodClass, PodRequests};
 pub use podgroup::{FieldPath, FieldValue, Fields, GroupSpec, PodGroup, Writer};
-pub use role::{IndexOf, Role, RoleLabels, RoleSet, Start};
+pub use role::{IndexOf, Role, RoleLabels, RoleSet, Start, TopologyGroup};
 pub use workload::{
     DesiredPods, FailureBudget, JobProgress, Part, RuleInput, Workload, WorkloadInfo,
 };

@@ -88,6 +88,8 @@ pub struct Role {
     pub topology: TextMap,
     /// The annotations of each of its replicas: their topology, and a scheduler's own key for their size.
     pub replica_topology: TextMap,
+    /// The role is one of several whose pods are kept close together.
+    pub topology_group: Option<TopologyGroup>,
     /// The annotations that a scheduler may take to mean this role alone, although they are on its pods too.
     pub annotations: TextMap,
     /// What the role's pods will ask for. Its `scheduler` is empty if the template names none.
@@ -135,12 +137,20 @@ impl Role {
             segment_size: None,
             topology: TextMap::new(),
             replica_topology: TextMap::new(),
+            topology_group: None,
             annotations: TextMap::new(),
             template: None,
             leader_template: None,
             unreadable_amount: None,
         }
     }
+}
+
+/// The roles that have a group of the same name share its topology.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TopologyGroup {
+    pub name: Text,
+    pub topology: TextMap,
 }
 
 /// When a role's pods are created. The names are those of a rule's `starts` key.

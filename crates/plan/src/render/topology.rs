@@ -61,6 +61,10 @@ pub(super) fn assign(
             let by_rule = reader.topology_by_rule(&role.role, notes);
             role.topology = (by_rule.or(on_its_pods.filter(|_| binds_roles))).unwrap_or_default();
             role.replica_topology = reader.topology_of_replicas(role, notes);
+            let group = role.role.topology_group.as_ref();
+            role.group_topology = (group
+                .and_then(|group| reader.topology_in(&group.topology, notes)))
+            .unwrap_or_default();
         }
     }
     if of_gang.is_empty()
@@ -154,8 +158,7 @@ impl<'a> Reader<'a> {
     /// Returns the topology that the rule gives to this role alone.
     fn topology_by_rule(&self, role: &Role, notes: &mut Vec<EventNote>) -> Option<Fields> {
         let on_its_pods = |notes| Some(self.format?.of_one_role(&role.annotations, notes));
-        self.topology_of_levels(GANG_KEYS, &[&role.topology], notes)
-            .or_else(|| self.own_topology(&role.topology, notes))
+        self.topology_in(&role.topology, notes)
             .or_else(|| on_its_pods(notes))
             .filter(|fields| !fields.is_empty())
     }
@@ -172,10 +175,7 @@ impl<'a> Reader<'a> {
             if role.is_left_out() || self.topology_by_rule(&role.role, notes).is_some() {
                 return None;
             }
-            let fields = self
-                .topology_of_levels(GANG_KEYS, &[annotations], notes)
-                .or_else(|| self.own_topology(annotations, notes));
-            Some(fields.unwrap_or_default())
+            Some(self.topology_in(annotations, notes).unwrap_or_default())
         };
         roles.iter().map(of_role).collect()
     }
@@ -274,6 +274,12 @@ impl<'a> Reader<'a> {
             quoted(level)
         )));
         None
+    }
+
+    /// Returns what one map asks for, in our annotations or else in the scheduler's own keys.
+    fn topology_in(&self, annotations: &TextMap, notes: &mut Vec<EventNote>) -> Option<Fields> {
+        self.topology_of_levels(GANG_KEYS, &[annotations], notes)
+            .or_else(|| self.own_topology(annotations, notes))
     }
 
     fn own_topology(&self, annotations: &TextMap, notes: &mut Vec<EventNote>) -> Option<Fields> {
