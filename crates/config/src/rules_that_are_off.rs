@@ -1,7 +1,6 @@
 //! Finds the built-in rules that are off, so that a command can say which of them a workload needs.
 
-use crate::builtin::{RULE_SETS, parse};
-use crate::yaml::InvalidFile;
+use crate::builtin::RULE_SETS;
 use crate::{Rule, Settings};
 use std::sync::Arc;
 
@@ -14,14 +13,15 @@ pub struct RulesThatAreOff {
 }
 
 impl RulesThatAreOff {
-    pub fn in_settings(settings: &Settings) -> Result<Self, InvalidFile> {
+    pub fn in_settings(settings: &Settings) -> Self {
         let mut off = Self {
             settings: Settings::default(),
             set_names: Vec::new(),
         };
-        // The other sets have only rules that are in these too, or rules for owners.
+        // The other sets have only rules that are in these too.
         for set in RULE_SETS.iter().filter(|set| !set.is_one_rule) {
-            for rule in parse(set.yaml, set.origin)? {
+            // A test loads every built-in set, so none fails here.
+            for rule in set.load().unwrap_or_default() {
                 let is_replaced =
                     (settings.rules.iter()).any(|other| other.has_same_kind_as(&rule));
                 let mut known = settings.rules.iter().chain(&off.settings.rules);
@@ -31,7 +31,19 @@ impl RulesThatAreOff {
                 }
             }
         }
-        Ok(off)
+        off
+    }
+
+    /// Returns the entry of `workloads` that switches on the rule for this kind.
+    pub fn set_for_kind(&self, api_version: &str, kind: &str) -> Option<&'static str> {
+        let rules = self
+            .settings
+            .rules
+            .iter()
+            .filter(|rule| rule.is_for(api_version, kind));
+        // Each version of MPIJob has a rule of its own.
+        let rule = rules.min_by_key(|rule| rule.api_version.as_deref() != Some(api_version))?;
+        self.set_of(rule)
     }
 
     /// Returns the entry of `workloads` that switches this rule on.

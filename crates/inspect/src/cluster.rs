@@ -2,10 +2,11 @@
 //!
 //! `gather.rs` fills it. Nothing here does I/O.
 
+use crate::missing_rule::MissingRule;
 use crate::observed_pod::{ObservedPod, PodDemand, PodTimes, scheduler_message};
 use crate::pod_summary::PodSummary;
 use crate::stored_group::{GroupId, StoredGroup};
-use podgroup_config::Settings;
+use podgroup_config::{RulesThatAreOff, Settings};
 use podgroup_formats::{Format, Instance, Parts};
 use podgroup_index::{Index, SourceState};
 use podgroup_plan::record::{Phase, Reference};
@@ -34,6 +35,8 @@ pub struct ObservedGroup {
     pub rule: Option<Text>,
     /// The name that the pods give their gang, under a rule that has no kind.
     pub name_in_label: Option<Text>,
+    /// The rule that the live pods' workload needs, if that is off and the group is ours.
+    pub missing_rule: Option<Box<MissingRule>>,
 }
 
 impl ObservedGroup {
@@ -63,12 +66,14 @@ pub struct ClusterSnapshot {
     pub read_at: i64,
     /// The pending pods' selectors, affinities and tolerations are kept.
     pub reads_node_constraints: bool,
+    pub rules_that_are_off: RulesThatAreOff,
     demands: BTreeSet<Rc<PodDemand>>,
 }
 
 impl ClusterSnapshot {
     pub fn new(settings: Settings, read_at: i64) -> Self {
         Self {
+            rules_that_are_off: RulesThatAreOff::in_settings(&settings),
             index: Index::new(Arc::new(settings)),
             groups: BTreeMap::new(),
             listed_formats: BTreeSet::new(),
@@ -212,6 +217,14 @@ impl ClusterSnapshot {
         let is_group_missing = group.json.is_none() && self.listed_formats.contains(&format);
         if facts.phase == Phase::Live && (!facts.is_marked || is_group_missing) {
             group.stranded_pods.push(facts.name.clone());
+        }
+        if group.missing_rule.is_none()
+            && facts.phase == Phase::Live
+            && membership.our_group().is_some()
+        {
+            let off = &self.rules_that_are_off;
+            group.missing_rule =
+                MissingRule::of(off, metadata, &membership.gang, format.info()).map(Box::new);
         }
         if let Some(rule) = membership.gang.rule {
             let name_label = rule

@@ -18,6 +18,7 @@ mod explain;
 mod fixture;
 mod gather;
 mod list;
+mod missing_rule;
 mod nodes;
 mod observed_pod;
 mod offline;

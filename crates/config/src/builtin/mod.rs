@@ -83,7 +83,7 @@ impl RuleSet {
     }
 }
 
-pub(crate) fn parse(text: &str, origin: Origin) -> Result<Vec<Rule>, InvalidFile> {
+fn parse(text: &str, origin: Origin) -> Result<Vec<Rule>, InvalidFile> {
     let mut rules: Vec<Rule> = yaml::document(text.as_bytes(), 1)?.unwrap_or_default();
     for rule in &mut rules {
         rule.origin = origin;

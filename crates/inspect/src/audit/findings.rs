@@ -1,7 +1,7 @@
 //! Judges each group of a cluster snapshot. Nothing here does I/O.
 
-use super::placement;
 use super::problem::Problem;
+use super::{missing_rules, placement};
 use crate::cluster::{ClusterSnapshot, ObservedGroup};
 use crate::describe::{self, add_resources, amounts, count, some_of};
 use crate::diagnosis::{Evidence, GangView};
@@ -33,11 +33,7 @@ pub struct Finding {
 pub fn find_all(cluster: &ClusterSnapshot, evidence: &Evidence) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (id, observed) in &cluster.groups {
-        let group = AuditedGroup {
-            id,
-            observed,
-            view: GangView::new(cluster, Some(id), observed.pods()),
-        };
+        let group = AuditedGroup::new(cluster, id, observed);
         let checks = [
             AuditedGroup::stranded_pods,
             AuditedGroup::quota_without_pods,
@@ -50,6 +46,15 @@ pub fn find_all(cluster: &ClusterSnapshot, evidence: &Evidence) -> Vec<Finding> 
             .iter()
             .filter_map(|check| check(&group.view, evidence));
         findings.extend(misplacements.map(|(problem, detail)| group.finding(problem, detail)));
+    }
+    for split in missing_rules::split_workloads(cluster) {
+        let (id, workload) = (split.waiting_group, &split.missing_rule.workload);
+        findings.push(Finding {
+            workload: Some(format!("{}/{}", workload.kind, workload.name)),
+            controller_would: "group its new pods by that rule once it is on".into(),
+            ..AuditedGroup::new(cluster, id, &cluster.groups[id])
+                .finding(Problem::RuleIsOff, split.detail)
+        });
     }
     findings.sort_by_key(|finding| finding.problem);
     findings
@@ -72,7 +77,12 @@ struct AuditedGroup<'a> {
     view: GangView<'a>,
 }
 
-impl AuditedGroup<'_> {
+impl<'a> AuditedGroup<'a> {
+    fn new(cluster: &'a ClusterSnapshot, id: &'a GroupId, observed: &'a ObservedGroup) -> Self {
+        let view = GangView::new(cluster, Some(id), observed.pods());
+        Self { id, observed, view }
+    }
+
     fn stranded_pods(&self) -> Option<Finding> {
         let pods = &self.observed.stranded_pods;
         // Without a note, the pods' owner has been deleted, and the garbage collector is about to remove them.

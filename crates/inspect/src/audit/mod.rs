@@ -1,6 +1,7 @@
 //! `audit`: reports everything that is wrong with a cluster's groups.
 
 mod findings;
+mod missing_rules;
 mod old_formats;
 mod placement;
 mod problem;
@@ -61,6 +62,7 @@ pub async fn audit(
         notes.join("; ")
     );
 
+    notes.extend(missing_rules::notes(&cluster));
     let quota_held_without_pods = findings::wasted_quota_by_queue(&findings);
     let audit = Audit {
         scope,

@@ -10,6 +10,7 @@ pub enum Problem {
     WrongSize,
     GangCannotForm,
     PartlyPlaced,
+    RuleIsOff,
     QueueMissing,
     QueueClosed,
     QueueNotLeaf,

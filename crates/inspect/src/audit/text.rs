@@ -49,6 +49,7 @@ fn heading(problem: Problem) -> &'static str {
         Problem::WrongSize => "Groups of the wrong size",
         Problem::GangCannotForm => "Gangs that cannot form",
         Problem::PartlyPlaced => "Gangs that are partly scheduled",
+        Problem::RuleIsOff => "Workloads that have started in part, because their rule is off",
         Problem::QueueMissing => "Gangs whose queue does not exist",
         Problem::QueueClosed => "Gangs whose queue is closed",
         Problem::QueueNotLeaf => "Gangs whose queue is not a leaf",

@@ -4,12 +4,12 @@ use super::object_ref::ObjectRef;
 use crate::cluster::ClusterSnapshot;
 use crate::describe;
 use crate::diagnosis::add_pods;
+use crate::missing_rule::MissingRule;
 use crate::observed_pod::ObservedPod;
 use anyhow::Context;
 use podgroup_client::Client;
-use podgroup_config::{RulesThatAreOff, Settings};
 use podgroup_plan::record::Reference;
-use podgroup_plan::{FormatInfo, Resources, Text};
+use podgroup_plan::{Resources, Text};
 use podgroup_watchers::{Grouping, Watcher, WorkloadWatcher, membership};
 use podgroup_wire::{Collection, Encoding, Object, ObjectMeta, Pod};
 use std::collections::BTreeMap;
@@ -49,28 +49,19 @@ pub struct FoundPod {
     pub controller: Option<Owner>,
     /// The pod's workload, which a rule may find by a label and not by an owner reference.
     pub workload: Option<Owner>,
-    /// The workload that a built-in rule would find if it were on, and that rule's entry in `workloads`.
-    pub under_rule_that_is_off: Option<(Owner, &'static str)>,
+    pub missing_rule: Option<MissingRule>,
     /// The end of the phrase "grouped by ...".
     pub grouped_by: Option<String>,
 }
 
+#[derive(Default)]
 pub struct Directory {
     pub pods: Vec<FoundPod>,
     /// The controller owner of each workload and pod. A pod can own a workload, as a LeaderWorkerSet's leader does.
     owners: BTreeMap<Owner, Option<Owner>>,
-    rules_that_are_off: RulesThatAreOff,
 }
 
 impl Directory {
-    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
-        Ok(Self {
-            pods: Vec::new(),
-            owners: BTreeMap::new(),
-            rules_that_are_off: RulesThatAreOff::in_settings(settings)?,
-        })
-    }
-
     pub fn add_workload(&mut self, watcher: &WorkloadWatcher, object: &Object) {
         if let Ok(metadata) = object.metadata() {
             let workload = Owner::new(&watcher.kind.kind, &metadata.name);
@@ -156,11 +147,9 @@ impl Directory {
             .info();
         let gang = Grouping::of(cluster.settings(), metadata, format);
         let workload = gang.workload.as_ref().map(Owner::from);
-        let under_rule_that_is_off = self
-            .under_rule_that_is_off(metadata, format)
-            .filter(|_| gang.rule.is_none());
-        let by_labels = match &under_rule_that_is_off {
-            Some((workload, _)) => Some(workload.clone()),
+        let missing_rule = MissingRule::of(&cluster.rules_that_are_off, metadata, &gang, format);
+        let by_labels = match &missing_rule {
+            Some(missing) => Some(Owner::from(&missing.workload)),
             None => workload.clone().filter(|_| gang.rule.is_some()),
         };
         self.owners.insert(
@@ -180,19 +169,9 @@ impl Directory {
             facts,
             controller,
             workload,
-            under_rule_that_is_off,
+            missing_rule,
             grouped_by,
         });
-    }
-
-    fn under_rule_that_is_off(
-        &self,
-        pod: &ObjectMeta,
-        format: &FormatInfo,
-    ) -> Option<(Owner, &'static str)> {
-        let gang = Grouping::of(&self.rules_that_are_off.settings, pod, format);
-        let entry = self.rules_that_are_off.set_of(gang.rule?)?;
-        Some((gang.workload.as_ref()?.into(), entry))
     }
 
     /// Returns `first` and then its owners, from the nearest to the topmost.

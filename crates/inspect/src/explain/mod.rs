@@ -50,7 +50,7 @@ pub async fn explain(
         mut notes,
     } = ResolvedSettings::from_cluster(flags, &client).await?;
 
-    let directory = RefCell::new(Directory::new(&settings)?);
+    let directory = RefCell::new(Directory::default());
     let namespaces = [namespace.clone()].into();
     let mut cluster = gather_without_pods(&client, settings, namespaces, |watcher, object| {
         directory.borrow_mut().add_workload(watcher, object);

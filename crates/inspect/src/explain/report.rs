@@ -172,15 +172,10 @@ fn notices(view: &GangView<'_>, pods: &[&FoundPod], evidence: &Evidence) -> Vec<
     let Some(plan) = &view.plan else {
         return notices;
     };
-    if let Some((workload, entry)) = pods
-        .iter()
-        .find_map(|pod| pod.under_rule_that_is_off.as_ref())
-    {
-        notices.push(format!(
-            "the built-in rule for {} is off, so each pod is grouped by its direct owner; add {entry} to the setting workloads",
-            workload.kind
-        ));
-    }
+    notices.extend(
+        pods.iter()
+            .find_map(|pod| Some(pod.missing_rule.as_ref()?.describe())),
+    );
     if view.state() == GangState::Partial {
         notices.push(format!("the controller would {}", describe::eviction(plan)));
     }

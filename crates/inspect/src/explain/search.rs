@@ -75,9 +75,9 @@ impl<'a> Search<'a> {
 
     fn is_owned_by_wanted(&self, pod: &FoundPod) -> bool {
         let by_rule_that_is_off = pod
-            .under_rule_that_is_off
+            .missing_rule
             .as_ref()
-            .map(|(workload, _)| workload.clone());
+            .map(|missing| Owner::from(&missing.workload));
         let owners = [
             pod.controller.clone(),
             pod.workload.clone(),

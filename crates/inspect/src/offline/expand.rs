@@ -2,7 +2,8 @@
 
 use super::admission::admit;
 use super::wrappers;
-use podgroup_config::{RoleTemplate, Rule, Schema, Settings, WorkloadKind};
+use crate::missing_rule;
+use podgroup_config::{RoleTemplate, Rule, RulesThatAreOff, Schema, Settings, WorkloadKind};
 use podgroup_plan::first_roles;
 use podgroup_plan::record::{DesiredPods, Role};
 use podgroup_watchers::{default_requests, index_label_of_kind, membership, scheduler_to_set};
@@ -21,7 +22,7 @@ pub struct Expansion {
     /// The objects other than pods that the controller would watch.
     pub workloads: Vec<Value>,
     pub pods: Vec<Pods>,
-    pub note: Option<&'static str>,
+    pub note: Option<String>,
 }
 
 /// Some pods that are all like this one.
@@ -35,6 +36,7 @@ pub fn expand(
     manifest: &Value,
     default_namespace: &str,
     settings: &Settings,
+    rules_that_are_off: &RulesThatAreOff,
 ) -> Result<Expansion, String> {
     let api_version = manifest["apiVersion"].as_str().unwrap_or_default();
     let kind = manifest["kind"].as_str().unwrap_or_default();
@@ -45,7 +47,13 @@ pub fn expand(
     if is_unwatched_core_kind {
         return expand_admitted(admit(manifest, default_namespace)?, settings);
     }
-    if let Some(watched) = settings.kind_of_manifest(api_version, kind) {
+    // A custom kind may be watched only as another rule's part, which says nothing about an object of its own.
+    let is_understood =
+        |watched: &&Arc<WorkloadKind>| watched.schema != Schema::Custom || watched.rule().is_some();
+    if let Some(watched) = settings
+        .kind_of_manifest(api_version, kind)
+        .filter(is_understood)
+    {
         let mut object = admit(manifest, default_namespace)?;
         object["apiVersion"] = json!(watched.api_version);
         return expand_admitted(object, settings);
@@ -58,7 +66,7 @@ pub fn expand(
     {
         return expand_admitted(admit(manifest, default_namespace)?, settings);
     }
-    expand_unknown_kind(manifest, api_version, kind)
+    expand_unknown_kind(manifest, api_version, kind, rules_that_are_off)
 }
 
 fn expand_admitted(object: Value, settings: &Settings) -> Result<Expansion, String> {
@@ -115,6 +123,7 @@ fn expand_unknown_kind(
     manifest: &Value,
     api_version: &str,
     kind: &str,
+    rules_that_are_off: &RulesThatAreOff,
 ) -> Result<Expansion, String> {
     if !manifest["spec"].to_string().contains("\"schedulerName\"") {
         return Ok(Expansion::default());
@@ -127,9 +136,14 @@ fn expand_unknown_kind(
             "Kubernetes has no workload {kind} in {api_version}; check kind and apiVersion"
         ));
     }
-    let note = Some("no rule covers this kind, so its pods will be grouped by their direct owner");
+    let note = match rules_that_are_off.set_for_kind(api_version, kind) {
+        Some(entry) => missing_rule::describe(kind, entry),
+        None => {
+            "no rule covers this kind, so its pods will be grouped by their direct owner".into()
+        }
+    };
     Ok(Expansion {
-        note,
+        note: Some(note),
         ..Expansion::default()
     })
 }
@@ -160,7 +174,7 @@ fn expand_pod_owner(owner: Value) -> Result<Expansion, String> {
     Ok(Expansion {
         workloads: vec![owner],
         pods: Vec::from_iter(pods),
-        note: (count == 0).then_some(WANTS_NO_PODS),
+        note: (count == 0).then(|| WANTS_NO_PODS.into()),
     })
 }
 
@@ -233,7 +247,7 @@ fn expand_by_rule(rule: &Rule, workload: Value, settings: &Settings) -> Result<E
     Ok(Expansion {
         workloads: vec![workload],
         pods,
-        note,
+        note: note.map(Into::into),
     })
 }
 

@@ -5,7 +5,8 @@ use super::expand::{Expansion, expand, scheduler_of};
 use super::files::Manifest;
 use super::identity::Identities;
 use crate::describe;
-use podgroup_config::{Name, Settings};
+use crate::missing_rule::MissingRule;
+use podgroup_config::{Name, RulesThatAreOff, Settings};
 use podgroup_formats::json::new_group;
 use podgroup_index::Index;
 use podgroup_plan::record::GroupSpec;
@@ -50,12 +51,14 @@ pub fn plan_all(
     default_namespace: &str,
 ) -> anyhow::Result<Vec<PlannedWorkload>> {
     let settings = Arc::new(settings);
+    let rules_that_are_off = RulesThatAreOff::in_settings(&settings);
     let identities = Identities::new(manifests, default_namespace);
     let expand_at = |(position, manifest): (usize, &Manifest)| {
         expand(
             &with_generated_name(&manifest.object, position),
             default_namespace,
             &settings,
+            &rules_that_are_off,
         )
     };
     let expansions: Vec<_> = manifests.iter().enumerate().map(expand_at).collect();
@@ -99,7 +102,9 @@ pub fn plan_all(
         let mut workloads = Vec::new();
         for &position in positions {
             let mut workload = PlannedWorkload::new(&manifests[position], default_namespace);
-            if let Err(cause) = workload.add_objects(&mut index, &expansions[position]) {
+            if let Err(cause) =
+                workload.add_objects(&mut index, &expansions[position], &rules_that_are_off)
+            {
                 workload
                     .warnings
                     .push(EventReason::WorkloadUnreadable.note(cause));
@@ -167,17 +172,24 @@ impl PlannedWorkload {
         &mut self,
         index: &mut Index,
         expansion: &Result<Expansion, String>,
+        rules_that_are_off: &RulesThatAreOff,
     ) -> Result<(), String> {
         let expansion = expansion.as_ref()?;
-        self.notes.extend(expansion.note.map(Into::into));
+        self.notes.extend(expansion.note.clone());
         add_workloads(index, expansion)?;
         for pods in &expansion.pods {
-            self.add_pods(index, (&pods.pod).into(), pods.count)?;
+            self.add_pods(index, (&pods.pod).into(), pods.count, rules_that_are_off)?;
         }
         Ok(())
     }
 
-    fn add_pods(&mut self, index: &mut Index, object: Object, count: u32) -> Result<(), String> {
+    fn add_pods(
+        &mut self,
+        index: &mut Index,
+        object: Object,
+        count: u32,
+        rules_that_are_off: &RulesThatAreOff,
+    ) -> Result<(), String> {
         let pod: Pod = object
             .decode()
             .map_err(|cause| format!("its pod cannot be read: {cause}"))?;
@@ -197,6 +209,12 @@ impl PlannedWorkload {
             ));
             return Ok(());
         };
+        let format = membership.format.info();
+        if let Some(missing) =
+            MissingRule::of(rules_that_are_off, &pod.metadata, &membership.gang, format)
+        {
+            self.add_note(missing.describe());
+        }
         let key = GroupKey {
             name,
             format: membership.format,
