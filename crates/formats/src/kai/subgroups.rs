@@ -111,6 +111,7 @@ pub fn leaf_of(pod: &PodClass, role: Option<&str>, fields: &Fields) -> Option<Te
     }
     // A label of ours would hide the pod from a flat group. Any other label is the user's, and stays.
     candidates.extend(pod.is_leader.then(|| Role::LEADER.into()));
+    candidates.push(NO_ROLE.into());
     let is_ours = |label: &&Text| {
         candidates.iter().any(|name| **name == ***label)
             || subgroup_name::segment_number(label).is_some()

@@ -472,3 +472,12 @@ fn a_parent_that_a_running_pod_names_becomes_a_leaf_and_lets_its_children_go() {
         .collect();
     assert_eq!(parents, ["cpu"]);
 }
+
+#[test]
+fn a_pod_that_was_labelled_while_its_rule_was_off_loses_that_label_in_a_flat_group() {
+    let gang = of_one_role(hosts(1, 1, 1)).pods(1, labelled("no--role", in_role("tpu")));
+    assert_eq!(
+        (structure(&gang), new_labels(&gang)),
+        ("flat".into(), vec![None])
+    );
+}
