@@ -53,7 +53,7 @@ impl PlanFormat for Coscheduling {
 
     fn render_idle(&self, idle: &IdleGang<'_>, spec: &mut GroupSpec) {
         // The scheduler tries a new pod within milliseconds, and nobody knows the size of a named gang's next run.
-        if idle.next.is_some_and(|next| next.kind == GangKind::Named) {
+        if idle.is_named {
             spec.min_member = CLOSED;
         }
         raise_for_next_pods(idle, 0, spec);

@@ -57,9 +57,7 @@ impl PlanFormat for Koordinator {
     fn render_idle(&self, idle: &IdleGang<'_>, spec: &mut GroupSpec) {
         Coscheduling.render_idle(idle, spec);
         // A named gang's next run may be a gang even if its last one was not.
-        let may_need_policy =
-            |next: &Gang<'_>| needs_match_policy(next) || next.kind == GangKind::Named;
-        if idle.next.is_some_and(may_need_policy) {
+        if idle.is_named || idle.next.is_some_and(needs_match_policy) {
             spec.metadata
                 .add_copied_annotation(MATCH_POLICY, ALWAYS_A_GANG);
         }

@@ -163,6 +163,8 @@ pub struct Rendered {
 /// A gang that has no live member.
 pub struct IdleGang<'a> {
     pub counts: MemberCounts,
+    /// The group is that of a named gang, whose next run may have any size.
+    pub is_named: bool,
     /// The next wave, stage or run, if more pods are expected.
     pub next: Option<&'a Gang<'a>>,
     /// No workload is known to create more pods, and the garbage collector will not take the group either.

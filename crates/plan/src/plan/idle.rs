@@ -6,6 +6,7 @@ use crate::counts::MemberCounts;
 use crate::describe::describe;
 use crate::format::IdleGang;
 use crate::gang::Gang;
+use crate::keys;
 use crate::policy::Policy;
 use crate::reasons::{QueueReason, SizeReason};
 use crate::record::{DesiredPods, GroupSpec, GroupedBy, Mark, Phase, PodClass, PodGroup};
@@ -25,11 +26,15 @@ pub(super) fn plan_update(
         .or(stand_in.as_ref())
         .map(|member| Context::new(snapshot, policy, member));
     let next = context.as_ref().and_then(next_gang);
+    let is_named = context
+        .as_ref()
+        .map_or(stored.annotation(keys::GANG).is_some(), Context::is_named);
     let idle = IdleGang {
+        is_named,
         counts: MemberCounts::of(snapshot.members),
         next: next.as_ref(),
         has_no_pods_to_come: match snapshot.workload {
-            _ if context.is_some_and(|context| context.is_named()) => true,
+            _ if is_named => true,
             Lookup::Found { workload, .. } => workload.wants_no_pods(),
             Lookup::NotWatched => true,
             Lookup::Gone | Lookup::NotCached | Lookup::NotSynced => false,

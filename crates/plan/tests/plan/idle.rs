@@ -189,3 +189,16 @@ fn a_workload_that_only_a_finalizer_keeps_holds_no_quota() {
         None
     );
 }
+
+#[test]
+fn a_named_gangs_group_is_closed_on_coscheduling_although_no_pod_is_left() {
+    let emptied = given(DesiredPods::Unknown, "")
+        .on(&podgroup_formats::Coscheduling)
+        .stored(1)
+        .annotated(&[(keys::GANG, "nightly"), (keys::SCHEDULER, "volcano")])
+        .with(|all| {
+            all.lookup = Some(Lookup::NotWatched);
+            all.stored.as_mut().unwrap().owner = None;
+        });
+    assert_eq!(emptied.size(), MAX_PODS);
+}
