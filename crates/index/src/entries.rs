@@ -23,8 +23,8 @@ pub(crate) struct Entries {
     /// Each workload, paired with each group that depends on it. This takes less memory than a set per workload.
     /// The group is never `None` here. That value only serves as the start of a range.
     dependents: BTreeSet<(WorkloadId, Option<GroupKey>)>,
-    /// The workloads that are parts of a gang, by the name of its group.
-    pub parts: BTreeMap<GroupName, BTreeSet<WorkloadKey>>,
+    /// The parts of each workload that has any, each with its group.
+    pub parts: BTreeMap<WorkloadKey, BTreeMap<WorkloadId, GroupName>>,
     /// The ReplicaSets that want pods, each with its replicas, by the UID of their Deployment.
     active_replica_sets: BTreeMap<Uid, BTreeMap<WorkloadId, u32>>,
 }
@@ -197,7 +197,7 @@ impl Entries {
     ) {
         let id = (source, change.key.clone());
         self.dirty_dependents(&id);
-        self.follow_part(&change);
+        self.follow_part(&id, &change);
 
         // During a rollout, each ReplicaSet's size depends on the replicas of its siblings.
         let old_deployment = change.old.and_then(deployment_if_active);
@@ -221,31 +221,34 @@ impl Entries {
         }
     }
 
-    fn follow_part(&mut self, change: &RecordChange<'_, WorkloadKey, Workload>) {
-        let [old, new] =
-            [change.old, change.new].map(|workload| Some(workload?.info.part.as_ref()?.group));
-        if let Some(name) = old
-            && let Some(parts) = self.parts.get_mut(&name)
-        {
-            parts.remove(change.key);
-            if parts.is_empty() {
-                self.parts.remove(&name);
+    /// A part can change what any gang of its workload waits for, so all of those become dirty.
+    fn follow_part(&mut self, id: &WorkloadId, change: &RecordChange<'_, WorkloadKey, Workload>) {
+        let namespace = &change.key.namespace;
+        for (workload, is_present) in [(change.old, false), (change.new, true)] {
+            let Some(part) = workload.and_then(|workload| workload.info.part.as_deref()) else {
+                continue;
+            };
+            let owner = WorkloadKey {
+                namespace: namespace.clone(),
+                name: part.workload.clone(),
+            };
+            let mut parts = self.parts.remove(&owner).unwrap_or_default();
+            parts.insert(id.clone(), part.group);
+            for name in BTreeSet::from_iter(parts.values().copied()) {
+                let keys = podgroup_formats::ALL.iter().map(|&format| GroupKey {
+                    name,
+                    format,
+                    namespace: namespace.clone(),
+                });
+                self.dirty
+                    .extend(keys.filter(|key| self.by_key.contains_key(key)));
             }
-        }
-        if let Some(name) = new {
-            self.parts
-                .entry(name)
-                .or_default()
-                .insert(change.key.clone());
-        }
-        for name in old.into_iter().chain(new) {
-            let keys = podgroup_formats::ALL.iter().map(|&format| GroupKey {
-                name,
-                format,
-                namespace: change.key.namespace.clone(),
-            });
-            self.dirty
-                .extend(keys.filter(|key| self.by_key.contains_key(key)));
+            if !is_present {
+                parts.remove(id);
+            }
+            if !parts.is_empty() {
+                self.parts.insert(owner, parts);
+            }
         }
     }
 

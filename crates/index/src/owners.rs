@@ -4,8 +4,9 @@ use crate::entries::MAX_OWNERS;
 use crate::index::workload_key;
 use crate::{Entry, Index};
 use podgroup_plan::Lookup;
-use podgroup_plan::record::{DesiredPods, Reference};
+use podgroup_plan::record::{Part, Reference};
 use podgroup_watchers::GroupKey;
+use std::collections::BTreeMap;
 
 /// How far the workload caches can be trusted.
 #[derive(Clone, Copy, PartialEq)]
@@ -67,11 +68,8 @@ impl<'a> Finder<'a, '_> {
         }
     }
 
-    /// Returns what each of the gang's parts wants, if its workload's rule has parts.
-    pub fn find_parts(
-        &self,
-        workload: &Reference,
-    ) -> Option<Result<Vec<&'a DesiredPods>, NotSynced>> {
+    /// Returns the parts of all of a workload's gangs, if its rule has parts.
+    pub fn find_parts(&self, workload: &Reference) -> Option<Result<Vec<&'a Part>, NotSynced>> {
         let kind = self
             .index
             .settings()
@@ -88,15 +86,16 @@ impl<'a> Finder<'a, '_> {
         if !cache.state.is_usable() {
             return Some(Err(NotSynced));
         }
-        let keys = self
+        let parts = self
             .index
             .entries
             .parts
-            .get(&self.key.name)
-            .into_iter()
-            .flatten();
-        let parts = keys.filter_map(|key| cache.store.get(key)?.info.part.as_deref());
-        Some(Ok(parts.map(|part| &part.desired_pods).collect()))
+            .get(&workload_key(&self.key.namespace, workload));
+        let ids = parts.into_iter().flat_map(BTreeMap::keys);
+        let in_cache = ids.filter(|(source, _)| *source == cache.state.id);
+        Some(Ok(in_cache
+            .filter_map(|(_, key)| cache.store.get(key)?.info.part.as_deref())
+            .collect()))
     }
 
     /// Finds an owner above the workload. A kind that we may not list, or that is not installed, is left out.

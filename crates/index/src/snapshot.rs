@@ -123,8 +123,12 @@ impl Index {
         if let Some(DesiredPods::Roles(stated)) = workload.info().map(|info| &info.desired_pods) {
             match reference.and_then(|reference| finder.find_parts(reference)) {
                 Some(Ok(parts)) => {
-                    pods_of_parts =
-                        Some(podgroup_plan::pods_of_parts(stated, &parts, &entry.members));
+                    pods_of_parts = Some(podgroup_plan::pods_of_parts(
+                        stated,
+                        &parts,
+                        key.name,
+                        &entry.members,
+                    ));
                 }
                 Some(Err(NotSynced)) => workload = Lookup::NotSynced,
                 None => {}

@@ -4,21 +4,28 @@
 //! LeaderWorkerSet. Those objects are the parts of that revision's gang, and only they know its sizes.
 
 use crate::counts::{Members, sum};
-use crate::record::{DesiredPods, Role, RoleSet};
+use crate::name::GroupName;
+use crate::record::{DesiredPods, Part, Role, RoleSet};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// Returns the pods that one gang of a workload wants. `stated` has the roles of the workload's own spec.
-pub fn pods_of_parts(stated: &RoleSet, parts: &[&DesiredPods], members: &Members) -> DesiredPods {
-    let mut of_parts = BTreeMap::new();
-    for part in parts {
-        match part {
-            DesiredPods::Roles(set) => {
-                of_parts.extend(set.roles.iter().map(|role| (key(&role.name), role)))
-            }
-            DesiredPods::Unreadable(_) => return DesiredPods::clone(part),
-            _ => {}
-        }
+/// Returns the pods that one gang of a workload wants.
+/// `stated` has the roles of the workload's own spec, and `all_parts` are those of all the workload's gangs.
+pub fn pods_of_parts(
+    stated: &RoleSet,
+    all_parts: &[&Part],
+    group: GroupName,
+    members: &Members,
+) -> DesiredPods {
+    let parts = || all_parts.iter().filter(|part| part.group == group);
+    if let Some(part) = parts().find(|part| matches!(part.desired_pods, DesiredPods::Unreadable(_)))
+    {
+        return part.desired_pods.clone();
     }
+    let mut of_parts: BTreeMap<_, _> = parts().flat_map(|part| roles_of(part)).collect();
+    let last_created = parts().map(|part| part.created).max().unwrap_or(i64::MAX);
+    let later_parts = all_parts.iter().filter(|part| part.created > last_created);
+    let of_later_parts: BTreeMap<_, _> = later_parts.flat_map(|part| roles_of(part)).collect();
+
     let live = || members.keys().filter(|pod| pod.is_live());
     let with_pods: BTreeSet<_> = live().filter_map(|pod| pod.role()).map(key).collect();
     let has_started = live().any(|pod| pod.is_scheduled);
@@ -35,8 +42,9 @@ pub fn pods_of_parts(stated: &RoleSet, parts: &[&DesiredPods], members: &Members
         let name = key(&role.name);
         match of_parts.remove(&name) {
             Some(part) => roles.push(with_minimum_of(role, part)),
-            // The gang runs without this role, so a later revision has added it.
-            None if has_started && !with_pods.contains(&name) => {}
+            // A later revision has added this role.
+            None if !with_pods.contains(&name)
+                && (has_started || of_later_parts.contains_key(&name)) => {}
             // The role's part has yet to be created.
             None => roles.push(role.clone()),
         }
@@ -53,6 +61,14 @@ pub fn pods_of_parts(stated: &RoleSet, parts: &[&DesiredPods], members: &Members
         max_size: counts.map(sum),
         labels: stated.labels.clone(),
     })
+}
+
+fn roles_of(part: &Part) -> impl Iterator<Item = (String, &Role)> {
+    let roles = match &part.desired_pods {
+        DesiredPods::Roles(set) => &set.roles[..],
+        _ => &[],
+    };
+    roles.iter().map(|role| (key(&role.name), role))
 }
 
 fn key(role: &str) -> String {

@@ -192,11 +192,15 @@ pub fn index_label_of_kind(api_version: &str, kind: &str) -> Option<&'static str
     }
 }
 
-/// Returns the group of which an object is a part. It has the same labels as its pods, so it gets the same name.
-pub(crate) fn group_of_part(rule: &Rule, part: &ObjectMeta) -> Option<GroupName> {
+/// Returns the name of the workload of which an object is a part, and its group. It has the same labels as its pods.
+pub(crate) fn gang_of_part(rule: &Rule, part: &ObjectMeta) -> Option<(Text, GroupName)> {
     let workload = workload_under_rule(rule, part)?;
     let label_values = gang_label_values(rule, part)?;
-    Some(Grouping::by_rule(rule, part, Some(workload), &label_values).group)
+    let name = workload.name.clone();
+    Some((
+        name,
+        Grouping::by_rule(rule, part, Some(workload), &label_values).group,
+    ))
 }
 
 fn has_labels(pod: &ObjectMeta, labels: &BTreeMap<QualifiedName, String>) -> bool {

@@ -1,6 +1,6 @@
 //! Adds to a workload's record what its rule says. For a custom resource, that is all that is known of it.
 
-use crate::gang::group_of_part;
+use crate::gang::gang_of_part;
 use crate::{Context, default_requests, stated_resources, usage_of};
 use podgroup_config::{Excerpt, RoleTemplate, Rule};
 use podgroup_plan::record::{DesiredPods, Part, PodRequests, Role, RuleInput, WorkloadInfo};
@@ -39,13 +39,15 @@ pub(crate) fn read_part(
     metadata: &ObjectMeta,
     context: &mut Context,
 ) -> Result<Option<Part>, DecodeError> {
-    let with_group = |rule| Some((rule, group_of_part(rule, metadata)?));
-    let Some((rule, group)) = rules.iter().find_map(with_group) else {
+    let with_gang = |rule| Some((rule, gang_of_part(rule, metadata)?));
+    let Some((rule, (workload, group))) = rules.iter().find_map(with_gang) else {
         return Ok(None);
     };
     let (rule_input, result) = result_of(rule, object, &metadata.namespace, context)?;
     Ok(Some(Part {
+        workload,
         group,
+        created: metadata.created(),
         desired_pods: result.desired_pods.clone(),
         rule_input,
     }))

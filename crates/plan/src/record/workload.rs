@@ -74,7 +74,11 @@ pub struct WorkloadInfo {
 /// What an object adds to the gang that its labels name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Part {
+    /// The name of the workload that the gang belongs to.
+    pub workload: Text,
     pub group: GroupName,
+    /// The object's creation time, in Unix seconds.
+    pub created: i64,
     pub desired_pods: DesiredPods,
     pub rule_input: Arc<RuleInput>,
 }
