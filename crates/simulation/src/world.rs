@@ -390,6 +390,10 @@ impl World {
         else {
             return false;
         };
+        // The back-off begins only now.
+        if result.is_err() {
+            self.lag.note_fault(self.time);
+        }
         replica
             .engine
             .complete(request, result, replica.clock(self.time));

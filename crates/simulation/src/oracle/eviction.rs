@@ -115,7 +115,7 @@ impl Oracle<'_> {
     }
 
     /// Returns whether a pod that ran beside today's running pods has ended, and no other has taken its place.
-    /// Only the ends for which `is_loss` holds count. A pod that has succeeded is never lost, unless it was deleted first.
+    /// Only the ends for which `is_loss` holds count. A pod that has succeeded is lost only if nothing has recorded that.
     fn has_lost_pods(
         &self,
         gang: &Gang,
@@ -144,11 +144,22 @@ impl Oracle<'_> {
                 .filter(|other| has_same_role(other))
                 .count();
             running.remove(pod.uid()).is_some()
-                && !pod.has_succeeded()
+                && (!pod.has_succeeded() || self.has_left_no_record(pod))
                 && is_loss(pod)
                 && (!was_evicted || now.iter().any(|other| running.contains_key(other.uid())))
                 && now.iter().filter(|other| has_same_role(other)).count() < peers_then
         })
+    }
+
+    /// Returns whether a Succeeded pod has been removed before its Job counted it, or has no owner that could.
+    fn has_left_no_record(&self, pod: &Revision) -> bool {
+        let last = self
+            .cluster
+            .log
+            .iter()
+            .rfind(|other| other.uid() == pod.uid());
+        (pod.slot.is_job() || pod.slot == Slot::Runs)
+            && last.is_some_and(|last| last.is_deleted && last.label("counted").is_none())
     }
 
     /// A controller that has seen neither change cannot tell these two from a loss. A rollout always shows in the pods.
@@ -236,7 +247,14 @@ impl Oracle<'_> {
             let mut victims = others.clone();
             // A Job counts the lost pod as a failure too.
             victims.extend(self.cluster.get(PODS, lost.namespace, lost.name()));
+            // The owner of a pod that has finished has a say too.
+            let mut members = self
+                .cluster
+                .all_in(PODS, lost.namespace)
+                .filter(|pod| pod.mark() == Some(name));
+            let has_opted_out = |owner: Rc<Revision>| owner.annotation(KEEP_PARTIAL).is_some();
             self.may_evict
+                && !members.any(|pod| self.owner_of(pod).is_some_and(has_opted_out))
                 && victims
                     .iter()
                     .all(|pod| self.check_survives_eviction(pod, &victims).is_ok())

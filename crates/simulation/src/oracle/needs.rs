@@ -100,7 +100,8 @@ impl Oracle<'_> {
             }
             // The rule does not say how many pods there are, so the gang may be in its first wave or in a later one.
             Slot::Fleet => {
-                let unfinished = size.saturating_sub(gang.succeeded.len() as u64);
+                let own_successes = gang.succeeded.iter().filter(|pod| pod.slot == Slot::Fleet);
+                let unfinished = size.saturating_sub(own_successes.count() as u64);
                 Needs::between(unfinished, unfinished.max(size.min(all_pods)))
             }
             Slot::Pipeline => of_pipeline(gang, pod, &Pipeline(workload)),

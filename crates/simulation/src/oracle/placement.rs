@@ -3,6 +3,7 @@
 use super::gang::{Gang, Oracle};
 use super::needs::Needs;
 use crate::cluster::{PODS, gpus};
+use crate::controllers::is_owned_by;
 use crate::model::{Group, KAI_SUBGROUP};
 use crate::pipeline::gpus_of;
 use crate::revision::Revision;
@@ -25,6 +26,7 @@ impl Oracle<'_> {
         let had_spare_pods = unfinished.count() as u64 > needs.at_least;
         if self.lag.excuses(pods.iter().any(was_born_marked))
             || (scheduler.evicts_small_gangs && (has_started || self.has_unseen_loss(group)))
+            || self.has_unseen_end_of_stray_pod(group)
             || self.brings_news(group, &pods[0])
             || (!group.is_gang && (had_spare_pods || self.may_have_spare_pods(&gang, &needs)))
         {
@@ -63,6 +65,19 @@ impl Oracle<'_> {
                 && pod.mark() == Some(group.object.name())
                 && pod.is_scheduled()
                 && !pod.is_running()
+        })
+    }
+
+    /// A gang does not wait for those of its pods that are in other groups, until the controller has seen them end.
+    fn has_unseen_end_of_stray_pod(&self, group: &Group) -> bool {
+        let name = group.object.name();
+        let newest_first = self.cluster.log.iter().rev();
+        let mut unseen = newest_first.take_while(|object| self.lag.may_be_unseen(object));
+        unseen.any(|pod| {
+            pod.resource == PODS
+                && (pod.is_deleted || !pod.is_live())
+                && pod.mark().is_some_and(|mark| mark != name)
+                && self.desired_group(pod) == name
         })
     }
 
