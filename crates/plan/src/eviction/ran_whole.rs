@@ -166,6 +166,7 @@ fn is_rolling(snapshot: &Snapshot<'_>) -> bool {
             workload.deployment().or(pod.workload.as_ref()),
             pod.role(),
             pod.replica(),
+            pod.is_leader,
         );
         let template = (&pod.workload, &pod.revision, pod.stated_size());
         let newest = workload

@@ -195,6 +195,19 @@ fn it_needs_a_loss() {
             &[Rolling],
         ),
         (
+            "a leader whose template is not its workers'",
+            four()
+                .then(&[
+                    (1, scheduled(leading(at_revision("leader")))),
+                    (3, scheduled(at_revision("worker"))),
+                ])
+                .then(&[
+                    (1, refused(leading(at_revision("leader")))),
+                    (3, scheduled(at_revision("worker"))),
+                ]),
+            &[],
+        ),
+        (
             "a loss after a rollout",
             of_revision("new").then(&rolled_but_one("new")),
             &[],
