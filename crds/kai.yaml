@@ -55,6 +55,11 @@ spec:
                       format: int32
                       minimum: 0
                       type: integer
+                    minSubGroup:
+                      description: How many of its children a parent needs. Without it, a parent needs all of them.
+                      format: int32
+                      minimum: 0
+                      type: integer
                     name:
                       minLength: 1
                       type: string

@@ -222,7 +222,7 @@ fn a_roles_minimum_is_spread_over_its_replicas() {
     for (case, given, expected) in [
         (
             "a replica that is still being created",
-            of_one_role(hosts(4, 2, 2)).pods(1, in_replica("a")),
+            on_older_kai(of_one_role(hosts(4, 2, 2))).pods(1, in_replica("a")),
             "tpu--a 2",
         ),
         (
@@ -232,7 +232,7 @@ fn a_roles_minimum_is_spread_over_its_replicas() {
         ),
         (
             "a replica that has lost a pod for good",
-            of_one_role(hosts(6, 2, 2))
+            on_older_kai(of_one_role(hosts(6, 2, 2)))
                 .pods(1, in_replica("a"))
                 .pods(1, succeeded(in_replica("a"))),
             "tpu--a 1, tpu--not--created 1",
@@ -432,7 +432,7 @@ fn a_role_with_a_topology_is_the_parent_of_its_replicas() {
     assert_eq!(
         field(&gang, LEAVES),
         serde_json::json!([
-            {"name": "tpu", "topologyConstraint": {"topology": "racks", "requiredTopologyLevel": "rack"}},
+            {"name": "tpu", "minSubGroup": 1, "topologyConstraint": {"topology": "racks", "requiredTopologyLevel": "rack"}},
             {"name": "tpu--a", "minMember": 2, "parent": "tpu"},
         ])
     );

@@ -6,6 +6,7 @@ mod given;
 mod hints;
 mod idle;
 mod kai_leaves;
+mod kai_spares;
 mod koordinator;
 mod messages;
 mod owners;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 pub const POLICY: FieldPath = FieldPath::top_level("subGroupPolicy");
 pub const TASKS: FieldPath = FieldPath::top_level("minTaskMember");
+pub const GRACE_PERIOD: FieldPath = FieldPath::top_level("stalenessGracePeriod");
 pub const LEAVES: FieldPath = FieldPath::top_level("subGroups");
 
 /// A master and four workers, of which the gang needs three pods.
@@ -40,6 +41,10 @@ pub fn structure(given: &Given) -> String {
     let show_item = |item: &FieldValue| {
         let name = show(item.get("name"));
         match item.get("minMember") {
+            None if item.get("minSubGroup").is_some() => {
+                format!("{name} needs {}", show(item.get("minSubGroup")))
+            }
+            None if item.get("subGroupSize").is_none() => name,
             None => format!(
                 "{name} {}x{}",
                 show(item.get("minSubGroups")),
@@ -138,7 +143,7 @@ fn structure_is_written_only_where_it_changes_the_outcome() {
             "replicas without pods",
             multi_host().pods(1, in_role("head")),
             "head 1x1, tpu 1x2",
-            "head 1, tpu--not--created 2",
+            "head 1, tpu needs 1, tpu--not--created 2",
         ),
         (
             "replicas with pods",
@@ -146,7 +151,7 @@ fn structure_is_written_only_where_it_changes_the_outcome() {
                 .pods(1, in_replica("x"))
                 .pods(2, in_replica("y")),
             "head 1x1, tpu 1x2",
-            "head 1, tpu--x 0, tpu--y 2",
+            "head 1, tpu needs 1, tpu--y 2",
         ),
         (
             "replicas without their label",
@@ -171,10 +176,18 @@ fn a_format_that_loses_structure_says_so_until_the_gang_runs() {
 
     let spare_replicas = multi_host().pods(2, in_replica("x"));
     assert_eq!(spare_replicas.reasons(), []);
+    assert_eq!(spare_replicas.clone().on(&Kai).reasons(), []);
     assert_eq!(
-        spare_replicas.on(&Kai).reasons(),
+        on_older_kai(spare_replicas).reasons(),
         [EventReason::GangNotWhole]
     );
+}
+
+/// The CRD of KAI before v0.17 has no grace period, so spare replicas have no minimum.
+pub fn on_older_kai(given: Given) -> Given {
+    given
+        .on(&Kai)
+        .with(|all| all.unsupported_fields.push(GRACE_PERIOD))
 }
 
 #[test]
