@@ -252,7 +252,11 @@ fn plan_and_the_controller_agree_on_every_example(space: &Space) {
         let owner = &group["metadata"]["ownerReferences"][0];
         // The server adds the default queue, and a ReplicaSet's name has a hash.
         let name = owner["name"].as_str().map(|name| name.split('-').next());
-        let spec = with(json!({"queue": "default"}), group["spec"].clone());
+        let mut spec = with(json!({"queue": "default"}), group["spec"].clone());
+        // On KAI, a spare replica gets its sub-group only later, once its pods have their labels.
+        if let Some(subgroups) = spec.get_mut("subGroups").and_then(Value::as_array_mut) {
+            subgroups.retain(|subgroup| !subgroup["name"].as_str().unwrap().ends_with("--1"));
+        }
         json!([owner["kind"], name, spec, group["metadata"]["annotations"]]).to_string()
     };
     let report = planned.json();

@@ -371,3 +371,35 @@ fn the_viewer_role_is_enough_for_every_command() {
             .any(|request| request.contains("/nodes"))
     );
 }
+
+#[test]
+fn a_workload_that_has_started_in_part_without_its_rule_is_a_problem() {
+    let space = Space::volcano();
+    let labels = json!({"jobset.sigs.k8s.io/jobset-name": "train"});
+    let [leader, _] = ["leader", "worker"].map(|role| {
+        let pod = space.create(space.pod(role, json!({"metadata": {"labels": labels}})));
+        let group = stored(&space, &group_of(&pod), owned_by(&pod));
+        space.patch(&group, json!({"spec": {"minMember": 1}}));
+        space.patch(&pod, space.marked(&group_of(&pod)))
+    });
+    let audit = || ask(cluster(), &space, &["audit", "-o", "json"]);
+    let is_problem = |ran: &Ran| {
+        findings(ran)
+            .iter()
+            .any(|finding| finding.starts_with("RuleIsOff"))
+    };
+    let waiting = audit();
+    assert!(
+        !is_problem(&waiting) && waiting.out.contains("jobset"),
+        "{waiting:?}"
+    );
+
+    let binding = Kind("v1", "Binding").named("leader", json!({"target": {"name": "node"}}));
+    cluster()
+        .send(http::Method::POST, &(url(&leader) + "/binding"), &binding)
+        .unwrap();
+    let in_part = audit();
+    assert!(is_problem(&in_part) && in_part.status == 1, "{in_part:?}");
+    let explained = ask(cluster(), &space, &["explain", "pod/worker"]);
+    assert!(explained.out.contains("jobset"), "{explained:?}");
+}
