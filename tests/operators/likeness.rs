@@ -23,7 +23,8 @@ pub fn the_scheduler_does_what_its_model_does(site: &Site) {
             }))
         };
         let applies = |case: &Case| {
-            (versions::preempts(format.info().name) || !is_preemption(case))
+            (versions::has_grace_period() || case.group["spec"]["stalenessGracePeriod"].is_null())
+                && (versions::preempts(format.info().name) || !is_preemption(case))
                 && (versions::honours_sub_group_policy()
                     || case.group["spec"]["subGroupPolicy"].is_null())
         };

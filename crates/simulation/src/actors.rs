@@ -61,6 +61,11 @@ impl Cluster {
                 replicas,
                 gang,
             } if workload.slot == Slot::Pipeline => self.scale_pipeline(workload, replicas, gang),
+            Act::Scale {
+                workload,
+                replicas,
+                gang,
+            } if workload.slot == Slot::Service => self.scale_service(workload, replicas, gang),
             Act::Scale { workload, gang, .. } if workload.slot == Slot::Serving => {
                 self.create_serving(workload, gang == 1)
             }
@@ -275,7 +280,7 @@ impl Cluster {
         if orphan
             && !matches!(
                 workload.slot,
-                Slot::Fleet | Slot::Suite | Slot::Pipeline | Slot::Serving
+                Slot::Fleet | Slot::Suite | Slot::Pipeline | Slot::Serving | Slot::Service
             )
         {
             owner = self.edit(&owner, terminate);

@@ -66,6 +66,11 @@ impl Cluster {
         }
     }
 
+    /// Returns a name that no earlier version has had, not even before a restore.
+    pub fn unique_name(&self) -> String {
+        format!("{}x{}", self.restores, self.version())
+    }
+
     /// Returns a timestamp for an object. The cluster's clock advances by a second with each version.
     pub fn timestamp(&self) -> String {
         let seconds = self.version();

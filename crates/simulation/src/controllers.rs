@@ -2,6 +2,7 @@
 
 use crate::cluster::{Cluster, GROUPS, PODS};
 use crate::revision::Revision;
+use crate::service::PARTS;
 use crate::workload::{
     ENDED_BY, GANG, GRACE_SECONDS, JOB_BACKOFF_LIMIT, JOB_COMPLETIONS, Kind, MIN_MEMBER, OWNER,
     SHARED_GANG_SIZE, Slot, UNSERVED_SCHEDULER, Workload,
@@ -44,6 +45,7 @@ impl Cluster {
         match workload.slot {
             Slot::Pipeline => return self.sync_pipeline(workload, batch),
             Slot::Serving => return self.sync_serving(workload, batch),
+            Slot::Service => return self.sync_service(workload, batch),
             _ => {}
         }
         let (Some(kind), Some(mut owner)) = (workload.slot.kind(), self.get_workload(workload))
@@ -215,7 +217,7 @@ impl Cluster {
     }
 
     pub fn collect_garbage(&mut self) {
-        for object in [self.all(PODS), self.all(GROUPS)].concat() {
+        for object in [self.all(PODS), self.all(GROUPS), self.all(PARTS)].concat() {
             let has_lost_owner = object.owner_uid().is_some()
                 && !self.everything().any(|owner| is_owned_by(&object, owner));
             if !has_lost_owner {

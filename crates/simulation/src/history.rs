@@ -120,7 +120,7 @@ fn draw_history(rng: &mut Rng) -> Vec<Step> {
         let watch = if rng.bool() {
             rng.usize(..2)
         } else {
-            rng.usize(2..9)
+            rng.usize(2..14)
         };
         let request = rng.usize(..4);
         steps.push(match rng.u8(..200) {
@@ -193,11 +193,11 @@ fn draw_calm_steps(rng: &mut Rng, workloads: &[Workload]) -> Vec<Step> {
 /// A history has only a few workloads, so that their events collide.
 /// They are neighbours in [`Slot::ALL`], so that the slots that belong together often appear together.
 fn draw_workloads(rng: &mut Rng) -> Vec<Workload> {
-    // A Pipeline needs many steps to reach its second stage, so it often has a history to itself.
-    if rng.u8(..6) == 0 {
+    // A second stage and a rollout need many steps, so these two often have a history to themselves.
+    if rng.u8(..4) == 0 {
         return vec![Workload {
             namespace: NAMESPACES[0],
-            slot: Slot::Pipeline,
+            slot: pick(rng, &[Slot::Pipeline, Slot::Pipeline, Slot::Service]),
         }];
     }
     let slots = Slot::ALL

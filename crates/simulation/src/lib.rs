@@ -20,6 +20,7 @@ mod replica;
 mod revision;
 mod scheduling;
 mod server;
+mod service;
 mod serving;
 mod settle;
 mod step;

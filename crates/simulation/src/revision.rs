@@ -91,7 +91,7 @@ impl Revision {
 
     pub fn has_roles(&self) -> bool {
         let kind = self.value["metadata"]["ownerReferences"][0]["kind"].as_str();
-        matches!(kind, Some("Pipeline" | "Serving"))
+        matches!(kind, Some("Pipeline" | "Serving" | "ModelService"))
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {

@@ -70,6 +70,8 @@ pub enum Slot {
     Pipeline,
     /// A custom resource with a leader and workers, whose operator replaces every pod that ends.
     Serving,
+    /// A custom resource with roles of replicas, each revision of which is a gang.
+    Service,
 }
 
 pub struct Kind {
@@ -79,18 +81,18 @@ pub struct Kind {
 }
 
 impl Slot {
-    pub const ALL: [Self; 15] = {
+    pub const ALL: [Self; 16] = {
         use Slot::*;
         [
             Plain, Old, New, Stateful, Batch, Waves, Suite, Fleet, Left, Right, Runs, Bare,
-            Unserved, Pipeline, Serving,
+            Unserved, Pipeline, Serving, Service,
         ]
     };
 
     pub fn name(self) -> &'static str {
-        const NAMES: [&str; 15] = [
+        const NAMES: [&str; 16] = [
             "plain", "old", "new", "stateful", "batch", "waves", "suite", "fleet", "left", "right",
-            "runs", "bare", "unserved", "pipeline", "serving",
+            "runs", "bare", "unserved", "pipeline", "serving", "service",
         ];
         NAMES[self as usize]
     }
@@ -106,6 +108,7 @@ impl Slot {
             Self::Fleet => ("example.com/v1", "Fleet", "fleets"),
             Self::Pipeline => ("example.com/v1", "Pipeline", "pipelines"),
             Self::Serving => ("example.com/v1", "Serving", "servings"),
+            Self::Service => ("example.com/v1", "ModelService", "modelservices"),
             Self::Runs | Self::Bare | Self::Unserved => return None,
         };
         Some(Kind {

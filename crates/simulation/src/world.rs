@@ -5,6 +5,7 @@ use crate::lag::Lag;
 use crate::oracle::{self, Oracle};
 use crate::pipeline::PIPELINE_RULE;
 use crate::replica::{InFlight, Replica};
+use crate::service::SERVICE_RULE;
 use crate::serving::SERVING_RULE;
 use crate::workload::{FLEET_RULE, PARTIAL_GANG_TIMEOUT, SUITE_RULE};
 use crate::{Act, Checked, Fault, Scheduler, Slot, Step, Workload, ensure};
@@ -35,7 +36,7 @@ impl Setup {
     pub fn new(scheduler: &'static Scheduler) -> Self {
         let settings = |rules: &str| {
             let text = format!(
-                "schedulerNames: [{}]\nworkloadRules: [{SUITE_RULE}, {SERVING_RULE}, {rules}]",
+                "schedulerNames: [{}]\nworkloadRules: [{SUITE_RULE}, {SERVING_RULE}, {SERVICE_RULE}, {rules}]",
                 scheduler.name
             );
             Arc::new(
@@ -207,7 +208,10 @@ impl World {
     pub(crate) fn sync(&mut self, workload: Workload) {
         let may_need_subgroups = self.cluster.webhook.is_some()
             && self.cluster.scheduler.has_role_minimums
-            && matches!(workload.slot, Slot::Pipeline | Slot::Serving)
+            && matches!(
+                workload.slot,
+                Slot::Pipeline | Slot::Serving | Slot::Service
+            )
             && self.cluster.get_workload(workload).is_some();
         self.cluster.webhook_caches =
             may_need_subgroups.then(|| self.replicas[0].engine.index().clone());

@@ -34,7 +34,7 @@ fn on_volcano() -> Setup {
 /// Returns the report of the first history that breaks the promise in this way.
 fn first_report_with(setup: &Setup, words: &str) -> Option<String> {
     let is_it = |report: String| report.contains(words);
-    let seed = (0..4000).find(|&seed| check_without_shrinking(setup, seed).is_err_and(is_it))?;
+    let seed = (0..20_000).find(|&seed| check_without_shrinking(setup, seed).is_err_and(is_it))?;
     check(setup, seed).err()
 }
 

@@ -147,7 +147,44 @@ fn structures() -> Vec<Case> {
         let spec = json!({"minMember": 2, "subGroups": [{"name": "lead", "minMember": 1}, {"name": "work", "minMember": 1}]});
         labelled(name, crate::model::KAI_SUBGROUP, leaves, 3, spec)
     };
+    let in_replicas = |name, leaves: &[&str], gpus, grace_period: Option<&str>| {
+        let replica = |name| json!({"name": name, "parent": "work", "minMember": 2});
+        let subgroups = json!([{"name": "work", "minSubGroup": 1}, replica("a"), replica("b")]);
+        let spec =
+            json!({"minMember": 2, "subGroups": subgroups, "stalenessGracePeriod": grace_period});
+        labelled(name, crate::model::KAI_SUBGROUP, leaves, gpus, spec)
+    };
     vec![
+        in_replicas(
+            "a spare leaf without room",
+            &["a", "a", "b", "b"],
+            3,
+            Some("-1s"),
+        )
+        .runs(&[KAI], [2, 2]),
+        in_replicas(
+            "a spare leaf that lacks a pod",
+            &["a", "a", "b"],
+            3,
+            Some("-1s"),
+        )
+        .runs(&[KAI], [3, 3]),
+        in_replicas(
+            "a lost pod of a spare leaf",
+            &["a", "a", "b", "b"],
+            4,
+            Some("-1s"),
+        )
+        .then(Event::PodIsDeleted)
+        .runs(&[KAI], [4, 3]),
+        in_replicas(
+            "the same, without a negative grace period",
+            &["a", "a", "b", "b"],
+            4,
+            Some("10s"),
+        )
+        .then(Event::PodIsDeleted)
+        .runs(&[KAI], [4, 0]),
         in_parts(
             "a role without pods",
             &["work", "work"],

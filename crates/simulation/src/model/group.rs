@@ -115,9 +115,22 @@ impl Group {
 
     /// Returns whether the scheduler will evict the group's running pods, once its grace period is over.
     pub fn is_stale(&self) -> bool {
+        let spec = &self.object.value["spec"];
+        let never_evicts =
+            (spec["stalenessGracePeriod"].as_str()).is_some_and(|period| period.starts_with('-'));
+        // KAI looks at every leaf here, also at those that their parent can do without.
+        let ready = self.ready_pods(None);
+        let has_short_leaf = items(&spec["subGroups"])
+            .iter()
+            .any(|leaf| !is_leaf_whole(leaf, &ready));
         self.scheduler.evicts_small_gangs
-            && !self.running().is_empty()
-            && !self.is_satisfied(&[], None)
+            && !never_evicts
+            && (self.is_broken() || (has_short_leaf && !ready.is_empty()))
+    }
+
+    /// Returns whether pods run in the group, although they do not meet its minimums.
+    pub fn is_broken(&self) -> bool {
+        !self.running().is_empty() && !self.is_satisfied(&[], None)
     }
 
     /// Returns the running pods that the group can do without, which a preemption takes first.
@@ -158,10 +171,15 @@ impl Group {
 
         let leaves = items(&spec["subGroups"]);
         if !leaves.is_empty() {
-            return leaves.iter().all(|leaf| {
-                let in_leaf = ready.iter().filter(|pod| leaf["name"] == leaf_of(pod));
-                in_leaf.count() as u64 >= number(&leaf["minMember"])
-            });
+            // KAI adds to a short leaf as many pods as it lacks, or else all that it can see.
+            let is_filled = |leaf: &Value| {
+                let names_it = |pod: &&Rc<Revision>| leaf["name"] == leaf_of(pod);
+                let added_to_it = added.iter().filter(names_it).count();
+                added_to_it == 0
+                    || is_leaf_whole(leaf, &ready)
+                    || added_to_it == self.pending().iter().filter(names_it).count()
+            };
+            return has_enough_children(spec, leaves, &ready) && leaves.iter().all(is_filled);
         }
         let mut policies = items(&spec["subGroupPolicy"]).iter();
         (ready.len() as u64 >= self.object.min_member() || !self.is_gang)
@@ -172,6 +190,22 @@ impl Group {
 
 fn leaf_of(pod: &Revision) -> &str {
     pod.label(KAI_SUBGROUP).unwrap_or("default")
+}
+
+fn is_leaf_whole(leaf: &Value, ready: &[&Rc<Revision>]) -> bool {
+    let in_leaf = ready.iter().filter(|pod| leaf["name"] == leaf_of(pod));
+    in_leaf.count() as u64 >= number(&leaf["minMember"])
+}
+
+/// `parent` is one of KAI's sub-groups, or the group's spec, which has no name.
+fn has_enough_children(parent: &Value, all: &[Value], ready: &[&Rc<Revision>]) -> bool {
+    let children = || all.iter().filter(|child| child["parent"] == parent["name"]);
+    let is_met =
+        |child: &&Value| is_leaf_whole(child, ready) && has_enough_children(child, all, ready);
+    let needed = parent["minSubGroup"]
+        .as_u64()
+        .unwrap_or(children().count() as u64);
+    children().filter(is_met).count() as u64 >= needed
 }
 
 /// Volcano ignores the tasks' minimums if they add up to more than `minMember`.

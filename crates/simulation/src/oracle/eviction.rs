@@ -40,7 +40,7 @@ impl Oracle<'_> {
         let shown_others = shown
             .values()
             .filter(|other| other.resource != PODS && other.namespace == object.namespace);
-        if running.is_empty()
+        if running.iter().all(|pod| self.is_left_over(pod))
             || !others.clone().all(is_shown)
             || shown_others.count() != others.count()
         {
@@ -92,6 +92,13 @@ impl Oracle<'_> {
         Ok(())
     }
 
+    /// The garbage collector is about to end the pods of a workload that another has replaced.
+    fn is_left_over(&self, pod: &Revision) -> bool {
+        pod.owner_uid().is_some()
+            && self.owner_of(pod).is_none()
+            && self.cluster.get_workload(pod.workload()).is_some()
+    }
+
     fn check_survives_eviction(&self, pod: &Revision, victims: &[Rc<Revision>]) -> Checked {
         let has_rule = self.has_all_rules || pod.slot != Slot::Pipeline;
         let Some(owner) = self
@@ -122,6 +129,8 @@ impl Oracle<'_> {
         group: &Revision,
         is_loss: impl Fn(&Revision) -> bool,
     ) -> bool {
+        // A copy does none of the gang's work, so the gang needs no fewer pods after its success.
+        let is_copy = |pod: &Revision| pod.slot == Slot::Bare;
         let now = gang.running();
         let mut running: BTreeMap<&str, &Revision> = BTreeMap::new();
         let mut versions = self.cluster.log.iter().filter(|pod| {
@@ -144,7 +153,7 @@ impl Oracle<'_> {
                 .filter(|other| has_same_role(other))
                 .count();
             running.remove(pod.uid()).is_some()
-                && (!pod.has_succeeded() || self.has_left_no_record(pod))
+                && (!pod.has_succeeded() || is_copy(pod) || self.has_left_no_record(pod))
                 && is_loss(pod)
                 && (!was_evicted || now.iter().any(|other| running.contains_key(other.uid())))
                 && now.iter().filter(|other| has_same_role(other)).count() < peers_then
@@ -184,13 +193,7 @@ impl Oracle<'_> {
                 !pod.has_roles() && live == self.cluster.wanted_pods(pod.workload(), &owner)
             })
         };
-        // The garbage collector is about to end the pods of a workload that another has replaced.
-        let is_left_over = |pod: &Rc<Revision>| {
-            pod.owner_uid().is_some()
-                && self.owner_of(pod).is_none()
-                && self.cluster.get_workload(pod.workload()).is_some()
-        };
-        if !self.lag.has_caught_up() || gang.running().iter().all(is_left_over) {
+        if !self.lag.has_caught_up() || gang.running().iter().all(|pod| self.is_left_over(pod)) {
             return Ok(());
         }
         // Nobody can tell that these gangs want no more pods.

@@ -47,6 +47,10 @@ impl Oracle<'_> {
             pod.slot == Slot::Suite || (pod.slot == Slot::Fleet && self.has_all_rules);
         match pod.annotation(GANG) {
             Some(gang) => derived(&["gang", pod.namespace, gang]),
+            None if pod.slot == Slot::Service && self.cluster.scheduler.has_role_minimums => {
+                let revision = pod.label("revision").unwrap_or_default();
+                derived(&["rule", "service", pod.namespace, "service", revision])
+            }
             None if is_under_rule => {
                 derived(&["rule", pod.slot.name(), pod.namespace, pod.slot.name()])
             }

@@ -3,6 +3,7 @@
 use super::gang::{Gang, Oracle};
 use crate::pipeline::{FIRST_STAGE, Pipeline, SECOND_STAGE, gpus_of};
 use crate::revision::Revision;
+use crate::service::roles_of;
 use crate::serving::PLACES;
 use crate::workload::{DEPLOYMENT_REPLICAS, JOB_COMPLETIONS, Slot};
 use std::rc::Rc;
@@ -121,7 +122,31 @@ impl Oracle<'_> {
                     ..Needs::between(at_once, at_once.max(all_pods))
                 }
             }
+            Slot::Service if !self.cluster.scheduler.has_role_minimums => Needs::exactly(1),
+            Slot::Service => self.needs_of_revision(gang, pod, workload),
             _ => Needs::exactly(size),
+        }
+    }
+
+    /// A revision needs one replica of each role that has any, and of each role whose part is still to come.
+    fn needs_of_revision(&self, gang: &Gang, pod: &Revision, service: &Revision) -> Needs {
+        let mut parts = self.cluster.parts_of(service);
+        parts.retain(|part| part.label("revision") == pod.label("revision"));
+        let mut roles: Vec<_> = parts.iter().flat_map(|part| roles_of(part)).collect();
+        if service.label("revision") == pod.label("revision") {
+            let mut to_come = roles_of(service);
+            to_come.retain(|stated| roles.iter().all(|role| role.name != stated.name));
+            roles.extend(to_come);
+        }
+        roles.retain(|role| role.replicas > 0);
+        let by_role: Vec<_> = roles.iter().map(|role| (role.name, role.hosts)).collect();
+        if by_role.is_empty() {
+            return Needs::between(0, gang.live.len() as u64);
+        }
+        let size = by_role.iter().map(|(_, minimum)| minimum).sum();
+        Needs {
+            by_role,
+            ..Needs::exactly(size)
         }
     }
 

@@ -20,11 +20,22 @@ impl Oracle<'_> {
         let Some(needs) = self.needs(&gang) else {
             return Ok(());
         };
+        let is_excused_by_lag = self.lag.excuses(pods.iter().any(was_born_marked));
+        let running = [&gang.running(), pods].concat();
+        // A gang that has lost pods may have been handed to the scheduler's own eviction, which cannot keep spares whole.
+        if scheduler.evicts_small_gangs
+            && pods[0].slot == Slot::Service
+            && !is_excused_by_lag
+            && !self.has_ever_lost_pod(group)
+        {
+            pods.iter()
+                .try_for_each(|pod| check_has_its_peers(pod, &running))?;
+        }
         // A scheduler that evicts must let a running gang grow pod by pod.
         let has_started = !gang.running().is_empty();
         let unfinished = group.members.iter().filter(|pod| !pod.has_finished());
         let had_spare_pods = unfinished.count() as u64 > needs.at_least;
-        if self.lag.excuses(pods.iter().any(was_born_marked))
+        if is_excused_by_lag
             || (scheduler.evicts_small_gangs && (has_started || self.has_unseen_loss(group)))
             || self.has_unseen_end_of_stray_pod(group)
             || self.brings_news(group, &pods[0])
@@ -32,7 +43,6 @@ impl Oracle<'_> {
         {
             return Ok(());
         }
-        let running = [&gang.running(), pods].concat();
         let slot = pods[0].slot;
         ensure!(
             running.len() as u64 >= needs.at_least,
@@ -68,6 +78,15 @@ impl Oracle<'_> {
         })
     }
 
+    fn has_ever_lost_pod(&self, group: &Group) -> bool {
+        let mut versions = self.cluster.log.iter();
+        versions.any(|pod| {
+            pod.resource == PODS
+                && pod.mark() == Some(group.object.name())
+                && (pod.is_deleted || !pod.is_live())
+        })
+    }
+
     /// A gang does not wait for those of its pods that are in other groups, until the controller has seen them end.
     fn has_unseen_end_of_stray_pod(&self, group: &Group) -> bool {
         let name = group.object.name();
@@ -97,7 +116,15 @@ impl Oracle<'_> {
             Slot::Pipeline => earlier.any(|old| old.is_deleted && old.has_succeeded()),
             _ => false,
         };
-        is_first_to_know && at_birth.mark().is_some() && self.lag.may_be_unseen(at_birth)
+        // The group of a deleted workload is left to the garbage collector, which may be slower than its successor.
+        let is_of_deleted_workload = group.object.owner_uid().is_some()
+            && !self
+                .cluster
+                .everything()
+                .any(|owner| is_owned_by(&group.object, owner));
+        (is_first_to_know || is_of_deleted_workload)
+            && at_birth.mark().is_some()
+            && self.lag.may_be_unseen(at_birth)
     }
 
     pub(super) fn may_have_spare_pods(&self, gang: &Gang, needs: &Needs) -> bool {
@@ -215,19 +242,21 @@ impl Oracle<'_> {
     }
 }
 
-/// The hosts of a Pipeline's replica are of use only together, and so are the workers of a Serving.
-fn check_has_its_peers(pod: &Revision, running: &[Rc<Revision>]) -> Checked {
+/// The hosts of one replica are of use only together, and so are the workers of a Serving.
+pub(super) fn check_has_its_peers(pod: &Revision, running: &[Rc<Revision>]) -> Checked {
     let (key, needed) = match (pod.slot, pod.label("role")) {
-        (Slot::Pipeline, Some("work")) => (
+        (Slot::Pipeline, Some("work")) | (Slot::Service, _) => (
             "replica",
             pod.label("hosts").and_then(|hosts| hosts.parse().ok()),
         ),
         (Slot::Serving, Some("work")) => ("role", Some(2)),
         _ => return Ok(()),
     };
-    let peers = running
-        .iter()
-        .filter(|other| other.label(key) == pod.label(key));
+    let peers = running.iter().filter(|other| {
+        [key, "role"]
+            .iter()
+            .all(|key| other.label(key) == pod.label(key))
+    });
     ensure!(
         Some(peers.count()) >= needed,
         "the replica of {} started in part",

@@ -2,6 +2,7 @@
 
 use super::gang::{Gang, Oracle};
 use super::needs::Needs;
+use super::placement::check_has_its_peers;
 use crate::model::Group;
 use crate::revision::Revision;
 use crate::{Checked, ensure};
@@ -43,7 +44,11 @@ impl Oracle<'_> {
             others.remove(position);
             needs.are_met_by(&others)
         };
-        let has_spare_pod = (0..running.len()).any(is_spare);
+        // The needs count pods, so they say nothing about a gang that runs only parts of replicas.
+        let has_whole_replicas = running
+            .iter()
+            .all(|pod| check_has_its_peers(pod, &running).is_ok());
+        let has_spare_pod = has_whole_replicas && (0..running.len()).any(is_spare);
         // While all of a gang's pods run, its group does not follow the pods that succeed.
         let is_promised = self.cluster.scheduler.has_role_minimums && gang.succeeded.is_empty();
         ensure!(

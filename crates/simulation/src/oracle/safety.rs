@@ -48,7 +48,8 @@ impl Oracle<'_> {
         let hides_pods = before
             .as_ref()
             .is_some_and(|before| after.running().len() < before.running().len());
-        let gets_pods_evicted = after.is_stale() && !before.is_some_and(|before| before.is_stale());
+        let gets_pods_evicted = after.is_stale()
+            && !before.is_some_and(|before| before.is_stale() || before.is_broken());
         if !hides_pods && !gets_pods_evicted {
             return Ok(None);
         }
@@ -97,7 +98,7 @@ impl Oracle<'_> {
         let is_of_deleted_workload = group.is_some_and(|group| {
             matches!(
                 group.value["metadata"]["ownerReferences"][0]["kind"].as_str(),
-                Some("Fleet" | "Suite")
+                Some("Fleet" | "Suite" | "ModelService")
             ) && !self
                 .cluster
                 .everything()
