@@ -71,3 +71,41 @@ start_argo_rollouts() {
   install_crds "$sources"/argo-rollouts/manifests/crds/*-crd.yaml
   start rollouts-controller --kubeconfig="$work/kubeconfig" --leader-elect=false --metricsPort=7023 --healthzPort=7024
 }
+
+start_role_based_groups() {
+  require "$binaries/rbgs"
+  install_crds "$sources/rbg/config/crd/bases"
+  start rbgs --enable-webhooks=none --health-probe-bind-address=127.0.0.1:7025
+  await_port rbgs 7025
+}
+
+start_grove() {
+  require "$binaries/grove-operator"
+  install_crds "$sources"/grove/{operator,scheduler}/api/core/v1alpha1/crds
+  kube apply -f tests/operators/peers/grove-topology.yaml
+  # Grove creates no pod before its service account has a token.
+  kube-controller-manager --kubeconfig="$work/kubeconfig" --leader-elect=false --secure-port=0 \
+    --controllers=serviceaccount-token --service-account-private-key-file="$work/apiserver.key" &>>"$work/peer-tokens.log" &
+  env -i KUBECONFIG="$work/kubeconfig" GROVE_INIT_CONTAINER_IMAGE=example.com/init \
+    "$binaries/grove-operator" --config=tests/operators/peers/grove.yaml &>>"$work/peer-grove-operator.log" &
+  await_port grove-operator 7026
+  kube apply -f - <<END
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: grove}
+webhooks:
+- name: podcliquesets.example.com
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig: {url: "https://127.0.0.1:7026/webhooks/default-podcliqueset", caBundle: $(base64 -w0 "$work/apiserver.crt")}
+  rules: [{operations: [CREATE, UPDATE], apiGroups: [grove.io], apiVersions: [v1alpha1], resources: [podcliquesets]}]
+END
+}
+
+# KAI's grouper takes only the namespaces that have this label.
+start_grove_and_grouper() {
+  start_grove
+  require "$binaries/kai-podgrouper"
+  start kai-podgrouper --namespace-label-selector=grouper=kai --metrics-bind-address=0 --health-probe-bind-address=127.0.0.1:7028
+  await_port kai-podgrouper 7028
+}

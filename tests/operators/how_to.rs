@@ -1,5 +1,6 @@
 //! Runs the manifests of `docs/how-to.md`.
 
+use crate::segments::racks_of_segments;
 use crate::site::Site;
 use podgroup_e2e::objects::{POD, with};
 use podgroup_e2e::read_yaml;
@@ -11,7 +12,11 @@ fn settings() -> Value {
 
 /// Submits a manifest with the test's own scheduler, nodes and queue.
 fn submit(site: &Site, name: &str) -> Value {
-    let manifest = read_yaml(&format!("config/how-to/{name}.yaml"))[0].to_string();
+    submit_document(site, name, 0)
+}
+
+fn submit_document(site: &Site, name: &str, position: usize) -> Value {
+    let manifest = read_yaml(&format!("config/how-to/{name}.yaml"))[position].to_string();
     let on_own_nodes = format!(
         r#""nodeSelector":{},"containers""#,
         site.template(0)["spec"]["nodeSelector"]
@@ -113,4 +118,39 @@ pub fn every_replica_of_an_urgent_deployment_preempts(site: &Site) {
     site.await_running("low", 3);
     submit(site, "urgent-deployment");
     site.await_running("serve", 3);
+}
+
+pub fn two_deployments_start_as_one_service(site: &Site) {
+    site.serve(&[]);
+    starts_with_both_roles(site);
+}
+
+pub fn two_deployments_start_as_one_service_with_the_webhook(site: &Site) {
+    site.serve_with(json!({"webhook": {"enabled": true}}));
+    starts_with_both_roles(site);
+}
+
+fn starts_with_both_roles(site: &Site) {
+    site.add_nodes(3, 1);
+    submit_document(site, "prefill-and-decode", 0);
+    assert_eq!(site.scheduled_of("prefill", 4), 0, "prefill started alone");
+    let decode = submit_document(site, "prefill-and-decode", 1);
+    site.await_running("prefill", 2);
+    site.await_running("decode", 1);
+    site.add_nodes(3, 1);
+    site.await_running("", 6);
+
+    site.space.patch(&decode, json!({"spec": {"replicas": 0}}));
+    site.keeps_running(&site.running("prefill"));
+}
+
+pub fn every_four_workers_share_a_rack(site: &Site) {
+    site.serve_with(settings());
+    site.add_rack("a", 5);
+    site.add_rack("b", 3);
+    submit(site, "segments");
+    assert_eq!(site.scheduled_of("train", 9), 0);
+    site.add_rack("c", 4);
+    site.await_running("train", 9);
+    assert_eq!(racks_of_segments(site, "worker", 4), ["a", "c"]);
 }

@@ -5,6 +5,8 @@
 mod amounts;
 mod data_jobs;
 mod eviction;
+mod grouper;
+mod grove;
 mod how_to;
 mod jvm;
 mod kueue;
@@ -17,6 +19,8 @@ mod queues;
 mod reservations;
 mod roles;
 mod running_on_kai;
+mod segments;
+mod serving;
 mod site;
 mod stand_ins;
 mod values;
@@ -136,6 +140,62 @@ cases! {
         "LeaderWorkerSet: a rack for the workers does not bind their leader";
     values::a_tiers_name_never_becomes_a_lower_tier on [volcano]
         "A tier's name never becomes a lower tier";
+    serving::a_service_starts_replica_by_replica on [volcano, kai]
+        "DisaggregatedSet: it starts with a whole replica of each role, and each further one starts whole";
+    serving::a_service_starts_replica_by_replica_with_the_webhook on [volcano, kai]
+        "DisaggregatedSet: the same, with the optional webhook";
+    serving::a_service_keeps_a_group_for_each_replica on [coscheduling]
+        "DisaggregatedSet: without sub-groups, each replica keeps a group of its own";
+    serving::a_service_waits_for_a_raised_minimum on [volcano, kai]
+        "DisaggregatedSet: it waits for a role's raised minimum";
+    serving::a_service_with_small_leaders_fits_a_queue_of_its_minimum on [volcano, kai]
+        "DisaggregatedSet: one whose leaders have no GPU fits a queue of its minimum";
+    serving::a_service_whose_leaders_come_first_starts on [volcano, kai]
+        "DisaggregatedSet: under `LeaderReady`, its roles' leaders start together";
+    serving::a_service_outlives_one_of_two_replicas on [volcano, kai]
+        "DisaggregatedSet: losing one of two replicas disturbs no other";
+    serving::a_service_that_has_lost_a_role_frees_its_nodes on [volcano, kai]
+        "DisaggregatedSet: one that has lost a role is evicted, and comes back whole";
+    serving::a_service_rolls_on_a_full_cluster on [volcano, kai]
+        "DisaggregatedSet: it rolls on a full cluster, in steps below its minimum";
+    serving::an_old_revision_keeps_its_own_roles_and_sizes on [volcano, kai]
+        "DisaggregatedSet: an old revision keeps its own roles and sizes";
+    serving::a_role_based_group_starts_instance_by_instance on [volcano, kai]
+        "RoleBasedGroup: under the example rule, it starts as a DisaggregatedSet does";
+    grove::grove_starts_each_cliques_minimum_together on [kai]
+        "Grove: each clique's minimum starts together";
+    grove::grove_keeps_each_replica_of_a_scaling_group_in_one_rack on [kai]
+        "Grove: each replica of a scaling group stays in one rack";
+    how_to::two_deployments_start_as_one_service on [volcano, kai]
+        "Two Deployments with roles start as one service";
+    how_to::two_deployments_start_as_one_service_with_the_webhook on [volcano, kai]
+        "So do they with the optional webhook";
+    how_to::every_four_workers_share_a_rack on [volcano, kai]
+        "Segments: a PyTorchJob's workers";
+    segments::an_elastic_job_grows_by_segments_from_the_first on [volcano, kai]
+        "Segments: an elastic PyTorchJob starts with its first, and grows by whole ones";
+    segments::an_indexed_job_has_segments on [volcano, kai]
+        "Segments: an Indexed Job, whose new pod returns to its rack";
+    segments::a_stateful_set_grows_by_segments on [volcano, kai]
+        "Segments: a StatefulSet grows by whole ones";
+    segments::a_jobset_has_segments_in_each_job on [volcano, kai]
+        "Segments: each Job of a JobSet";
+    segments::a_trainjob_has_segments on [volcano, kai]
+        "Segments: a TrainJob";
+    segments::an_mpi_job_has_segments on [volcano, kai]
+        "Segments: an MPIJob v2beta1";
+    segments::a_ray_cluster_has_segments on [volcano, kai]
+        "Segments: a RayCluster";
+    segments::a_leader_worker_sets_sub_groups_are_its_segments on [volcano, kai]
+        "Segments: a LeaderWorkerSet's `subGroupSize`";
+    segments::an_extra_leader_shares_the_first_segments_rack on [volcano, kai]
+        "Segments: an extra leader shares the first one's rack";
+    segments::a_services_replicas_have_segments on [volcano, kai]
+        "Segments: a DisaggregatedSet";
+    segments::segments_stay_within_the_gangs_block on [volcano]
+        "Segments: they stay within the whole gang's level";
+    grouper::kais_grouper_differs_as_the_manual_says on [kai]
+        "KAI's own grouper places pods as [its page](schedulers/kai.md#coming-from-kais-own-grouper) says";
     preemption::a_ray_cluster_loses_a_spare_worker on [volcano, kai]
         "Preemption: a RayCluster loses a spare worker, and keeps its head";
     preemption::a_ray_cluster_loses_a_whole_spare_replica on [volcano, kai]

@@ -116,7 +116,9 @@ impl Site {
         let member = |rack| json!({"type": "HyperNode", "selector": {"exactMatch": {"name": format!("{rack}-{}", self.space.name)}}});
         let members: Vec<_> = racks.iter().map(member).collect();
         let spec = json!({"spec": {"tier": 2, "tierName": "block", "members": members}});
-        self.add_to_cluster(HYPER_NODE.named(&format!("block-{}", self.space.name), spec));
+        self.add_to_cluster(
+            HYPER_NODE.named(&format!("block-{}-{}", racks[0], self.space.name), spec),
+        );
     }
 
     /// Returns the racks in which the pods with `part` in their name run.

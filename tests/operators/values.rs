@@ -83,22 +83,10 @@ pub fn a_trainjobs_values_reach_its_jobset(site: &Site) {
     );
     site.add_rack("a", 2);
     site.add_rack("b", 2);
-    let mut pod = site.template(1);
-    pod["spec"]["containers"][0]["name"] = "node".into();
-    let job = json!({"metadata": {"labels": {"trainer.kubeflow.org/trainjob-ancestor-step": "trainer"}}, "spec": {"template": pod}});
-    site.submit(
-        Kind("trainer.kubeflow.org/v1alpha1", "TrainingRuntime").named(
-            "plain",
-            json!({"spec": {
-                "mlPolicy": {"numNodes": 1},
-                "template": {"spec": {"replicatedJobs": [{"name": "node", "template": job}]}},
-            }}),
-        ),
+    let train_job = with(
+        train_job(site, 3),
+        json!({"metadata": {"annotations": {keys::REQUIRED_TOPOLOGY: "rack"}}}),
     );
-    let train_job = Kind("trainer.kubeflow.org/v1alpha1", "TrainJob").named("tune", json!({
-        "metadata": {"annotations": {keys::REQUIRED_TOPOLOGY: "rack"}},
-        "spec": {"runtimeRef": {"name": "plain", "kind": "TrainingRuntime"}, "trainer": {"numNodes": 3}},
-    }));
     site.submit(with(train_job, site.add_queue(3)));
     assert_eq!(site.scheduled_of("tune", 3), 0);
     site.add_rack("c", 3);

@@ -16,7 +16,14 @@ pub const VERSIONS: [(&str, &str, &[&str]); 2] = [
 ];
 
 /// The cases that have one of these in their names are run only on the newest schedulers, because their programs are slow.
-pub const ONLY_ON_NEWEST: [&str; 3] = ["_its_operator", "kueue_readmits", "argo_rollout"];
+pub const ONLY_ON_NEWEST: [&str; 6] = [
+    "_its_operator",
+    "kueue_readmits",
+    "argo_rollout",
+    "role_based",
+    "grove_",
+    "grouper_differs",
+];
 
 const WITHOUT_GANG_PREEMPTION: &[&str] = &["v1.14.4", "v1.14.0", "v1.13.0", "v1.12.2", "v1.11.2"];
 
@@ -35,8 +42,8 @@ pub struct KnownFailure {
 pub const KNOWN_FAILURES: &[KnownFailure] = &[
     KnownFailure {
         format: "kai",
-        versions: &[],
-        cause: "KAI schedules the pods of a spare replica one by one",
+        versions: &["v0.16.8", "v0.15.3", "v0.14.7"],
+        cause: "These versions schedule the pods of a spare replica one by one",
         is_certain: true,
         cases: &["a_ray_cluster_grows_by_whole_replicas"],
     },
@@ -184,6 +191,11 @@ pub fn preempts(format: &str) -> bool {
 pub fn honours_sub_group_policy() -> bool {
     version_under_test("volcano")
         .is_none_or(|version| !WITHOUT_POLICIES.contains(&version.as_str()))
+}
+
+/// Returns whether KAI's groups can have a `stalenessGracePeriod`.
+pub fn has_grace_period() -> bool {
+    version_under_test("kai").as_deref() == newest_version("kai")
 }
 
 /// Returns the setting that the manual gives for the version under test.

@@ -95,3 +95,31 @@ pub fn job_of_elastic_workers(site: &Site) -> Value {
         json!({"spec": {"elasticPolicy": policy}}),
     )
 }
+
+/// Creates a runtime, and returns a TrainJob that uses it.
+pub fn train_job(site: &Site, nodes: u64) -> Value {
+    let mut pod = site.template(1);
+    pod["spec"]["containers"][0]["name"] = "node".into();
+    let job = json!({"metadata": {"labels": {"trainer.kubeflow.org/trainjob-ancestor-step": "trainer"}}, "spec": {"template": pod}});
+    site.submit(
+        Kind("trainer.kubeflow.org/v1alpha1", "TrainingRuntime").named(
+            "plain",
+            json!({"spec": {
+                "mlPolicy": {"numNodes": 1},
+                "template": {"spec": {"replicatedJobs": [{"name": "node", "template": job}]}},
+            }}),
+        ),
+    );
+    let spec = json!({"runtimeRef": {"name": "plain", "kind": "TrainingRuntime"}, "trainer": {"numNodes": nodes}});
+    Kind("trainer.kubeflow.org/v1alpha1", "TrainJob").named("tune", json!({"spec": spec}))
+}
+
+/// Grove's two cliques have `replicas` pods each, and need two.
+pub fn pod_clique_set(site: &Site, replicas: u64) -> Value {
+    let clique = |name| json!({"name": name, "spec": {"roleName": name, "replicas": replicas, "minAvailable": 2, "podSpec": site.template(1)["spec"]}});
+    let template = json!({"cliques": [clique("prefill"), clique("decode")]});
+    Kind("grove.io/v1alpha1", "PodCliqueSet").named(
+        "llm",
+        json!({"spec": {"replicas": 1, "template": template}}),
+    )
+}
