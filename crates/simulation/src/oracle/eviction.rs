@@ -160,15 +160,25 @@ impl Oracle<'_> {
         })
     }
 
-    /// Returns whether a Succeeded pod has been removed before its Job counted it, or has no owner that could.
+    /// Returns whether a Succeeded pod has been removed before its owner counted it, or has no owner that could.
     fn has_left_no_record(&self, pod: &Revision) -> bool {
         let last = self
             .cluster
             .log
             .iter()
             .rfind(|other| other.uid() == pod.uid());
-        (pod.slot.is_job() || pod.slot == Slot::Runs)
-            && last.is_some_and(|last| last.is_deleted && last.label("counted").is_none())
+        let is_in_status = |pipeline: Rc<Revision>| {
+            let done = pipeline.value["status"][pod.label("role").unwrap_or_default()].as_array();
+            done.is_some_and(|done| {
+                done.iter()
+                    .any(|index| index.as_str() == pod.label("index"))
+            })
+        };
+        last.filter(|last| last.is_deleted)
+            .is_some_and(|last| match pod.slot {
+                Slot::Pipeline => !self.owner_of(pod).is_some_and(is_in_status),
+                slot => (slot.is_job() || slot == Slot::Runs) && last.label("counted").is_none(),
+            })
     }
 
     /// A controller that has seen neither change cannot tell these two from a loss. A rollout always shows in the pods.
@@ -241,10 +251,12 @@ impl Oracle<'_> {
         let is_plain = |pod: &Rc<Revision>| {
             let has_finished_pods =
                 |owner: Rc<Revision>| owner.succeeded_count() > 0 || pod.slot == Slot::Pipeline;
-            !self.is_rolling(pod)
-                && self
-                    .owner_of(pod)
-                    .is_some_and(|owner| !has_finished_pods(owner))
+            // A replacement that states another size is a change to the gang, and not only a loss.
+            let is_replaced_alike = |owner: &Rc<Revision>| {
+                pod.slot != Slot::Waves || owner.declared_size() == pod.declared_size()
+            };
+            let owner = self.owner_of(pod).filter(is_replaced_alike);
+            !self.is_rolling(pod) && owner.is_some_and(|owner| !has_finished_pods(owner))
         };
         let is_evicted_by_us = || {
             let mut victims = others.clone();

@@ -50,6 +50,14 @@ impl Oracle<'_> {
             needs.at_least,
             running.len()
         );
+        // A policy's size holds for every replica, so it cannot be raised for the one that has a stopped pod.
+        let has_stopped_pod = group
+            .members
+            .iter()
+            .any(|pod| pod.has_succeeded() && pod.is_terminating());
+        if scheduler.counts_succeeded && slot == Slot::Service && has_stopped_pod {
+            return Ok(());
+        }
         if let Some(role) = needs
             .short_role(&running)
             .filter(|_| scheduler.has_role_minimums)
