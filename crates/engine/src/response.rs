@@ -232,7 +232,7 @@ impl Engine {
     }
 
     fn report_failure(&mut self, request: Request, error: ApiError) {
-        if error.is_refusal() && request.action.is_write() {
+        if (error.is_refusal() || error.is_from_admission_webhook()) && request.action.is_write() {
             let note = EventReason::WriteRefused.note(format!(
                 "the server refused to {} for {}: {error}; fix what it names, and the write is tried again",
                 request.action.kind().as_str(),
