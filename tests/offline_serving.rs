@@ -110,3 +110,26 @@ fn the_example_rules_need_one_replica_of_each_role() {
         0
     );
 }
+
+#[test]
+fn a_template_without_its_rules_role_is_named() {
+    let mut simulation = read_yaml("config/examples/simulation.yaml").remove(0);
+    let with_role = |role| json!({"metadata": {"labels": {"example.com/role": role}}});
+    simulation = with(
+        simulation,
+        json!({"spec": {"coordinator": with_role("coordinator")}}),
+    );
+    for (solver, phrase) in [
+        (
+            json!({"metadata": {"labels": null}}),
+            "lack the label example.com/role",
+        ),
+        (with_role("solve"), "none of its roles"),
+    ] {
+        let ran = plan(
+            &with(simulation.clone(), json!({"spec": {"solver": solver}})),
+            "config/workloads.yaml",
+        );
+        assert!(ran.status == 1 && ran.out.contains(phrase), "{ran:?}");
+    }
+}

@@ -29,6 +29,7 @@ pub enum EventReason {
     QueueIgnored,
     ReservationWrong,
     RoleLeftOut,
+    RoleUnknown,
     TooManyResources,
     TopologyIgnored,
     WorkloadMissing,

@@ -3,7 +3,9 @@
 use super::admission::admit;
 use super::wrappers;
 use crate::missing_rule;
-use podgroup_config::{RoleTemplate, Rule, RulesThatAreOff, Schema, Settings, WorkloadKind};
+use podgroup_config::{
+    Origin, RoleTemplate, Rule, RulesThatAreOff, Schema, Settings, WorkloadKind,
+};
 use podgroup_plan::first_roles;
 use podgroup_plan::record::{DesiredPods, Role};
 use podgroup_watchers::{default_requests, index_label_of_kind, membership, scheduler_to_set};
@@ -186,9 +188,17 @@ fn expand_by_rule(rule: &Rule, workload: Value, settings: &Settings) -> Result<E
         _ => Vec::new(),
     };
     let templates: Vec<_> = evaluation.templates.iter().map(pod_template).collect();
+    // If a template of a user's own kind has the role label, that is where its pods get it from.
+    let label_in_templates = (rule.pods.role_label.as_deref()).filter(|key| {
+        rule.origin == Origin::User
+            && templates
+                .iter()
+                .any(|template| template["metadata"]["labels"][*key].is_string())
+    });
     let make_pods = |position: usize, replica: u32, count: u32, is_leader: bool| {
         let role = &roles[position];
         let mut labels = operator_labels(rule, &workload, role, replica);
+        labels.retain(|key, _| Some(&**key) != label_in_templates);
         let mut template = &templates[position];
         if is_leader || role.is_leader {
             let leader_labels = rule.pods.leader_labels.iter();

@@ -85,7 +85,7 @@ pub(crate) fn describe<'a>(
         may_have_spare_pods: false,
     };
     size::work_out(&mut gang, context, keys, &declared, desired_pods, notes);
-    role_warnings::warn(&gang.roles, notes);
+    role_warnings::warn(&gang, snapshot, notes);
     Ok(gang)
 }
 

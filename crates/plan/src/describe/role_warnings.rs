@@ -1,15 +1,49 @@
 //! Tells a workload about the roles that its gang does not wait for, or may wait for in vain.
 
+use super::role_position;
+use crate::counts::sum;
 use crate::event::{EventNote, EventReason};
-use crate::gang::{GangRole, LeftOut, Turn};
+use crate::gang::{Gang, GangRole, LeftOut, Turn};
 use crate::keys;
+use crate::snapshot::Snapshot;
 use crate::text::quoted;
 
 /// Adds at most one note of each kind, so that a workload with many roles does not flood its events.
-pub(super) fn warn(roles: &[GangRole<'_>], notes: &mut Vec<EventNote>) {
+pub(super) fn warn(gang: &Gang<'_>, snapshot: &Snapshot<'_>, notes: &mut Vec<EventNote>) {
+    let roles = &gang.roles;
+    notes.extend(note_on_pods_without_role(gang, snapshot));
     notes.extend(roles.iter().find_map(note_on_left_out_role));
     notes.extend(note_on_missing_scheduler(roles));
     notes.extend(roles.iter().find_map(note_on_spare_leaders));
+}
+
+/// Pods without a role do no harm unless a role lacks pods, which they are then likely meant to be.
+fn note_on_pods_without_role(gang: &Gang<'_>, snapshot: &Snapshot<'_>) -> Option<EventNote> {
+    let mut current = gang.roles.iter().filter(|role| role.is_current());
+    let short = current.find(|role| role.counts.live < role.required())?;
+    if sum(gang.roles.iter().map(|role| role.counts.live)) == gang.counts.live {
+        return None;
+    }
+    let roles: Vec<_> = gang.roles.iter().map(|role| &*role.role).collect();
+    let (pod, _) = (snapshot.live_members())
+        .find(|(pod, _)| !pod.is_scheduled && role_position(pod, &roles).is_none())?;
+    let labels = gang.labels();
+    let key = match &labels.role {
+        Some(label) => format!("label {label}"),
+        None if labels.are_roles_annotated => format!("annotation {}", keys::GANG_ROLE),
+        None => return None,
+    };
+    let cause = match pod.role() {
+        Some(role) => format!(
+            "have {} in the {key}, which is none of its roles",
+            quoted(role)
+        ),
+        None => format!("lack the {key}"),
+    };
+    Some(EventReason::RoleUnknown.note(format!(
+        "the gang waits for the role {}, while some of its pods {cause}; correct their template, or the rule that lists the roles",
+        quoted(&short.role.name)
+    )))
 }
 
 /// No scheduler holds a pod back for the sake of pods that do not exist yet.
