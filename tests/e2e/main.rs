@@ -13,6 +13,7 @@ mod inspect;
 mod leadership;
 mod owners;
 mod structure;
+mod verdicts;
 mod waiting;
 mod webhook;
 mod workloads;

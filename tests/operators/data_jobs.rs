@@ -4,27 +4,9 @@ use crate::jvm;
 use crate::site::Site;
 use podgroup_e2e::amounts::{requested_by, reserved_by, rows};
 use podgroup_e2e::objects::*;
-use podgroup_e2e::{cluster, run, until};
+use podgroup_e2e::until;
 use podgroup_plan::keys;
 use serde_json::{Value, json};
-
-/// Runs a command with the settings of a test that serves Spark.
-fn ask(site: &Site, words: &[&str]) -> podgroup_e2e::Ran {
-    let settings = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&settings, "workloads: [spark]").unwrap();
-    let files = [&cluster().kubeconfig, settings.path()].map(|path| path.to_str().unwrap());
-    let flags = [
-        "--kubeconfig",
-        files[0],
-        "--config",
-        files[1],
-        "-n",
-        &site.space.name,
-        "-o",
-        "json",
-    ];
-    run(&[words, &flags].concat(), b"")
-}
 
 pub fn spark_without_its_operator_is_told_how_to_reserve(site: &Site) {
     site.serve(&["spark"]);
@@ -49,12 +31,12 @@ pub fn spark_without_its_operator_is_told_how_to_reserve(site: &Site) {
     until("the metrics count the starved application", || {
         site.metric("gangs", &[("queue", &queue), ("state", "Partial")]) == 1.0
     });
-    let finding = &ask(site, &["audit"]).json()["findings"][0];
+    let finding = &site.ask(&["audit", "-o", "json"]).json()["findings"][0];
     assert_eq!(
         [&finding["problem"], &finding["workload"]],
         ["PartlyPlaced", "Gang/first"]
     );
-    let verdict = &ask(site, &["explain", "gang/first"]).json()["verdict"];
+    let verdict = &site.ask(&["explain", "gang/first", "-o", "json"]).json()["verdict"];
     let fix = verdict["fix"].as_str().unwrap();
     let line = fix
         .split('\'')

@@ -24,6 +24,7 @@ mod serving;
 mod site;
 mod stand_ins;
 mod values;
+mod verdicts;
 mod versions;
 mod workloads;
 
@@ -270,6 +271,20 @@ cases! {
         "Eviction: a `LeaderReady` leader whose workers fit nowhere is spared";
     eviction::a_container_that_exits_with_0_completes_its_index on [volcano]
         "A limit: an evicted container that exits with 0 completes its index";
+    verdicts::explain_names_an_admitted_gang_that_fits_no_node on [volcano]
+        "`explain`'s fix works: an admitted gang that fits no node keeps another out";
+    verdicts::explain_names_another_queues_guarantee on [volcano]
+        "`explain`'s fix works: another queue's guarantee";
+    verdicts::explain_names_the_full_parent_in_a_queue_tree on [volcano]
+        "`explain`'s fix works: a full parent queue";
+    verdicts::explain_quotes_the_groups_event_beside_a_queue_tree on [volcano]
+        "`explain`'s fix works: a cause that only the group's event has";
+    verdicts::explain_tells_a_quota_from_a_limit on [kai]
+        "`explain`'s fix works: a quota, and not a limit";
+    verdicts::explain_quotes_the_pod_that_found_no_node on [volcano, kai]
+        "`explain`'s fix works: a cause that only one pod's message has";
+    verdicts::explain_does_not_offer_to_free_the_workloads_own_gang on [volcano, kai]
+        "`explain`'s fix works: a queue that the workload's own old revision fills";
     likeness::the_scheduler_does_what_its_model_does on [volcano, kai, coscheduling, koordinator]
         "The scheduler places and evicts as the simulation's model of it does";
     limits::a_spare_replica_without_a_minimum_is_split on [kai]

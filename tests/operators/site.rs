@@ -3,7 +3,7 @@
 use crate::{stand_ins, versions};
 use http::Method;
 use podgroup_e2e::objects::{Kind, POD, annotations, containers, name, url, with};
-use podgroup_e2e::{Install, Process, Space, cluster, eventually, until};
+use podgroup_e2e::{Install, Process, Ran, Space, cluster, eventually, run, until};
 use podgroup_formats::Format;
 use podgroup_plan::keys;
 use serde_json::{Value, json};
@@ -61,6 +61,26 @@ impl Site {
         self.controller.borrow().as_ref().unwrap().1.configure(keys);
     }
 
+    /// Runs a command in the test's namespace, with the controller's settings.
+    pub fn ask(&self, words: &[&str]) -> Ran {
+        let settings = self.controller.borrow().as_ref().unwrap().1.config_flag();
+        let kubeconfig = cluster().kubeconfig.to_str().unwrap();
+        run(
+            &[
+                words,
+                &[
+                    "--kubeconfig",
+                    kubeconfig,
+                    &settings,
+                    "-n",
+                    &self.space.name,
+                ],
+            ]
+            .concat(),
+            b"",
+        )
+    }
+
     pub fn metric(&self, name: &str, labels: &[(&str, &str)]) -> f64 {
         self.controller
             .borrow()
@@ -88,7 +108,7 @@ impl Site {
         created
     }
 
-    fn add_node(&self, rack: &str, gpus: u64) -> String {
+    pub fn add_node(&self, rack: &str, gpus: u64) -> String {
         let name = format!("{rack}-{}-{:08x}", self.space.name, fastrand::u32(..));
         let labels = json!({"kubernetes.io/hostname": name, POOL: self.space.name, RACK: format!("{rack}-{}", self.space.name)});
         let room = json!({"cpu": "64", "memory": "256Gi", "ephemeral-storage": "100Gi", "pods": "110", GPU: gpus.to_string()});
@@ -302,6 +322,9 @@ impl Drop for Site {
             }
             for group in self.space.list(self.space.groups()) {
                 eprintln!("{}: {} {}", name(&group), group["spec"], group["status"]);
+            }
+            if self.controller.borrow().is_some() {
+                eprintln!("{}", self.ask(&["audit"]).out);
             }
         }
         // A HyperNode goes before its members, because some versions of Volcano crash on a member that is missing.

@@ -16,7 +16,8 @@ pub const VERSIONS: [(&str, &str, &[&str]); 2] = [
 ];
 
 /// The cases that have one of these in their names are run only on the newest schedulers, because their programs are slow.
-pub const ONLY_ON_NEWEST: [&str; 6] = [
+pub const ONLY_ON_NEWEST: [&str; 7] = [
+    "queue_tree",
     "_its_operator",
     "kueue_readmits",
     "argo_rollout",

@@ -2,6 +2,7 @@
 {{- $grants := .Files.Get "files/grants.yaml" | fromYaml -}}
 - {apiGroups: [""], resources: [pods, events, namespaces, nodes, resourcequotas, replicationcontrollers], verbs: [get, list]}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ include "pgc.name" . }}], verbs: [get]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ include "pgc.name" . }}], verbs: [list]}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, list]}
 {{- range $grants.formats }}
 - {apiGroups: [{{ .group }}], resources: [podgroups], verbs: [get, list]}

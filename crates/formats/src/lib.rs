@@ -27,7 +27,7 @@ pub use kai::Kai;
 pub use koordinator::Koordinator;
 pub use parts::{Domains, Instance, LabelledNode, Level, Part, PartMembers, Parts};
 pub use selector::{Labels, Requirement, Selector};
-pub use status::{Admission, ClosedQueue, GroupStatus, QueueStatus};
+pub use status::{Admission, ClosedQueue, GroupStatus, QueueStatus, Refusal};
 pub use topology_level::TopologyLevel;
 pub use volcano::Volcano;
 
@@ -78,6 +78,11 @@ pub trait Format: PlanFormat {
     /// Reads a stored queue.
     fn queue_status(&self, _queue: &Value) -> QueueStatus {
         QueueStatus::default()
+    }
+
+    /// Reads what the scheduler has said in a pod's condition, a group's condition or a group's event.
+    fn read_refusal<'a>(&self, message: &'a str) -> Refusal<'a> {
+        Refusal::Other(message)
     }
 
     /// Reads the sub-groups and the topology that a stored group's `spec` asks for.

@@ -43,8 +43,28 @@ pub struct QueueStatus {
     pub closed: Option<ClosedQueue>,
     /// The most that the queue's groups may hold together.
     pub limits: Resources,
-    /// The queue above, if its limits always apply too and it can run no pods itself.
+    /// What the queue keeps from the queues beside it, even while it is empty.
+    pub guarantee: Resources,
+    /// The queue above. Its limits apply too, and it can run no pods itself.
     pub parent: Option<Text>,
+    /// The scheduler follows `parent` only under a setting that no object shows.
+    pub may_ignore_parent: bool,
+}
+
+/// What a scheduler's message about a waiting gang means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal<'a> {
+    /// The message only counts the pods that wait.
+    WithoutCause,
+    /// The gang's queue, or one above it, is at its limit.
+    QueueAtLimit,
+    /// The gang cannot be preempted, so it has to fit in the quota that this queue is sure of.
+    OverQuota {
+        queue: &'a str,
+        other_fix: &'static str,
+    },
+    /// This is the part of the message that has the cause.
+    Other(&'a str),
 }
 
 /// A queue that admits no group.

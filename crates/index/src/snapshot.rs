@@ -55,18 +55,22 @@ impl Index {
 
     /// Returns what the controller would decide, for a command that has just listed everything once.
     pub fn plan_from_lists(&self, key: &GroupKey, pod_scan: PodScan) -> Option<Plan> {
+        let snapshot = self.snapshot_from_lists(key, pod_scan)?;
+        Some(podgroup_plan::plan(&snapshot, &self.settings().policy))
+    }
+
+    pub fn snapshot_from_lists(&self, key: &GroupKey, pod_scan: PodScan) -> Option<Snapshot<'_>> {
         let history = History {
             pod_scan: Some(pod_scan),
             ..History::default()
         };
-        let snapshot = self.gather(
+        Some(self.gather(
             key,
             self.entry(key)?,
             history,
             Duration::ZERO,
             Freshness::JustListed,
-        );
-        Some(podgroup_plan::plan(&snapshot, &self.settings().policy))
+        ))
     }
 
     /// Returns the sub-group that a pod would have to name if it were created now. The webhook asks this.

@@ -10,13 +10,18 @@ use podgroup_config::{RulesThatAreOff, Settings};
 use podgroup_formats::{Format, Instance, Parts};
 use podgroup_index::{Index, SourceState};
 use podgroup_plan::record::{Phase, Reference};
-use podgroup_plan::{Plan, PodScan, Text, keys};
-use podgroup_watchers::{Resource, is_scheduled, mark_of, membership, phase_of, usage_of};
+use podgroup_plan::{Lookup, Plan, PodScan, Snapshot, Text, keys};
+use podgroup_watchers::{
+    Grouping, Resource, is_scheduled, mark_of, membership, phase_of, usage_of,
+};
 use podgroup_wire::node::ConstrainedPod;
 use podgroup_wire::{ApiError, Object, ObjectMeta, Pod, ResourceVersion, WatchEvent};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
+
+/// Owner references can form a cycle, so a chain of owners is followed only this far.
+pub const LONGEST_CHAIN: usize = 8;
 
 /// What is known about a group that exists, or that pods name or would join.
 #[derive(Default)]
@@ -35,6 +40,8 @@ pub struct ObservedGroup {
     pub rule: Option<Text>,
     /// The name that the pods give their gang, under a rule that has no kind.
     pub name_in_label: Option<Text>,
+    /// The values of the pods' `gangLabels`, which tell a workload's replicas or revisions apart.
+    gang_labels: Option<Text>,
     /// The rule that the live pods' workload needs, if that is off and the group is ours.
     pub missing_rule: Option<Box<MissingRule>>,
 }
@@ -176,8 +183,8 @@ impl ClusterSnapshot {
         let settings = self.index.settings().clone();
         let metadata = &pod.metadata;
         let membership = membership(&settings, metadata, &pod.spec.scheduler_name);
-        let role = (membership.as_ref().ok())
-            .and_then(|membership| membership.gang.grouped_by.role().cloned());
+        let role =
+            (membership.as_ref().ok()).and_then(|membership| role_of(metadata, &membership.gang));
         let group = membership
             .as_ref()
             .map(|membership| GroupId::of_pod(metadata, membership));
@@ -201,7 +208,8 @@ impl ClusterSnapshot {
                 .scheduling_gates
                 .first()
                 .map(|gate| gate.name.clone()),
-            scheduler_message: scheduler_message(pod),
+            scheduler_message: (membership.as_ref().ok())
+                .and_then(|membership| scheduler_message(pod, membership.format)),
         };
         let (Ok(id), Ok(membership)) = (facts.group.clone(), membership) else {
             self.add_unserved_pod(metadata, &mut facts);
@@ -233,6 +241,15 @@ impl ClusterSnapshot {
                 .as_ref()
                 .filter(|_| rule.kind.is_none());
             let name = name_label.and_then(|key| metadata.label(key));
+            if group.gang_labels.is_none() && !rule.pods.gang_labels.0.is_empty() {
+                let values = rule
+                    .pods
+                    .gang_labels
+                    .0
+                    .iter()
+                    .filter_map(|key| metadata.label(key));
+                group.gang_labels = Some(Vec::from_iter(values).join("-").into());
+            }
             group.rule = Some(rule.name.0.clone());
             group.name_in_label = name.map(Text::from).or(group.name_in_label.take());
         }
@@ -304,16 +321,68 @@ impl ClusterSnapshot {
     }
 
     /// Returns the name of a gang that has no workload.
-    pub fn gang_name(&self, id: &GroupId) -> Option<Text> {
-        let stored = || {
-            Some(
-                self.stored_group(id)?
-                    .metadata
-                    .annotation(keys::GANG)?
-                    .into(),
-            )
+    pub fn gang_name<'a>(
+        &'a self,
+        id: &GroupId,
+        stored: Option<&'a StoredGroup>,
+    ) -> Option<&'a str> {
+        let in_label = self.groups.get(id)?.name_in_label.as_deref();
+        in_label.or_else(|| stored?.metadata.annotation(keys::GANG))
+    }
+
+    /// Returns the words that may tell a group from its workload's others, the most readable first. The last always does.
+    pub fn variants_of(&self, id: &GroupId) -> Vec<String> {
+        let by_labels = self
+            .groups
+            .get(id)
+            .and_then(|group| group.gang_labels.as_deref());
+        let workload = id.key().and_then(|key| self.index.workload_of(&key));
+        let replica_set = workload.filter(|workload| &*workload.kind == "ReplicaSet");
+        let template_hash = replica_set.and_then(|replica_set| replica_set.name.rsplit('-').next());
+        let start_of_uid = id
+            .name
+            .strip_prefix("podgroup-")
+            .and_then(|uid| uid.get(..8));
+        let all = [by_labels, template_hash, start_of_uid, Some(&id.name)];
+        all.into_iter().flatten().map(String::from).collect()
+    }
+
+    /// Returns whether the group's workload is gone, is being deleted, or wants no pods.
+    pub fn is_unwanted(&self, id: &GroupId) -> bool {
+        self.snapshot(id).is_some_and(|Snapshot { workload, .. }| {
+            workload.is_gone_or_deleting() || workload.info().is_some_and(|info| info.wants_no_pods)
+        })
+    }
+
+    /// Returns whether the group's plan needs a kind of workload that could not be listed.
+    pub fn has_unread_workload(&self, id: &GroupId) -> bool {
+        self.snapshot(id).is_some_and(|snapshot| {
+            let above = snapshot.owners.iter().map(|(_, lookup)| lookup);
+            let mut all = above
+                .chain(snapshot.owners_of_members.values())
+                .chain([&snapshot.workload]);
+            all.any(|lookup| matches!(lookup, Lookup::NotSynced))
+        })
+    }
+
+    fn snapshot(&self, id: &GroupId) -> Option<Snapshot<'_>> {
+        self.index
+            .snapshot_from_lists(&id.key()?, PodScan::Unreferenced)
+    }
+
+    /// Returns the topmost of the group's owners that is known, such as the RayService of a RayCluster.
+    pub fn topmost_owner(&self, id: &GroupId) -> Option<Reference> {
+        let first = self.index.workload_of(&id.key()?);
+        let owner_of = |workload: &&Reference| {
+            self.index
+                .cached_workload(&id.namespace, workload)?
+                .owner
+                .as_deref()
         };
-        self.groups.get(id)?.name_in_label.clone().or_else(stored)
+        std::iter::successors(first, owner_of)
+            .take(LONGEST_CHAIN)
+            .last()
+            .cloned()
     }
 
     /// Returns what the controller would decide now, or `None` for another writer's group.
@@ -347,4 +416,12 @@ fn instances_of(pod: &ObjectMeta, format: &dyn Format, parts: &Parts) -> Vec<Ins
         &|key| pod.label(key),
         podgroup_watchers::subgroup_of(pod, format),
     )
+}
+
+/// A role label that is also the pods' index says only which pod leads.
+fn role_of(pod: &ObjectMeta, gang: &Grouping<'_>) -> Option<Text> {
+    let role_label = gang.rule.and_then(|rule| rule.pods.role_label.as_deref());
+    let is_index = role_label.is_some() && role_label == gang.index_label();
+    let role = gang.grouped_by.role().cloned();
+    role.filter(|_| !is_index || gang.is_leader_pod(pod))
 }

@@ -1,7 +1,7 @@
 //! The phrases that several commands use.
 
 use podgroup_config::Settings;
-use podgroup_plan::record::GroupedBy;
+use podgroup_plan::record::{GroupedBy, Role};
 use podgroup_plan::{Blocker, Eviction, Plan, Resources, RoleProgress, Step, Text, quoted};
 use podgroup_watchers::Grouping;
 use std::collections::BTreeSet;
@@ -135,10 +135,25 @@ pub fn timestamp(seconds: i64) -> String {
         .to_string()
 }
 
+/// Returns a role's name for a reader. Where a rule tells roles by an index, 0 is the leader and `*` is the rest.
+pub fn role_name(name: &str) -> &str {
+    match name {
+        "0" => "leader",
+        Role::REST => "worker",
+        _ => name,
+    }
+}
+
 /// Returns each role's scheduled pods and its minimum, such as `master=1/1,worker=2/4`.
 pub fn roles(roles: &[RoleProgress]) -> Option<String> {
-    let describe =
-        |role: &RoleProgress| format!("{}={}/{}", role.name, role.scheduled, role.minimum);
+    let describe = |role: &RoleProgress| {
+        format!(
+            "{}={}/{}",
+            role_name(&role.name),
+            role.scheduled,
+            role.minimum
+        )
+    };
     let described: Vec<_> = roles.iter().map(describe).collect();
     (!described.is_empty()).then(|| described.join(","))
 }

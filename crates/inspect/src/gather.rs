@@ -11,17 +11,23 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::io::IsTerminal;
 
+/// How much is kept of each pending pod.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PodDetail {
+    Requests,
+    WithNodeConstraints,
+}
+
 /// Reads `namespaces`, or all that the controller serves if the set is empty. A list that fails becomes a note.
 pub async fn gather(
     client: &Client,
     settings: Settings,
     namespaces: BTreeSet<Text>,
+    detail: PodDetail,
 ) -> ClusterSnapshot {
-    let lister = Lister::new(
-        client,
-        new_snapshot(settings, namespaces),
-        |_: &_, _: &_| {},
-    );
+    let mut cluster = new_snapshot(settings, namespaces);
+    cluster.reads_node_constraints = detail == PodDetail::WithNodeConstraints;
+    let lister = Lister::new(client, cluster, |_: &_, _: &_| {});
     // The groups are listed before the pods, so that each pod can be counted in its group and then forgotten.
     let groups_then_pods = async {
         lister

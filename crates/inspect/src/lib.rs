@@ -24,6 +24,7 @@ mod observed_pod;
 mod offline;
 mod output;
 mod pod_summary;
+mod scheduler_message;
 mod settings;
 mod stored_group;
 

@@ -1,8 +1,9 @@
 //! The little that the commands keep of one pod.
 
 use crate::nodes::NodeConstraints;
+use crate::scheduler_message::SchedulerMessage;
 use crate::stored_group::GroupId;
-use podgroup_formats::Instance;
+use podgroup_formats::{Format, Instance};
 use podgroup_plan::record::Phase;
 use podgroup_plan::{Resources, Text, Usage};
 use podgroup_watchers::NotServed;
@@ -19,7 +20,7 @@ pub struct PodDemand {
     /// The part of `usage` that a node and a queue count.
     pub requests: Resources,
     pub priority_class: Option<Text>,
-    /// These are read only for `explain`.
+    /// `list` does not read these.
     pub constraints: NodeConstraints,
 }
 
@@ -38,7 +39,7 @@ pub struct ObservedPod {
     pub times: PodTimes,
     pub gate: Option<String>,
     /// The scheduler's reason for not scheduling the pod.
-    pub scheduler_message: Option<String>,
+    pub scheduler_message: Option<SchedulerMessage>,
 }
 
 /// All are in Unix seconds.
@@ -57,9 +58,10 @@ impl PodTimes {
             |condition: &PodCondition| Some(condition.last_transition_time.as_ref()?.seconds);
         Self {
             created,
+            // A condition without a time has that of 1970.
             scheduled: scheduled_condition(pod)
                 .and_then(time_of)
-                .unwrap_or(created),
+                .map_or(created, |time| time.max(created)),
             last_change: pod
                 .status
                 .conditions
@@ -70,10 +72,10 @@ impl PodTimes {
     }
 }
 
-pub fn scheduler_message(pod: &Pod) -> Option<String> {
+pub fn scheduler_message(pod: &Pod, format: &'static dyn Format) -> Option<SchedulerMessage> {
     let condition = scheduled_condition(pod).filter(|condition| condition.status == "False")?;
     let message = text(&condition.message);
-    (!message.is_empty()).then(|| message.into())
+    (!message.is_empty()).then(|| SchedulerMessage::new(format, message, Some(&pod.metadata.name)))
 }
 
 fn scheduled_condition(pod: &Pod) -> Option<&PodCondition> {

@@ -2,6 +2,7 @@
 
 use crate::describe::add_resources;
 use crate::observed_pod::{ObservedPod, PodDemand};
+use crate::scheduler_message::SchedulerMessage;
 use podgroup_formats::Instance;
 use podgroup_plan::record::Phase;
 use podgroup_plan::{MemberCounts, Resources, Text};
@@ -25,7 +26,7 @@ pub struct PodSummary {
     pub not_served: Option<(NotServed, String)>,
     /// A scheduling gate of a pending pod.
     pub gate: Option<String>,
-    pub scheduler_message: Option<String>,
+    pub scheduler_message: Option<SchedulerMessage>,
     /// When each of the scheduled pods got its node.
     pub scheduling_times: Vec<i64>,
     pub oldest_pending: Option<i64>,
@@ -84,9 +85,9 @@ impl PodSummary {
         if self.gate.is_none() {
             self.gate.clone_from(&pod.gate);
         }
-        // Volcano gives the cause only on the pod that it failed to fit, and that message is the longest.
-        let length = |message: &Option<String>| message.as_ref().map(String::len);
-        if length(&pod.scheduler_message) > length(&self.scheduler_message) {
+        let rank =
+            |message: &Option<SchedulerMessage>| message.as_ref().map(SchedulerMessage::usefulness);
+        if rank(&pod.scheduler_message) > rank(&self.scheduler_message) {
             self.scheduler_message.clone_from(&pod.scheduler_message);
         }
     }

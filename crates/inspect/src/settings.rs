@@ -15,7 +15,7 @@ use std::path::Path;
 const INSTALLED_LABEL: &str = "app.kubernetes.io/name=podgroup-controller";
 // The manual installs the controller under these names. They are tried for a user who may not list ConfigMaps.
 const USUAL_NAMESPACE: &str = "podgroup-system";
-const USUAL_NAME: &str = "podgroup-controller";
+pub(crate) const USUAL_NAME: &str = "podgroup-controller";
 /// The chart repeats the controller's `--namespace` flags under this key of the ConfigMap.
 const NAMESPACES_KEY: &str = "namespaces";
 
@@ -49,6 +49,8 @@ pub(crate) struct ResolvedSettings {
     pub settings: Settings,
     /// Says where the settings came from, for the output's footer.
     pub origin: String,
+    /// The namespace and the name of the ConfigMap that has the settings. The chart gives the Lease the same.
+    pub config_map: Option<(String, String)>,
     pub notes: Vec<String>,
 }
 
@@ -71,6 +73,7 @@ impl ResolvedSettings {
             return Ok(Self {
                 settings: defaults,
                 origin,
+                config_map: None,
                 notes: Vec::new(),
             });
         };
@@ -81,6 +84,7 @@ impl ResolvedSettings {
         Ok(Self {
             settings,
             origin,
+            config_map: None,
             notes: Vec::new(),
         })
     }
@@ -122,6 +126,10 @@ impl ResolvedSettings {
             self.settings.namespaces = list.split_whitespace().map(Text::from).collect();
         }
         self.origin = describe(config_map);
+        self.config_map = Some((
+            config_map.namespace().unwrap_or_default(),
+            config_map.name_any(),
+        ));
         Ok(())
     }
 }

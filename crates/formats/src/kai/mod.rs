@@ -13,7 +13,8 @@ mod units;
 use crate::crd::Crd;
 use crate::sizing::raise_for_next_pods;
 use crate::{
-    Admission, Domains, Format, GroupStatus, LabelledNode, Level, Parts, QueueStatus, json, status,
+    Admission, Domains, Format, GroupStatus, LabelledNode, Level, Parts, QueueStatus, Refusal,
+    json, status,
 };
 use podgroup_plan::record::{Fields, GroupSpec, LabelEdit, PodClass, PodGroup, Role};
 use podgroup_plan::{
@@ -185,6 +186,10 @@ impl Format for Kai {
 
     fn queue_status(&self, queue: &Value) -> QueueStatus {
         queue::read(queue)
+    }
+
+    fn read_refusal<'a>(&self, message: &'a str) -> Refusal<'a> {
+        queue::read_refusal(message)
     }
 
     fn parts(&self, spec: &Value) -> Parts {

@@ -1,7 +1,7 @@
-//! Reads a KAI queue.
+//! Reads a KAI queue, and what the scheduler says of a gang that waits in it.
 
-use crate::QueueStatus;
 use crate::parts::text;
+use crate::{QueueStatus, Refusal};
 use podgroup_plan::{Quantity, Resources, Text};
 use serde_json::Value;
 
@@ -27,5 +27,19 @@ pub fn read(queue: &Value) -> QueueStatus {
         limits,
         parent: text(&spec["parentQueue"]).map(Text::from),
         ..QueueStatus::default()
+    }
+}
+
+pub fn read_refusal(message: &str) -> Refusal<'_> {
+    let over_quota = message.split_once("Non-preemptible workload is over quota");
+    let queue = over_quota
+        .and_then(|(_, details)| details.split_once(", but ")?.1.split_once(" quota is "));
+    match queue {
+        Some((queue, _)) => Refusal::OverQuota {
+            queue,
+            other_fix: "let it be preempted, with the label kai.scheduler/preemptibility=preemptible on the workload",
+        },
+        None if message.contains("has reached the allowable limit") => Refusal::QueueAtLimit,
+        None => Refusal::Other(message),
     }
 }

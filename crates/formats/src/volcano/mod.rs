@@ -3,6 +3,7 @@
 mod hyper_nodes;
 mod parts;
 mod policies;
+mod queue;
 mod segments;
 mod size;
 mod structure;
@@ -11,7 +12,7 @@ mod topology;
 
 use crate::crd::{Amounts, Crd};
 use crate::{
-    Admission, ClosedQueue, Domains, Format, GroupStatus, LabelledNode, Level, Parts, QueueStatus,
+    Admission, Domains, Format, GroupStatus, LabelledNode, Level, Parts, QueueStatus, Refusal,
     json, status,
 };
 use podgroup_plan::record::{
@@ -231,21 +232,11 @@ impl Format for Volcano {
     }
 
     fn queue_status(&self, queue: &Value) -> QueueStatus {
-        let name = queue["metadata"]["name"].as_str().unwrap_or_default();
-        let state = queue["status"]["state"].as_str();
-        let closed = state
-            .filter(|state| *state != "Open")
-            .map(|state| ClosedQueue {
-                state: state.into(),
-                command_to_open: format!("vcctl queue operate --action open --name {name}"),
-            });
-        QueueStatus {
-            state: state.map(Into::into),
-            closed,
-            limits: json::read_resources(&queue["spec"]["capability"]),
-            // Volcano follows `spec.parent` only under one setting of one plug-in, which no object shows.
-            parent: None,
-        }
+        queue::read(queue)
+    }
+
+    fn read_refusal<'a>(&self, message: &'a str) -> Refusal<'a> {
+        queue::read_refusal(message)
     }
 
     fn parts(&self, spec: &Value) -> Parts {

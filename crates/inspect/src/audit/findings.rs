@@ -1,13 +1,13 @@
 //! Judges each group of a cluster snapshot. Nothing here does I/O.
 
 use super::problem::Problem;
-use super::{missing_rules, placement};
+use super::{blockers, missing_rules, placement};
 use crate::cluster::{ClusterSnapshot, ObservedGroup};
 use crate::describe::{self, add_resources, amounts, count, some_of};
 use crate::diagnosis::{Evidence, GangView};
 use crate::stored_group::GroupId;
 use podgroup_formats::Admission;
-use podgroup_plan::{Blocker, EventReason, Resources, Step, keys};
+use podgroup_plan::{Blocker, Resources, Step, keys};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use std::collections::BTreeMap;
@@ -32,8 +32,15 @@ pub struct Finding {
 
 pub fn find_all(cluster: &ClusterSnapshot, evidence: &Evidence) -> Vec<Finding> {
     let mut findings = Vec::new();
+    let kept_out = blockers::resources_of_groups_kept_out(cluster, evidence);
     for (id, observed) in &cluster.groups {
         let group = AuditedGroup::new(cluster, id, observed);
+        if group.view.is_stopping() {
+            continue;
+        }
+        let blocking = blockers::describe(&group.view, evidence, &kept_out);
+        findings
+            .extend(blocking.map(|detail| group.finding(Problem::AdmittedButUnplaceable, detail)));
         let checks = [
             AuditedGroup::stranded_pods,
             AuditedGroup::quota_without_pods,
@@ -119,12 +126,7 @@ impl<'a> AuditedGroup<'a> {
             Admission::Pending | Admission::Finished if !self.is_ours() => false,
             _ => members.finished == 0,
         };
-        // The controller has given up the reservation, and keeps the group only for `idleGroupTTL`.
-        let is_released = self.id.format.admits_by_reservation()
-            && stored.status.charged.is_empty()
-            && (self.view.plan.as_ref())
-                .is_some_and(|plan| matches!(plan.step, Step::DeleteAfter(_)));
-        if !holds_quota || is_released {
+        if !holds_quota || self.view.is_released() {
             return None;
         }
         let queue = stored.spec.queue.as_deref().unwrap_or("(none)");
@@ -157,7 +159,7 @@ impl<'a> AuditedGroup<'a> {
     }
 
     fn gang_that_cannot_form(&self) -> Option<Finding> {
-        if let Some(note) = self.view.note(EventReason::GangCannotForm) {
+        if let Some(note) = self.view.why_it_cannot_form() {
             let mut finding = self.finding(Problem::GangCannotForm, note.message.clone());
             if finding.ours {
                 finding.controller_would =

@@ -1,5 +1,6 @@
 //! `audit`: reports everything that is wrong with a cluster's groups.
 
+mod blockers;
 mod findings;
 mod missing_rules;
 mod old_formats;
@@ -12,7 +13,7 @@ mod text;
 use crate::cluster::ClusterSnapshot;
 use crate::describe::{self, is_queue_resource};
 use crate::diagnosis::{Evidence, EvidenceReader, GangView};
-use crate::gather::gather;
+use crate::gather::{PodDetail, gather};
 use crate::output::show;
 use crate::settings::ResolvedSettings;
 use crate::{Conclusion, Flags, OutputFormat};
@@ -46,16 +47,26 @@ pub async fn audit(
         settings,
         origin,
         mut notes,
+        ..
     } = ResolvedSettings::from_cluster(flags, &client).await?;
     let scope = describe::scope(&namespaces, &settings);
-    let cluster = gather(&client, settings, namespaces).await;
+    let cluster = gather(
+        &client,
+        settings,
+        namespaces,
+        PodDetail::WithNodeConstraints,
+    )
+    .await;
     notes.extend(cluster.notes.iter().cloned());
 
     let evidence = read_evidence(EvidenceReader::new(&client, &mut notes), &cluster).await;
     let mut findings = findings::find_all(&cluster, &evidence);
     findings.extend(old_formats::find(&client, cluster.settings(), &mut notes).await);
-    // "No problems" would be a false assurance if the pods or the groups could not be read.
-    let is_complete = cluster.has_all_pods && !cluster.listed_formats.is_empty();
+    let skipped = note_on_skipped_groups(&cluster);
+    // "No problems" would be a false assurance if the pods, the groups or their workloads could not be read.
+    let is_complete =
+        cluster.has_all_pods && !cluster.listed_formats.is_empty() && skipped.is_none();
+    notes.extend(skipped);
     anyhow::ensure!(
         is_complete || !findings.is_empty(),
         "the audit is incomplete: {}",
@@ -75,21 +86,48 @@ pub async fn audit(
     Ok(Conclusion::well_if(audit.findings.is_empty()))
 }
 
-/// Reads the queues only if a pod is pending, and the nodes only if a running gang requires a topology.
+fn note_on_skipped_groups(cluster: &ClusterSnapshot) -> Option<String> {
+    let skipped = cluster
+        .groups
+        .keys()
+        .filter(|id| cluster.has_unread_workload(id));
+    let skipped: Vec<_> = skipped
+        .map(|id| {
+            format!(
+                "{}/{}",
+                id.namespace,
+                cluster.workload_name(id).as_deref().unwrap_or(&id.name)
+            )
+        })
+        .collect();
+    (!skipped.is_empty()).then(|| {
+        format!(
+            "skipped the groups of {}, which could not be read",
+            describe::some_of(&skipped)
+        )
+    })
+}
+
+/// Reads the queues only if a pod is pending, and the nodes only for a required topology or an admitted gang that waits.
 async fn read_evidence(mut reader: EvidenceReader<'_>, cluster: &ClusterSnapshot) -> Evidence {
     let mut queues = BTreeSet::new();
     let mut levels = BTreeSet::new();
+    let mut needs_nodes = false;
     for view in GangView::all(cluster) {
+        let may_block = blockers::is_admitted_and_waiting(&view);
+        needs_nodes |= may_block;
         if view.pods.has_pending_pod() {
             queues.extend(view.queue_id());
         }
-        if view.pods.counts.scheduled > 1 {
+        if view.pods.counts.scheduled > 1 || may_block {
             levels.extend(view.required_levels());
         }
     }
     reader.read_queues(&queues).await;
-    if !levels.is_empty() {
-        reader.read_nodes("the topology is not checked").await;
+    if needs_nodes || !levels.is_empty() {
+        reader
+            .read_nodes("it is not checked where gangs run or would fit")
+            .await;
         reader.read_topology(&levels).await;
     }
     reader.evidence

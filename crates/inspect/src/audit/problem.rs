@@ -15,6 +15,7 @@ pub enum Problem {
     QueueClosed,
     QueueNotLeaf,
     ReservationTooLarge,
+    AdmittedButUnplaceable,
     ShortOfPods,
     TopologyBroken,
     Paused,

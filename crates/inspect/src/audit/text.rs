@@ -54,6 +54,7 @@ fn heading(problem: Problem) -> &'static str {
         Problem::QueueClosed => "Gangs whose queue is closed",
         Problem::QueueNotLeaf => "Gangs whose queue is not a leaf",
         Problem::ReservationTooLarge => "Gangs that their queue can never hold",
+        Problem::AdmittedButUnplaceable => "Gangs that hold quota and fit no node",
         Problem::ShortOfPods => "Gangs that hold quota and are short of pods",
         Problem::TopologyBroken => "Gangs that run outside their required topology",
         Problem::Paused => "Paused groups",

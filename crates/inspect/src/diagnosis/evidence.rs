@@ -2,12 +2,13 @@
 
 use super::GangView;
 use crate::cluster::ClusterSnapshot;
-use crate::describe::add_resources;
+use crate::describe::{add_resources, amounts};
 use crate::nodes::Node;
+use crate::scheduler_message::SchedulerMessage;
 use crate::stored_group::{GroupId, StoredGroup};
-use podgroup_formats::{ClosedQueue, Domains, Format, Level, QueueStatus};
+use podgroup_formats::{Admission, ClosedQueue, Domains, Format, Level, QueueStatus};
 use podgroup_plan::record::Reference;
-use podgroup_plan::{Resources, Text, quoted};
+use podgroup_plan::{Quantity, Resources, Text, quoted};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Parents can form a cycle, so they are followed only this far.
@@ -34,12 +35,29 @@ pub struct Evidence {
     pub refusals: Vec<String>,
     /// The workloads that have failed to create a pod, and why, from the oldest event to the newest.
     pub failed_creates: Vec<(Reference, String)>,
+    /// The scheduler's newest event that gives a cause, by the UID of its group.
+    pub group_events: BTreeMap<String, SchedulerMessage>,
+    /// The groups of all queues that have been admitted, and do not run yet.
+    pub reservations: Vec<QuotaHolder>,
+    pub leadership: Leadership,
+    /// The holders are kept, and not only their totals. Only `explain` has the room to name them.
+    pub names_holders: bool,
+}
+
+/// What the controller's Lease shows.
+#[derive(Default)]
+pub enum Leadership {
+    #[default]
+    Unknown,
+    /// This has the Lease's namespace and name.
+    Vacant(String),
+    /// This has the Lease's holder.
+    Held(String),
 }
 
 #[derive(Default)]
 pub struct QueueUsage {
     pub total: Holding,
-    /// Only `explain` names the holders.
     pub holders: Vec<QuotaHolder>,
 }
 
@@ -63,6 +81,13 @@ impl Holding {
         }
         Self { allocated, charged }
     }
+
+    /// Returns how much of a resource is reserved and not in use, if any is.
+    pub fn unused(&self, resource: &str) -> Option<Quantity> {
+        let allocated = self.allocated.get(resource).copied().unwrap_or_default();
+        Some(self.charged.get(resource)?.saturating_sub(allocated))
+            .filter(|amount| !amount.is_zero())
+    }
 }
 
 #[derive(Clone)]
@@ -71,6 +96,47 @@ pub struct QuotaHolder {
     /// This names the group's workload too, because a group's own name means nothing to a reader.
     pub description: String,
     pub holding: Holding,
+    /// The topmost owner of the group, if it is known.
+    pub owner: Option<Reference>,
+}
+
+impl QuotaHolder {
+    pub fn new(
+        id: &GroupId,
+        group: &StoredGroup,
+        allocated: Resources,
+        workload: Option<String>,
+    ) -> Self {
+        let workload = workload.map(|workload| format!(" of {workload}"));
+        Self {
+            id: id.clone(),
+            description: format!(
+                "{}/{}{}",
+                id.namespace,
+                id.name,
+                workload.unwrap_or_default()
+            ),
+            holding: Holding::new(group, allocated),
+            owner: None,
+        }
+    }
+
+    pub fn has_no_scheduled_pod(&self) -> bool {
+        self.holding.allocated.is_empty()
+    }
+
+    pub fn describe(&self) -> String {
+        let state = if self.has_no_scheduled_pod() {
+            ", with no pod on a node"
+        } else {
+            ""
+        };
+        format!(
+            "{} ({}{state})",
+            self.description,
+            amounts(&self.holding.charged)
+        )
+    }
 }
 
 pub struct ResourceQuota {
@@ -114,8 +180,9 @@ impl GangView<'_> {
 
 impl Evidence {
     pub fn add_queue(&mut self, id: QueueId, status: QueueStatus) {
-        self.parent_queues
-            .extend(status.parent.clone().map(|parent| (id.0, parent)));
+        if let Some(parent) = &status.parent {
+            self.parent_queues.insert((id.0, parent.clone()));
+        }
         self.queues.insert(id, status);
     }
 
@@ -133,7 +200,7 @@ impl Evidence {
         let id = view.queue_id()?;
         if self.missing_queues.contains(&id) {
             Some(QueueFault::Missing)
-        } else if self.parent_queues.contains(&id) {
+        } else if self.parent_queues.contains(&id) && !self.may_ignore_tree(&id) {
             Some(QueueFault::NotLeaf)
         } else {
             self.queues
@@ -142,6 +209,22 @@ impl Evidence {
                 .as_ref()
                 .map(QueueFault::Closed)
         }
+    }
+
+    /// Returns whether the queue's scheduler may treat all its queues as equals.
+    pub fn may_ignore_tree(&self, id: &QueueId) -> bool {
+        self.queues
+            .get(id)
+            .is_some_and(|queue| queue.may_ignore_parent)
+    }
+
+    /// Returns what the nodes have of a resource in all, if they have been read.
+    pub fn cluster_total(&self, resource: &str) -> Option<Quantity> {
+        let amounts = self
+            .nodes
+            .iter()
+            .filter_map(|node| node.allocatable.get(resource));
+        amounts.copied().reduce(|total, amount| total + amount)
     }
 
     /// Returns a queue and then those above it, as far as they are known.
@@ -153,39 +236,25 @@ impl Evidence {
     }
 
     /// Counts what a group holds. The queues must have been added first.
-    pub fn add_holding(
-        &mut self,
-        id: &GroupId,
-        group: &StoredGroup,
-        allocated: Resources,
-        workload: Option<String>,
-    ) {
-        let holding = Holding::new(group, allocated);
-        if holding.charged.is_empty() {
+    pub fn add_holder(&mut self, holder: QuotaHolder, group: &StoredGroup) {
+        if holder.holding.charged.is_empty() {
             return;
         }
-        let queue = group.spec.queue.clone().map(|name| (id.format, name));
-        let owner = workload
-            .map(|workload| format!(" of {workload}"))
-            .unwrap_or_default();
-        let holder = QuotaHolder {
-            id: id.clone(),
-            description: format!("{}/{}{owner}", id.namespace, id.name),
-            holding,
-        };
+        let queue = group
+            .spec
+            .queue
+            .clone()
+            .map(|name| (holder.id.format, name));
         for queue in self.queue_and_ancestors(queue) {
-            // A queue without a limit can never be full.
-            if self
-                .queues
-                .get(&queue)
-                .is_some_and(|status| status.limits.is_empty())
-            {
-                continue;
-            }
             let usage = self.queue_usage.entry(queue).or_default();
             add_resources(&mut usage.total.allocated, &holder.holding.allocated, 1);
             add_resources(&mut usage.total.charged, &holder.holding.charged, 1);
-            usage.holders.push(holder.clone());
+            if self.names_holders {
+                usage.holders.push(holder.clone());
+            }
+        }
+        if self.names_holders && group.status.admission == Admission::Reserved {
+            self.reservations.push(holder);
         }
     }
 
@@ -193,7 +262,9 @@ impl Evidence {
     pub fn add_holdings_in(&mut self, cluster: &ClusterSnapshot) {
         for view in GangView::all(cluster) {
             if let Some((id, stored)) = view.id.zip(view.stored.as_ref()) {
-                self.add_holding(id, stored, view.held(), view.workload());
+                let mut holder = QuotaHolder::new(id, stored, view.held(), view.workload());
+                holder.owner = cluster.topmost_owner(id);
+                self.add_holder(holder, stored);
             }
         }
     }

@@ -4,14 +4,15 @@
 //! It leaves out pod affinity, spread constraints, ports, volumes, device claims and preemption.
 
 use super::{Evidence, GangView};
-use crate::describe::{add_resources, count, some_of};
+use crate::describe::{add_resources, count, role_name, some_of};
 use crate::nodes::{Exclusion, Node};
 use crate::observed_pod::PodDemand;
 use crate::pod_summary::{InstancePods, PodDemands};
 use podgroup_formats::{Domains, Level, Part};
-use podgroup_plan::{GangState, Quantity, Resources, count_accelerators, quoted};
+use podgroup_plan::{GangState, Quantity, Resources, Text, count_accelerators, quoted};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::rc::Rc;
 
 /// A node has room for only so many pods, whatever they request.
@@ -23,7 +24,20 @@ pub struct Shortage {
     pub need: String,
     /// Says which nodes the pods may not use, and why.
     pub unusable_nodes: Option<String>,
+    /// How many of the pods that lack room would fit.
+    pub room: u32,
 }
+
+impl fmt::Display for Shortage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.need)?;
+        let mut unusable = self.unusable_nodes.iter();
+        unusable.try_for_each(|nodes| write!(f, "; ruled out are {nodes}"))
+    }
+}
+
+/// What the pods on each node hold of it.
+type NodeUsage<'a> = Option<&'a BTreeMap<Text, Resources>>;
 
 /// Adds pods with these requests to a node's usage.
 pub fn add_pods(usage: &mut Resources, requests: &Resources, pods: u32) {
@@ -34,11 +48,24 @@ pub fn add_pods(usage: &mut Resources, requests: &Resources, pods: u32) {
 
 /// Returns `None` if the gang seems to fit, or no nodes are known.
 pub fn estimate(view: &GangView<'_>, evidence: &Evidence) -> Option<Shortage> {
+    estimate_beside(evidence.node_usage.as_ref(), view, evidence)
+}
+
+/// Returns the shortage that would remain if every other pod ended.
+pub fn estimate_on_empty_nodes(view: &GangView<'_>, evidence: &Evidence) -> Option<Shortage> {
+    estimate_beside(None, view, evidence)
+}
+
+fn estimate_beside(
+    usage: NodeUsage<'_>,
+    view: &GangView<'_>,
+    evidence: &Evidence,
+) -> Option<Shortage> {
     if evidence.nodes.is_empty() {
         return None;
     }
     let needed = view.pods_to_place();
-    let all_nodes = Room::new(evidence, evidence.nodes.iter());
+    let all_nodes = Room::new(&evidence.nodes, usage);
     let more = if view.state() == GangState::Waiting {
         ""
     } else {
@@ -55,27 +82,35 @@ pub fn estimate(view: &GangView<'_>, evidence: &Evidence) -> Option<Shortage> {
             .collect();
         return Some(Shortage {
             need: needs.join("; and "),
+            room: short_roles
+                .iter()
+                .map(|shortage| shortage.room)
+                .min()
+                .unwrap_or(0),
             unusable_nodes: short_roles
                 .into_iter()
                 .find_map(|shortage| shortage.unusable_nodes),
         });
     }
-    if all_nodes.clone().place(&needed) < total(&needed) {
+    let room = all_nodes.clone().place(&needed);
+    if room < total(&needed) {
         return Some(Shortage {
             need: format!(
                 "needs {}; the nodes have room for each kind alone, but not for all together",
                 describe_pods(&needed)
             ),
             unusable_nodes: None,
+            room,
         });
     }
-    topology_shortage(view, evidence, &needed)
+    topology_shortage(view, evidence, &all_nodes, &needed)
 }
 
 /// Places each instance that has to stay in one domain, and reports the first part that has too few with room.
 fn topology_shortage(
     view: &GangView<'_>,
     evidence: &Evidence,
+    all_nodes: &Room<'_>,
     needed: &PodDemands,
 ) -> Option<Shortage> {
     let mut by_part = BTreeMap::<usize, (&Part, &Level, Vec<&InstancePods>)>::new();
@@ -94,7 +129,7 @@ fn topology_shortage(
         let is_whole_gang = part.name.is_empty();
         let rooms = rooms_by_level
             .entry((level, is_whole_gang || part.size == 0))
-            .or_insert_with(|| Room::by_domain(evidence, domains));
+            .or_insert_with(|| all_nodes.by_domain(domains));
         instances
             .into_iter()
             .enumerate()
@@ -122,6 +157,7 @@ fn topology_shortage(
                     .filter(|node| !domains.contains_key(&*node.name))
                     .count();
                 Some(Shortage {
+                    room: best,
                     need: format!(
                         "needs {} in one {level}{subject}; {after}the best one has room for {best}",
                         describe_pods(&pods)
@@ -184,26 +220,26 @@ fn place_in_one_domain(
 struct Room<'a>(Vec<(&'a Node, Resources)>);
 
 impl<'a> Room<'a> {
-    fn new(evidence: &Evidence, nodes: impl Iterator<Item = &'a Node>) -> Self {
+    fn new(nodes: &'a [Node], usage: NodeUsage<'_>) -> Self {
         let with_free = |node: &'a Node| {
             let mut free = node.allocatable.clone();
-            if let Some(used) = evidence
-                .node_usage
-                .as_ref()
-                .and_then(|usage| usage.get(&node.name))
-            {
+            if let Some(used) = usage.and_then(|usage| usage.get(&node.name)) {
                 subtract(&mut free, used);
             }
             (node, free)
         };
-        Self(nodes.map(with_free).collect())
+        Self(nodes.iter().map(with_free).collect())
     }
 
-    fn by_domain(evidence: &'a Evidence, domains: &'a Domains) -> BTreeMap<&'a str, Self> {
+    fn by_domain<'d>(&self, domains: &'d Domains) -> BTreeMap<&'d str, Self> {
         let mut rooms = BTreeMap::<&str, Self>::new();
-        for (node, free) in Self::new(evidence, evidence.nodes.iter()).0 {
+        for (node, free) in &self.0 {
             if let Some(domain) = domains.get(&*node.name) {
-                rooms.entry(domain).or_default().0.push((node, free));
+                rooms
+                    .entry(domain)
+                    .or_default()
+                    .0
+                    .push((node, free.clone()));
             }
         }
         rooms
@@ -273,6 +309,7 @@ impl<'a> Room<'a> {
                 describe_requests(named)
             ),
             unusable_nodes: describe_exclusions(&exclusions),
+            room,
         })
     }
 }
@@ -303,8 +340,8 @@ fn subtract(free: &mut Resources, used: &Resources) {
 fn role_prefix(demand: &PodDemand) -> String {
     demand
         .role
-        .as_ref()
-        .map(|role| format!("{role} "))
+        .as_deref()
+        .map(|role| format!("{} ", role_name(role)))
         .unwrap_or_default()
 }
 

@@ -1,11 +1,12 @@
 //! Works out a gang's state and why it waits, for `list`, `explain` and `audit` alike.
 //!
 //! 1. `view.rs` collects what the cluster snapshot says about one gang.
-//! 2. `evidence.rs` holds what else is known, such as queues and nodes. `reader.rs` reads it.
-//! 3. `verdict.rs` judges the gang, with the help of `quota.rs` and `fit.rs`.
+//! 2. `evidence.rs` holds what else is known, such as queues and nodes. `reader.rs` and `event_reader.rs` read it.
+//! 3. `verdict.rs` judges the gang, and `waiting.rs` finds why the scheduler turns one down, with the help of `quota.rs` and `fit.rs`.
 //!
-//! Only `reader.rs` does I/O.
+//! Only the two readers do I/O.
 
+mod event_reader;
 mod evidence;
 mod fit;
 #[cfg(test)]
@@ -17,9 +18,10 @@ mod starvation;
 mod tests;
 mod verdict;
 mod view;
+mod waiting;
 
 pub use evidence::{Evidence, QueueFault};
-pub use fit::add_pods;
+pub use fit::{add_pods, estimate_on_empty_nodes};
 pub use quota::reservation_beyond_limit;
 pub use reader::EvidenceReader;
 pub use starvation::fix_for_starvation;

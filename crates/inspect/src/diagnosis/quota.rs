@@ -2,18 +2,24 @@
 
 use super::GangView;
 use super::evidence::{Evidence, Holding, QueueId, QuotaHolder};
-use crate::describe::{amounts, is_queue_resource};
+use crate::describe::is_queue_resource;
 use podgroup_plan::{Quantity, Resources, Text};
 use std::cmp::Reverse;
 
-/// A queue that has no room for a gang.
+/// The most of one resource that the groups in a queue, and in those below it, may hold.
+pub struct Limit {
+    pub queue: QueueId,
+    pub resource: Text,
+    pub amount: Quantity,
+    /// The queues whose guarantees leave only this much. It is empty for the queue's own limit.
+    pub guaranteed_to: Vec<String>,
+}
+
+/// A limit that a gang does not fit under now.
 pub struct FullQueue {
-    /// The gang's queue, or one above it.
-    id: QueueId,
-    /// The resource and its limit. This is `None` if only the scheduler's message says that the queue is full.
-    limit: Option<(Text, Quantity)>,
-    /// The end of the phrase "waiting for quota in ...".
-    pub cause: String,
+    pub limit: Limit,
+    pub needed: Quantity,
+    pub held_by_others: Quantity,
 }
 
 /// The way in which the scheduler checks a gang against its queue now.
@@ -27,9 +33,8 @@ enum Check {
 
 impl Check {
     fn of(view: &GangView<'_>) -> Option<Self> {
-        let is_admitted = view.stored.as_ref()?.status.admission.holds_quota();
-        let awaits_admission = view.id?.format.admits_by_reservation() && !is_admitted;
-        Some(if awaits_admission {
+        view.stored.as_ref()?;
+        Some(if view.awaits_admission() {
             Self::Admission
         } else {
             Self::Allocation
@@ -52,104 +57,193 @@ impl Check {
     }
 }
 
-pub fn check_for_full_queue(view: &GangView<'_>, evidence: &Evidence) -> Option<FullQueue> {
-    let check = Check::of(view)?;
-    let own = Holding::new(view.stored.as_ref()?, view.held());
-    let held_by_others = |queue: &QueueId, resource: &str| {
-        let amount_in = |holding: &Holding| {
-            check
-                .counted(holding)
-                .get(resource)
-                .copied()
-                .unwrap_or_default()
-        };
-        let total = evidence
-            .queue_usage
-            .get(queue)
-            .map(|usage| amount_in(&usage.total));
-        total.unwrap_or_default().saturating_sub(amount_in(&own))
-    };
-    if let Some((id, resource, limit)) =
-        exceeded_limit(view, evidence, &check.needed(view), held_by_others)
+/// Returns the limits that the scheduler is known to enforce.
+pub fn certain_limits(view: &GangView<'_>, evidence: &Evidence) -> Vec<Limit> {
+    let mut queues = evidence.queue_and_ancestors(view.queue_id());
+    if queues
+        .first()
+        .is_some_and(|own| evidence.may_ignore_tree(own))
     {
-        return Some(FullQueue {
-            cause: format!(
-                "the queue {}, which allows {resource} {}",
-                id.1,
-                limit.to_string_for(&resource)
-            ),
-            limit: Some((resource, limit)),
-            id,
-        });
+        queues.truncate(1);
     }
-    let message = view
-        .scheduler_message()
-        .filter(|message| message.to_lowercase().contains("quota"))?;
-    let id = view.queue_id()?;
-    Some(FullQueue {
-        cause: format!("the queue {}, as the scheduler says: {message}", id.1),
-        limit: None,
-        id,
+    queues
+        .iter()
+        .flat_map(|queue| own_limits(queue, evidence))
+        .collect()
+}
+
+/// Returns the limits that depend on the scheduler's settings. They explain only a gang that it has turned down.
+pub fn possible_limits(view: &GangView<'_>, evidence: &Evidence) -> Vec<Limit> {
+    let queues = evidence.queue_and_ancestors(view.queue_id());
+    let mut limits: Vec<_> = queues
+        .iter()
+        .flat_map(|queue| own_limits(queue, evidence))
+        .collect();
+    let needed = Check::of(view).map(|check| check.needed(view));
+    for resource in needed.unwrap_or_default().keys() {
+        // A queue gets what the one above it has, less what the queues beside it are guaranteed.
+        let mut available = evidence.cluster_total(resource);
+        for queue in queues.iter().rev() {
+            let (guaranteed_to, amounts): (Vec<_>, Vec<_>) =
+                guarantees_beside(queue, resource, evidence).unzip();
+            available =
+                available.map(|total| amounts.into_iter().fold(total, Quantity::saturating_sub));
+            if let Some(amount) = available.filter(|_| !guaranteed_to.is_empty()) {
+                limits.push(Limit {
+                    queue: queue.clone(),
+                    resource: resource.clone(),
+                    amount,
+                    guaranteed_to,
+                });
+            }
+            let own_limit = evidence
+                .queues
+                .get(queue)
+                .and_then(|status| status.limits.get(resource));
+            available = available.into_iter().chain(own_limit.copied()).min();
+        }
+    }
+    limits
+}
+
+fn own_limits<'a>(queue: &'a QueueId, evidence: &'a Evidence) -> impl Iterator<Item = Limit> {
+    let limits = evidence
+        .queues
+        .get(queue)
+        .into_iter()
+        .flat_map(|status| &status.limits);
+    limits.map(|(resource, amount)| Limit {
+        queue: queue.clone(),
+        resource: resource.clone(),
+        amount: *amount,
+        guaranteed_to: Vec::new(),
+    })
+}
+
+/// Returns the other queues with the same parent that are guaranteed some of a resource, each with that amount.
+fn guarantees_beside<'a>(
+    queue: &'a QueueId,
+    resource: &'a str,
+    evidence: &'a Evidence,
+) -> impl Iterator<Item = (String, Quantity)> {
+    let parent = evidence
+        .queues
+        .get(queue)
+        .and_then(|status| status.parent.as_ref());
+    evidence.queues.iter().filter_map(move |(other, status)| {
+        let is_beside = other.0 == queue.0 && other != queue && status.parent.as_ref() == parent;
+        let amount = status
+            .guarantee
+            .get(resource)
+            .filter(|amount| is_beside && !amount.is_zero())?;
+        Some((other.1.to_string(), *amount))
     })
 }
 
 impl FullQueue {
-    /// Describes the other groups in the queue. Those that hold most of the scarce resource come first.
-    pub fn holders(&self, view: &GangView<'_>, evidence: &Evidence) -> Vec<String> {
+    /// Returns each of these limits that the gang does not fit under.
+    pub fn among(limits: Vec<Limit>, view: &GangView<'_>, evidence: &Evidence) -> Vec<Self> {
+        let Some((check, stored)) = Check::of(view).zip(view.stored.as_ref()) else {
+            return Vec::new();
+        };
+        let (needed, own) = (check.needed(view), Holding::new(stored, view.held()));
+        let compare = |limit: Limit| {
+            let resource = &limit.resource;
+            let needed = *needed
+                .get(resource)
+                .filter(|amount| is_queue_resource(resource) && !amount.is_zero())?;
+            let amount_in = |holding: &Holding| {
+                check
+                    .counted(holding)
+                    .get(resource)
+                    .copied()
+                    .unwrap_or_default()
+            };
+            let total = evidence
+                .queue_usage
+                .get(&limit.queue)
+                .map(|usage| amount_in(&usage.total));
+            let held_by_others = total.unwrap_or_default().saturating_sub(amount_in(&own));
+            (needed + held_by_others > limit.amount).then_some(Self {
+                limit,
+                needed,
+                held_by_others,
+            })
+        };
+        let mut full: Vec<_> = limits.into_iter().filter_map(compare).collect();
+        // Freeing one limit is of no use while another is too low even for an empty queue.
+        full.sort_by_key(|full| !full.is_too_small());
+        full
+    }
+
+    /// Returns whether the gang would not fit even if the queue were empty.
+    pub fn is_too_small(&self) -> bool {
+        self.needed > self.limit.amount
+    }
+
+    pub fn describe_excess(&self) -> String {
+        let Limit {
+            queue,
+            resource,
+            amount,
+            ..
+        } = &self.limit;
+        let (needed, amount) = (
+            self.needed.to_string_for(resource),
+            amount.to_string_for(resource),
+        );
+        format!(
+            "needs {resource} {needed}, and the queue {} allows {amount} in all",
+            queue.1
+        )
+    }
+
+    /// Returns the other groups that hold the resource, if the gang would fit without them.
+    /// Those that do no work come first, and then the largest.
+    /// The groups of the gang's own workload are left out, because they serve until this one runs.
+    pub fn holders_to_free<'e>(
+        &self,
+        view: &GangView<'_>,
+        evidence: &'e Evidence,
+    ) -> Vec<&'e QuotaHolder> {
+        let Some((id, check)) = view.id.zip(Check::of(view)) else {
+            return Vec::new();
+        };
+        let amount_of = |holder: &QuotaHolder| {
+            check
+                .counted(&holder.holding)
+                .get(&self.limit.resource)
+                .copied()
+        };
+        let owner = view.cluster.topmost_owner(id);
         let all = evidence
             .queue_usage
-            .get(&self.id)
+            .get(&self.limit.queue)
             .into_iter()
             .flat_map(|usage| &usage.holders);
-        let mut holders: Vec<_> = all.filter(|holder| Some(&holder.id) != view.id).collect();
-        if let Some((resource, _)) = &self.limit {
-            holders.retain(|holder| holder.holding.charged.contains_key(resource));
-            holders.sort_by_key(|holder| Reverse(holder.holding.charged.get(resource).copied()));
-        }
-        let describe = |holder: &&QuotaHolder| {
-            format!(
-                "{} ({})",
-                holder.description,
-                amounts(&holder.holding.charged)
-            )
-        };
-        holders.iter().map(describe).collect()
+        let (kept, mut others): (Vec<_>, Vec<_>) = all
+            .filter(|holder| holder.id != *id && amount_of(holder).is_some())
+            .partition(|holder| {
+                owner.is_some() && holder.owner == owner && holder.id.namespace == id.namespace
+            });
+        let with_kept = kept
+            .into_iter()
+            .filter_map(amount_of)
+            .fold(self.needed, |total, amount| total + amount);
+        others.retain(|_| with_kept <= self.limit.amount);
+        others.sort_by_key(|holder| (!holder.has_no_scheduled_pod(), Reverse(amount_of(holder))));
+        others
     }
 }
 
 /// Says so if the gang needs more than its queue allows, even when the queue is empty.
 pub fn reservation_beyond_limit(view: &GangView<'_>, evidence: &Evidence) -> Option<String> {
-    let needed = Check::of(view)?.needed(view);
-    let (queue, resource, limit) =
-        exceeded_limit(view, evidence, &needed, |_, _| Quantity::default())?;
-    Some(format!(
-        "needs {resource} {}, and the queue {} allows {} in all",
-        needed.get(&resource)?.to_string_for(&resource),
-        queue.1,
-        limit.to_string_for(&resource)
-    ))
-}
-
-/// Returns the first limit, of the gang's queue or one above it, that `needed` does not fit under.
-fn exceeded_limit(
-    view: &GangView<'_>,
-    evidence: &Evidence,
-    needed: &Resources,
-    held_by_others: impl Fn(&QueueId, &str) -> Quantity,
-) -> Option<(QueueId, Text, Quantity)> {
-    evidence
-        .queue_and_ancestors(view.queue_id())
-        .into_iter()
-        .find_map(|queue| {
-            let mut limits = evidence.queues.get(&queue)?.limits.iter();
-            let (resource, limit) = limits.find(|(resource, limit)| {
-                let needed = needed
-                    .get(*resource)
-                    .filter(|amount| is_queue_resource(resource) && !amount.is_zero());
-                needed.is_some_and(|needed| *needed + held_by_others(&queue, resource) > **limit)
-            })?;
-            Some((queue, resource.clone(), *limit))
-        })
+    let full = FullQueue::among(certain_limits(view, evidence), view, evidence);
+    Some(
+        full.into_iter()
+            .find(FullQueue::is_too_small)?
+            .describe_excess(),
+    )
 }
 
 /// Names a ResourceQuota that has no room for one more of the gang's pods.

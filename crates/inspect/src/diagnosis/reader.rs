@@ -1,17 +1,15 @@
 //! Reads the [`Evidence`]. Each resource is read once for all gangs, and what cannot be read becomes a note.
 
-use super::evidence::{QueueId, ResourceQuota};
+use super::evidence::{QueueId, QuotaHolder, ResourceQuota};
 use super::{Evidence, add_pods};
 use crate::cluster::ClusterSnapshot;
 use crate::describe::add_resources;
 use crate::nodes::Node;
 use crate::stored_group::{GroupId, StoredGroup};
-use k8s_openapi::api::core::v1::Event;
 use podgroup_client::Client;
 use podgroup_config::Name;
 use podgroup_formats::json::read_resources;
 use podgroup_formats::{Format, Level};
-use podgroup_plan::record::Reference;
 use podgroup_plan::{Resources, Text};
 use podgroup_watchers::{PodGroupWatcher, Watcher, mark_of, usage_of};
 use podgroup_wire::{ApiError, Collection, Encoding, Pod, node};
@@ -20,7 +18,7 @@ use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub struct EvidenceReader<'a> {
-    client: &'a Client,
+    pub(super) client: &'a Client,
     notes: &'a mut Vec<String>,
     pub evidence: Evidence,
 }
@@ -34,13 +32,16 @@ impl<'a> EvidenceReader<'a> {
         }
     }
 
-    fn note(&mut self, note: String) {
+    pub(super) fn note(&mut self, note: String) {
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }
     }
 
-    async fn list<T: DeserializeOwned>(&self, collection: &Collection) -> Result<Vec<T>, ApiError> {
+    pub(super) async fn list<T: DeserializeOwned>(
+        &self,
+        collection: &Collection,
+    ) -> Result<Vec<T>, ApiError> {
         let mut items = Vec::new();
         self.client
             .list(collection, |object| items.extend(object.json().ok()))
@@ -219,8 +220,8 @@ impl<'a> EvidenceReader<'a> {
                 {
                     let id = GroupId::new(format, &group.metadata.namespace, &group.metadata.name);
                     let allocated = allocated.remove(&id).unwrap_or_default();
-                    self.evidence
-                        .add_holding(&id, &group, allocated, group.owner());
+                    let holder = QuotaHolder::new(&id, &group, allocated, group.owner());
+                    self.evidence.add_holder(holder, &group);
                 }
             });
             if let Err(error) = listed.await {
@@ -272,47 +273,4 @@ impl<'a> EvidenceReader<'a> {
         };
         self.evidence.resource_quotas = quotas.iter().filter(covers_all_pods).map(read).collect();
     }
-
-    pub async fn read_warnings(&mut self, namespace: &str) {
-        let warnings =
-            Collection::new("v1", "events", Some(namespace)).with_field("type", "Warning");
-        let mut events = Vec::new();
-        let listed = self.client.list(&warnings, |object| {
-            let event = object.json::<Event>().ok();
-            events.extend(event.filter(|event| is_refusal(event) || is_failed_create(event)));
-        });
-        if let Err(error) = listed.await {
-            return self.note(format!(
-                "cannot list events, so a refusal would not show: {error}"
-            ));
-        }
-        events.sort_by(|a, b| a.last_timestamp.cmp(&b.last_timestamp));
-        for event in events {
-            let is_refusal = is_refusal(&event);
-            let message = event.message.unwrap_or_default();
-            if is_refusal {
-                self.evidence.refusals.push(message);
-                continue;
-            }
-            let object = event.involved_object;
-            let workload = Reference {
-                api_version: object.api_version.unwrap_or_default().into(),
-                kind: object.kind.unwrap_or_default().into(),
-                name: object.name.unwrap_or_default().into(),
-                uid: object.uid.as_deref().map(Into::into),
-            };
-            self.evidence.failed_creates.push((workload, message));
-        }
-    }
-}
-
-fn is_refusal(event: &Event) -> bool {
-    event.reason.as_deref() == Some("WriteRefused")
-}
-
-/// Kubernetes says `FailedCreate`. Operators have their own words, such as `FailedToCreateWorkerPod`.
-fn is_failed_create(event: &Event) -> bool {
-    let reason = event.reason.as_deref().unwrap_or_default();
-    reason == "FailedCreate"
-        || (reason.starts_with("Failed") && reason.contains("Create") && reason.ends_with("Pod"))
 }

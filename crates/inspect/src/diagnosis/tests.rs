@@ -1,4 +1,4 @@
-use super::evidence::ResourceQuota;
+use super::evidence::{Leadership, QuotaHolder, ResourceQuota};
 use super::{Evidence, GangView, Verdict, VerdictReason};
 use crate::fixture::*;
 use crate::pod_summary::PodSummary;
@@ -170,11 +170,11 @@ fn a_full_queue_names_its_largest_holder_first() {
             with(group(size), json!({"status": {"phase": "Inqueue"}})),
         )
         .unwrap();
-        evidence.add_holding(
-            &GroupId::new(&Volcano, "team", name),
+        let id = GroupId::new(&Volcano, "team", name);
+        evidence.names_holders = true;
+        evidence.add_holder(
+            QuotaHolder::new(&id, &group, Resources::new(), group.owner()),
             &group,
-            Resources::new(),
-            group.owner(),
         );
     };
     for (limit, expected) in [
@@ -190,7 +190,7 @@ fn a_full_queue_names_its_largest_holder_first() {
             verdict.ok
                 || verdict
                     .fix
-                    .contains("held by team/large of ReplicaSet/web (cpu 3), team/small"),
+                    .contains("held by team/large of ReplicaSet/web (cpu 3, with no pod on a node), team/small"),
             "{}",
             verdict.fix
         );
@@ -268,4 +268,81 @@ fn a_resource_quota_is_named_only_if_it_is_full_and_the_fix_names_the_size() {
             verdict.fix
         );
     }
+}
+
+#[test]
+fn the_controller_is_to_be_started_only_if_nobody_leads() {
+    for (leadership, says_start) in [
+        (Leadership::Held("ops/replica".into()), false),
+        (Leadership::Unknown, false),
+        (Leadership::Vacant("ops/lease".into()), true),
+    ] {
+        let evidence = Evidence {
+            leadership,
+            ..Evidence::default()
+        };
+        let fix = verdict(&[replica_set(1, 1), pod("a")], &evidence).fix;
+        assert_eq!(fix.contains("start"), says_start, "{fix}");
+    }
+}
+
+fn refused_without_cause() -> Vec<Value> {
+    let message = "pod group is not ready, 1 Pending, 1 minAvailable; Pending: 1 Unschedulable";
+    gang_of_one(
+        json!({"status": {"conditions": [{"type": "PodScheduled", "status": "False", "message": message}]}}),
+    )
+}
+
+#[test]
+fn a_cause_that_nothing_shows_is_called_unknown() {
+    let verdict = verdict(&refused_without_cause(), &Evidence::default());
+    assert!(
+        verdict.message.contains("the cause is not known"),
+        "{}",
+        verdict.message
+    );
+    assert_eq!(verdict.summary, "not admitted to its queue");
+}
+
+#[test]
+fn volcanos_queue_tree_explains_only_a_gang_that_it_has_refused() {
+    let mut evidence = with_queue(Some(json!({"spec": {"parent": "division"}})));
+    let division = json!({"spec": {"capability": {"cpu": "500m"}}});
+    evidence.add_queue(
+        (&Volcano, "division".into()),
+        Volcano.queue_status(&division),
+    );
+    assert_eq!(
+        verdict(&gang_of_one(json!({})), &evidence).reason,
+        VerdictReason::Grouped
+    );
+    let fix = verdict(&refused_without_cause(), &evidence).fix;
+    assert!(
+        fix.ends_with("raise the limit of the queue division"),
+        "a size of 1 cannot be lowered: {fix}"
+    );
+}
+
+#[test]
+fn a_pod_that_has_a_condition_without_a_time_has_not_run_since_1970() {
+    let condition = json!({"type": "PodScheduled", "status": "True", "lastTransitionTime": "1970-01-01T00:00:00Z"});
+    let cluster = cluster_with(&gang_of_one(json!({
+        "metadata": {"creationTimestamp": "2026-01-01T00:59:00Z"}, "spec": {"nodeName": "node"}, "status": {"conditions": [condition]},
+    })));
+    assert_eq!(
+        cluster.read_at - GangView::all(&cluster).next().unwrap().since(),
+        60
+    );
+}
+
+#[test]
+fn a_gang_that_is_being_taken_down_is_no_problem() {
+    let on_node = |name| with(pod(name), json!({"spec": {"nodeName": "node"}}));
+    let stopping = with(
+        on_node("b"),
+        json!({"metadata": {"deletionTimestamp": "2026-01-01T00:59:00Z"}}),
+    );
+    let objects = [replica_set(2, 2), group(2), on_node("a"), stopping];
+    assert!(!verdict(&objects, &Evidence::default()).ok);
+    assert!(verdict(&objects[1..], &Evidence::default()).ok);
 }

@@ -1,10 +1,12 @@
 //! Says why a gang waits: the first obstacle on the way from a pod to a node. Nothing here does I/O.
 
-use super::quota::{check_for_full_queue, full_resource_quota, reservation_beyond_limit};
-use super::{Evidence, GangView, QueueFault, fit, fix_for_starvation};
-use crate::describe::{self, amounts, some_of};
+use super::evidence::Leadership;
+use super::quota::full_resource_quota;
+use super::waiting::{self, full_queue, or_ask_for_fewer};
+use super::{Evidence, GangView, QueueFault, fix_for_starvation};
+use crate::describe::{self, amounts};
 use crate::stored_group::GroupId;
-use podgroup_plan::{Blocker, EventReason, GangState, MemberCounts, Step, keys};
+use podgroup_plan::{Blocker, GangState, MemberCounts, Step, keys};
 use podgroup_watchers::NotServed;
 use serde::Serialize;
 
@@ -47,7 +49,7 @@ pub enum VerdictReason {
 }
 
 impl VerdictReason {
-    fn problem(self, message: impl Into<String>, fix: impl Into<String>) -> Verdict {
+    pub(super) fn problem(self, message: impl Into<String>, fix: impl Into<String>) -> Verdict {
         let message = message.into();
         Verdict {
             reason: self,
@@ -81,6 +83,11 @@ impl Verdict {
         let Some(id) = view.id else {
             return not_served(view).unwrap_or_else(|| Self::without_pods(evidence));
         };
+        if view.is_stopping() {
+            return VerdictReason::Finished
+                .no_problem("no pod is waiting: its workload is being stopped")
+                .summed_up_as("being stopped");
+        }
         let verdict = scheduling_gate(view)
             .or_else(|| unusable_queue(view, evidence))
             .or_else(|| unreadable_cluster(view, id))
@@ -89,9 +96,7 @@ impl Verdict {
             .or_else(|| gang_that_cannot_form(view))
             .or_else(|| no_pending_pod(view, evidence))
             .or_else(|| missing_members(view, evidence))
-            .or_else(|| full_queue(view, evidence))
-            .or_else(|| too_few_nodes(view, evidence))
-            .or_else(|| scheduler_reason(view))
+            .or_else(|| waiting::find_cause(view, evidence))
             .unwrap_or_else(|| {
                 VerdictReason::Grouped
                     .no_problem(
@@ -106,7 +111,7 @@ impl Verdict {
         }
     }
 
-    fn summed_up_as(self, summary: impl Into<String>) -> Self {
+    pub(super) fn summed_up_as(self, summary: impl Into<String>) -> Self {
         Self {
             summary: summary.into(),
             ..self
@@ -235,7 +240,11 @@ fn stranded_pod(view: &GangView<'_>, id: &GroupId, evidence: &Evidence) -> Optio
             Step::Blocked(blocker) if !matches!(blocker, Blocker::CacheNotSynced | Blocker::NamespaceNotCached) => {
                 format!("the controller would {}", describe::next_step(plan))
             }
-            _ => "start podgroup-controller, or check its log; it repairs this at once".into(),
+            _ => match &evidence.leadership {
+                Leadership::Held(holder) => format!("read the log of {holder}, which leads and has not repaired this"),
+                Leadership::Vacant(lease) => format!("start podgroup-controller, or see why it is not ready: nobody holds the Lease {lease}"),
+                Leadership::Unknown => "check that podgroup-controller runs, and read its log".into(),
+            },
         },
     };
     let message = if view.stored.is_some() {
@@ -247,7 +256,7 @@ fn stranded_pod(view: &GangView<'_>, id: &GroupId, evidence: &Evidence) -> Optio
 }
 
 fn gang_that_cannot_form(view: &GangView<'_>) -> Option<Verdict> {
-    let note = view.note(EventReason::GangCannotForm)?;
+    let note = view.why_it_cannot_form()?;
     Some(VerdictReason::GangCannotForm.problem("the gang cannot form", &note.message))
 }
 
@@ -271,11 +280,18 @@ fn no_pending_pod(view: &GangView<'_>, evidence: &Evidence) -> Option<Verdict> {
         };
         let left_over = VerdictReason::GroupWithoutPods
             .problem("the group has no pods, and may hold quota", fix);
+        let released = VerdictReason::NoPods
+            .no_problem("it has no pods, and its group holds nothing")
+            .summed_up_as("it has no pods");
         // An operator creates its pods only once its group is admitted.
         let awaits_admission = view.plan.is_none();
         refused_pods(evidence)
             .or_else(|| full_queue(view, evidence).filter(|_| awaits_admission))
-            .or(Some(left_over))
+            .or(Some(if view.is_released() {
+                released
+            } else {
+                left_over
+            }))
     } else if view.state() == GangState::Partial {
         // The other checks say why its other pods have no node.
         None
@@ -304,7 +320,7 @@ fn missing_members(view: &GangView<'_>, evidence: &Evidence) -> Option<Verdict> 
     } else if let Some(quota) = full_resource_quota(view, evidence) {
         (
             format!("{summary}, because {quota}"),
-            format!("raise that quota{}", or_ask_for_less(view)),
+            format!("raise that quota{}", or_ask_for_fewer(view, pods)),
         )
     } else if let Some(refused) = refused_pods(evidence) {
         (
@@ -322,78 +338,4 @@ fn missing_members(view: &GangView<'_>, evidence: &Evidence) -> Option<Verdict> 
             .problem(message, fix)
             .summed_up_as(summary),
     )
-}
-
-/// Returns the end of a fix. It names the field in which the user has set the gang's size.
-fn or_ask_for_less(view: &GangView<'_>) -> String {
-    match &view.progress.size_field {
-        Some(field) => format!(", or lower {field}"),
-        None => ", or ask for fewer or smaller pods".into(),
-    }
-}
-
-fn full_queue(view: &GangView<'_>, evidence: &Evidence) -> Option<Verdict> {
-    if !view.pods.has_pending_pod() && view.state() != GangState::Idle {
-        return None;
-    }
-    let full = check_for_full_queue(view, evidence)?;
-    let holders = full.holders(view, evidence);
-    let never_fits = reservation_beyond_limit(view, evidence);
-    let fix = match &never_fits {
-        Some(excess) => format!(
-            "the gang {excess}; raise that limit{}",
-            or_ask_for_less(view)
-        ),
-        None if holders.is_empty() => format!("raise the queue's limit{}", or_ask_for_less(view)),
-        None => format!(
-            "raise its limit, or free what is held by {}",
-            some_of(&holders)
-        ),
-    };
-    let summary = if never_fits.is_some() {
-        "larger than its queue allows"
-    } else {
-        "waiting for quota"
-    };
-    Some(
-        VerdictReason::WaitingForQuota
-            .problem(format!("waiting for quota in {}", full.cause), fix)
-            .summed_up_as(summary),
-    )
-}
-
-fn too_few_nodes(view: &GangView<'_>, evidence: &Evidence) -> Option<Verdict> {
-    let shortage = fit::estimate(view, evidence)?;
-    // Scripts know a gang that the scheduler has turned down by this reason.
-    let reason = if view.scheduler_message().is_some() {
-        VerdictReason::SchedulerReason
-    } else {
-        VerdictReason::DoesNotFit
-    };
-    let unusable = shortage
-        .unusable_nodes
-        .map(|nodes| format!("; ruled out are {nodes}"))
-        .unwrap_or_default();
-    Some(reason.problem(
-        format!("by an estimate, the gang {}{unusable}", shortage.need),
-        format!(
-            "free or add nodes that these pods may use{}",
-            or_ask_for_less(view)
-        ),
-    ))
-}
-
-fn scheduler_reason(view: &GangView<'_>) -> Option<Verdict> {
-    let message = view
-        .scheduler_message()
-        .filter(|_| view.pods.has_pending_pod())?;
-    // The schedulers put the cause at the end of a long message.
-    let cause = ["Insufficient ", "didn't have enough resources"]
-        .iter()
-        .find_map(|words| message.find(words));
-    let verdict = VerdictReason::SchedulerReason.problem(
-        format!("the scheduler says: {message}"),
-        "do what that message asks; it may be about affinity between pods, ports or volumes, which explain does not check",
-    );
-    Some(verdict.summed_up_as(message[cause.unwrap_or(0)..].trim_end_matches('.')))
 }

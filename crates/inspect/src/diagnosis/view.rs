@@ -3,12 +3,13 @@
 use crate::cluster::ClusterSnapshot;
 use crate::describe::add_resources;
 use crate::pod_summary::{InstancePods, PodDemands, PodSummary, total_requests};
+use crate::scheduler_message::SchedulerMessage;
 use crate::stored_group::{GroupId, StoredGroup};
 use podgroup_formats::{Format, Instance, Level, Part};
 use podgroup_plan::record::{FieldPath, FieldValue, Role};
 use podgroup_plan::{
-    DesiredGroup, EventNote, EventReason, GangState, Plan, Progress, Resources, RoleProgress, Text,
-    count_accelerators, keys,
+    DesiredGroup, EventNote, EventReason, GangState, Plan, Progress, Resources, RoleProgress, Step,
+    Text, count_accelerators,
 };
 use std::collections::BTreeMap;
 
@@ -81,13 +82,10 @@ impl<'a> GangView<'a> {
     pub fn workload(&self) -> Option<String> {
         let id = self.id?;
         let stored = self.stored.as_ref();
-        let in_label = self
+        let named_gang = self
             .cluster
-            .groups
-            .get(id)
-            .and_then(|group| group.name_in_label.as_deref());
-        let gang_name = in_label.or_else(|| stored?.metadata.annotation(keys::GANG));
-        let named_gang = gang_name.map(|name| format!("Gang/{name}"));
+            .gang_name(id, stored)
+            .map(|name| format!("Gang/{name}"));
         named_gang
             .or_else(|| self.cluster.workload_name(id))
             .or_else(|| stored?.owner())
@@ -255,11 +253,45 @@ impl<'a> GangView<'a> {
         (counted < size).then_some((counted, size))
     }
 
-    /// Returns the scheduler's own reason for not scheduling the pods, on one line.
-    pub fn scheduler_message(&self) -> Option<String> {
+    /// Returns the scheduler's own reason for not scheduling the pods. A group's condition may be older than a pod's.
+    pub fn scheduler_message(&self) -> Option<SchedulerMessage> {
         let on_group = self.stored.as_ref()?.status.unschedulable.as_ref();
-        let message = self.pods.scheduler_message.as_ref().or(on_group)?;
-        Some(message.trim().replace('\n', " "))
+        let on_group = || Some(SchedulerMessage::new(self.id?.format, on_group?, None));
+        self.pods.scheduler_message.clone().or_else(on_group)
+    }
+
+    /// Returns whether the scheduler has yet to accept the group's reservation.
+    pub fn awaits_admission(&self) -> bool {
+        let group = self.id.zip(self.stored.as_ref());
+        group.is_some_and(|(id, stored)| {
+            id.format.admits_by_reservation() && !stored.status.admission.holds_quota()
+        })
+    }
+
+    /// Returns whether the group is ours, reserves nothing, and only waits out `idleGroupTTL`.
+    pub fn is_released(&self) -> bool {
+        let group = self.id.zip(self.stored.as_ref());
+        let reserves = group.is_some_and(|(id, stored)| {
+            id.format.admits_by_reservation() && !stored.status.charged.is_empty()
+        });
+        !reserves
+            && (self.plan.as_ref()).is_some_and(|plan| matches!(plan.step, Step::DeleteAfter(_)))
+    }
+
+    /// Returns whether the gang is being taken down: its workload wants no pods, and some are shutting down.
+    pub fn is_stopping(&self) -> bool {
+        self.pods.counts.terminating > 0 && self.id.is_some_and(|id| self.cluster.is_unwanted(id))
+    }
+
+    /// Returns the note that says why the gang can never start as it is.
+    pub fn why_it_cannot_form(&self) -> Option<&EventNote> {
+        // A flat group counts a pod whatever its role.
+        let waits_for_roles =
+            self.state().lacks_nodes() && self.parts.iter().any(|part| !part.name.is_empty());
+        let without_role = self
+            .note(EventReason::RoleUnknown)
+            .filter(|_| waits_for_roles);
+        without_role.or(self.note(EventReason::GangCannotForm))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The pods of one namespace, and who owns each pod and workload.
 
 use super::object_ref::ObjectRef;
-use crate::cluster::ClusterSnapshot;
+use crate::cluster::{ClusterSnapshot, LONGEST_CHAIN};
 use crate::describe;
 use crate::diagnosis::add_pods;
 use crate::missing_rule::MissingRule;
@@ -13,9 +13,6 @@ use podgroup_plan::{Resources, Text};
 use podgroup_watchers::{Grouping, Watcher, WorkloadWatcher, membership};
 use podgroup_wire::{Collection, Encoding, Object, ObjectMeta, Pod};
 use std::collections::BTreeMap;
-
-/// Owner references can form a cycle, so a chain of owners is followed only this far.
-const LONGEST_CHAIN: usize = 8;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Owner {

@@ -15,7 +15,7 @@ mod text;
 use crate::diagnosis::{Evidence, EvidenceReader, GangView, Verdict};
 use crate::gather::gather_without_pods;
 use crate::output::show;
-use crate::settings::ResolvedSettings;
+use crate::settings::{ResolvedSettings, USUAL_NAME};
 use crate::{Conclusion, Flags, OutputFormat};
 use directory::Directory;
 use object_ref::ObjectRef;
@@ -47,6 +47,7 @@ pub async fn explain(
     let ResolvedSettings {
         settings,
         origin,
+        config_map,
         mut notes,
     } = ResolvedSettings::from_cluster(flags, &client).await?;
 
@@ -79,22 +80,24 @@ pub async fn explain(
             plan.eviction = Eviction::Spared(vec![reason]);
         }
     }
-    let mut evidence = read_evidence(
-        EvidenceReader::new(&client, &mut notes),
-        &namespace,
-        &cases,
-        &directory,
-    )
-    .await;
+    let mut reader = EvidenceReader::new(&client, &mut notes);
+    if cases.iter().any(GangView::has_stranded_pod) {
+        match &config_map {
+            Some((namespace, name)) => reader.read_lease(Some(namespace), name).await,
+            None => reader.read_lease(None, USUAL_NAME).await,
+        }
+    }
+    let mut evidence = read_evidence(reader, &namespace, &cases, &directory).await;
     evidence
         .failed_creates
         .retain(|(workload, _)| search.has_to_create_pods(&namespace, workload));
-    if cases.is_empty() && !directory.knows(&wanted) && evidence.failed_creates.is_empty() {
+    let is_known = directory.knows(&wanted) && wanted.variant.is_none();
+    if cases.is_empty() && !is_known && evidence.failed_creates.is_empty() {
         let unread: String = notes.iter().map(|note| format!("; {note}")).collect();
         anyhow::bail!(
             "found no {} named {:?}, and no pod of one, in the namespace {namespace}; check -n{unread}",
             wanted.kind,
-            wanted.name
+            wanted.whole_name()
         );
     }
 
@@ -161,7 +164,14 @@ async fn read_evidence(
         .iter()
         .filter(|view| view.stored.is_some() && view.pods.has_pending_pod())
         .collect();
+    if let Some(id) = waiting
+        .iter()
+        .find_map(|view| view.id.filter(|_| view.awaits_admission()))
+    {
+        reader.read_group_events(namespace, id.format).await;
+    }
     if let Some(view) = waiting.first() {
+        reader.evidence.names_holders = true;
         reader.evidence.add_holdings_in(view.cluster);
         reader
             .read_other_namespaces(view.cluster, namespace, directory.node_usage())

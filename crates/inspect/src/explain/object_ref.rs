@@ -16,6 +16,8 @@ pub struct ObjectRef {
     /// The kind in lower case. It may be singular or plural.
     pub kind: String,
     pub name: String,
+    /// What follows a colon in the name. `list` adds that to tell a workload's gangs apart.
+    pub variant: Option<String>,
 }
 
 impl ObjectRef {
@@ -38,15 +40,24 @@ impl ObjectRef {
             Some((_, long)) => (*long).to_owned(),
             None => without_api_group,
         };
+        let (name, variant) = name
+            .rsplit_once(':')
+            .map_or((name, None), |(name, variant)| (name, Some(variant)));
         Ok(Self {
             kind,
             name: name.into(),
+            variant: variant.map(Into::into),
         })
     }
 
     pub fn is_kind(&self, kind: &str) -> bool {
         let ending = self.kind.strip_prefix(&kind.to_lowercase());
         matches!(ending, Some("" | "s" | "es"))
+    }
+
+    /// Returns the name as it was typed.
+    pub fn whole_name(&self) -> String {
+        Vec::from_iter([&*self.name].into_iter().chain(self.variant.as_deref())).join(":")
     }
 
     pub fn is(&self, kind: &str, name: &str) -> bool {

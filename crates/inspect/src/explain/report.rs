@@ -109,7 +109,8 @@ impl GangReport {
             topology: view.parts.iter().flat_map(describe_topology).collect(),
             scheduler_message: view
                 .scheduler_message()
-                .filter(|_| view.pods.has_pending_pod()),
+                .filter(|_| view.pods.has_pending_pod())
+                .map(|message| message.text),
             notices: notices(&view, pods, evidence),
             planned: planned_object(&view),
             sources: value_sources(&view).unwrap_or_default(),

@@ -52,7 +52,23 @@ impl<'a> Search<'a> {
                 gangs.entry(Some(id)).or_default();
             }
         }
+        if let Some(variant) = &self.wanted.variant {
+            let is_it = |id: &GroupId| {
+                self.cluster.variants_of(id).contains(variant)
+                    || self.is_gang_named(id, &self.wanted.whole_name())
+            };
+            gangs.retain(|id, _| id.is_some_and(is_it));
+        }
         gangs
+    }
+
+    /// A gang's own name may have a colon too, so it is compared both with and without the variant.
+    fn is_gang_named(&self, id: &GroupId, name: &str) -> bool {
+        self.wanted.is_kind("Gang")
+            && self
+                .cluster
+                .gang_name(id, self.cluster.stored_group(id).as_ref())
+                == Some(name)
     }
 
     /// Returns whether a workload belongs to the wanted object and still wants pods, so that its failures matter.
@@ -63,13 +79,9 @@ impl<'a> Search<'a> {
 
     fn is_wanted_group(&self, id: &GroupId) -> bool {
         let owner = || Owner::controller_of(&self.cluster.stored_group(id)?.metadata);
-        let is_wanted_gang = || {
-            self.cluster
-                .gang_name(id)
-                .is_some_and(|name| *name == self.wanted.name)
-        };
         self.wanted.is(POD_GROUP, &id.name)
-            || (self.wanted.is_kind("Gang") && is_wanted_gang())
+            || self.is_gang_named(id, &self.wanted.name)
+            || self.is_gang_named(id, &self.wanted.whole_name())
             || self.leads_to_wanted(owner())
     }
 

@@ -6,7 +6,7 @@ mod table;
 mod tests;
 
 use crate::diagnosis::{EvidenceReader, GangView};
-use crate::gather::gather;
+use crate::gather::{PodDetail, gather};
 use crate::output::{Page, show};
 use crate::settings::ResolvedSettings;
 use crate::stored_group::GroupId;
@@ -104,7 +104,13 @@ pub async fn list(
 
 impl Lister<'_> {
     async fn read(&self) -> anyhow::Result<Reading> {
-        let cluster = gather(&self.client, self.settings.clone(), self.namespaces.clone()).await;
+        let cluster = gather(
+            &self.client,
+            self.settings.clone(),
+            self.namespaces.clone(),
+            PodDetail::Requests,
+        )
+        .await;
         let mut notes = cluster.notes.clone();
         anyhow::ensure!(
             cluster.has_all_pods && !cluster.listed_formats.is_empty(),
@@ -118,10 +124,6 @@ impl Lister<'_> {
         let mut evidence = reader.evidence;
         if !evidence.queues.is_empty() {
             evidence.add_holdings_in(&cluster);
-            // A row has no room to name the holders, so only their totals are kept.
-            for usage in evidence.queue_usage.values_mut() {
-                usage.holders = Vec::new();
-            }
         }
         Ok(Reading {
             rows: rows::of_cluster(&cluster, &evidence),

@@ -14,6 +14,8 @@ use std::collections::BTreeMap;
 pub struct Row {
     pub namespace: Text,
     pub workload: Option<String>,
+    /// The name that `explain` takes for just this gang. It is the workload's, with a suffix if that has several.
+    pub name: String,
     pub group: Text,
     pub queue: Option<Text>,
     pub priority_class: Option<Text>,
@@ -42,6 +44,9 @@ impl Row {
         Some(Self {
             namespace: id.namespace.clone(),
             workload: view.workload(),
+            name: view
+                .workload()
+                .unwrap_or_else(|| format!("PodGroup/{}", id.name)),
             group: id.name.clone(),
             queue: view.queue().cloned(),
             priority_class: view.priority_class().cloned(),
@@ -89,6 +94,7 @@ pub fn of_cluster(cluster: &ClusterSnapshot, evidence: &Evidence) -> Vec<Row> {
         .filter(is_gang)
         .filter_map(|view| Row::new(&view, evidence))
         .collect();
+    tell_namesakes_apart(cluster, &mut rows);
     rows.sort_by_key(|row| {
         (
             !row.state.lacks_nodes(),
@@ -97,6 +103,31 @@ pub fn of_cluster(cluster: &ClusterSnapshot, evidence: &Evidence) -> Vec<Row> {
         )
     });
     rows
+}
+
+fn tell_namesakes_apart(cluster: &ClusterSnapshot, rows: &mut [Row]) {
+    let mut by_name = BTreeMap::<_, Vec<&mut Row>>::new();
+    for row in rows {
+        by_name
+            .entry((row.namespace.clone(), row.name.clone()))
+            .or_default()
+            .push(row);
+    }
+    for namesakes in by_name.into_values().filter(|rows| rows.len() > 1) {
+        let variants: Vec<_> = namesakes
+            .iter()
+            .map(|row| cluster.variants_of(&row.id))
+            .collect();
+        let mut uses = BTreeMap::<&String, usize>::new();
+        for variant in variants.iter().flatten() {
+            *uses.entry(variant).or_default() += 1;
+        }
+        for (row, variants) in namesakes.into_iter().zip(&variants) {
+            if let Some(variant) = variants.iter().find(|variant| uses[variant] == 1) {
+                row.name += &format!(":{variant}");
+            }
+        }
+    }
 }
 
 /// Replaces `known` with `rows`, and returns the rows that have changed.

@@ -57,12 +57,8 @@ impl Table {
         if self.has_namespaces {
             cells.push(("NAMESPACE", word(Some(&row.namespace))));
         }
-        let workload = row
-            .workload
-            .clone()
-            .unwrap_or_else(|| format!("PodGroup/{}", row.group));
         cells.extend([
-            ("WORKLOAD", word(Some(&workload))),
+            ("WORKLOAD", word(Some(&row.name))),
             ("QUEUE", word(row.queue.as_deref())),
             ("PRIORITY", word(row.priority_class.as_deref())),
             ("STATE", row.state.to_string()),
