@@ -92,17 +92,33 @@ fn lost_pods_fit_nowhere(
         gang.counts.live >= progress.size && !progress.roles.iter().any(has_too_few),
         SpareReason::TooFewPods,
     )?;
+    let refused_in = |role: &GangRole<'_>| role.counts.live - count_not_refused(role);
+    let of_any_role = snapshot.live_members().filter(|(pod, _)| pod.is_refused);
+    let refused =
+        sum(gang.roles.iter().map(refused_in)).max(sum(of_any_role.map(|(_, count)| count)));
     let mut roles = gang.active_roles().zip(&progress.roles);
     require(
-        count_not_refused(snapshot.live_members()) < progress.size
-            || roles
-                .any(|(role, progress)| count_not_refused(role.live_members()) < progress.minimum),
+        gang.counts.live.saturating_sub(refused) < progress.size
+            || roles.any(|(role, progress)| count_not_refused(role) < progress.minimum),
         SpareReason::NotRefused,
     )
 }
 
-fn count_not_refused<'a>(live_pods: impl Iterator<Item = (&'a PodClass, u32)>) -> u32 {
-    let not_refused = live_pods.filter(|(pod, _)| !pod.is_refused);
+/// A pod that would fit by itself is refused all the same if another pod of its replica is.
+fn count_not_refused(role: &GangRole<'_>) -> u32 {
+    let refused = role
+        .live_members()
+        .filter(|(pod, _)| pod.is_refused && !role.role.is_divisible);
+    let refused_replicas: BTreeSet<_> = refused.filter_map(|(pod, _)| pod.replica()).collect();
+    let waits_with_replica = |pod: &PodClass| {
+        !pod.is_scheduled
+            && pod
+                .replica()
+                .is_some_and(|name| refused_replicas.contains(name))
+    };
+    let not_refused = role
+        .live_members()
+        .filter(|(pod, _)| !pod.is_refused && !waits_with_replica(pod));
     sum(not_refused.map(|(_, count)| count))
 }
 

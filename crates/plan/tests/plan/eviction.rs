@@ -601,3 +601,30 @@ fn an_eviction_is_forgotten_after_twice_its_delay() {
     };
     assert_eq!([239, 240, 241].map(is_forgotten), [false, false, true]);
 }
+
+#[test]
+fn a_replica_is_refused_if_any_of_its_pods_is() {
+    let hosts = Role {
+        min: Some(2),
+        replica_size: 2,
+        ..Role::new("tpu", 4)
+    };
+    let head = || (1, scheduled(in_role("head")));
+    let gang = || {
+        of_rule([Role::new("head", 1), hosts.clone()], None)
+            .then(&[head(), (2, scheduled(in_replica("a")))])
+    };
+    let half_refused = |name| [(1, in_replica(name)), (1, refused(in_replica(name)))];
+    check([
+        (
+            "both are",
+            gang().then(&[&[head()][..], &half_refused("a"), &half_refused("b")].concat()),
+            &[],
+        ),
+        (
+            "one is not",
+            gang().then(&[&[head(), (2, in_replica("b"))][..], &half_refused("a")].concat()),
+            &[NotRefused],
+        ),
+    ]);
+}
