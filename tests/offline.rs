@@ -198,3 +198,50 @@ fn as_a_kubectl_plugin_it_starts_no_controller() {
             .contains("--all-namespaces")
     );
 }
+
+#[test]
+fn an_error_names_its_field_and_line() {
+    for (example, right, wrong, expected) in [
+        (
+            "jobset",
+            "parallelism: ",
+            "parallelism: \"2\" #",
+            "template.spec.parallelism is \"2\", but it must not be text",
+        ),
+        (
+            "job",
+            "parallelism: 4",
+            "parallelism: four",
+            "spec.parallelism is \"four\"; write a number",
+        ),
+        (
+            "job",
+            "\"4\"",
+            "4",
+            "group-min-member is 4, but it must be text",
+        ),
+        (
+            "job",
+            "cpu: 2",
+            "cpu: lots",
+            "containers[0].resources.requests.cpu: cpu: \"lots\" is not a quantity",
+        ),
+    ] {
+        let text = std::fs::read_to_string(podgroup_e2e::in_repository(&format!(
+            "config/examples/{example}.yaml"
+        )))
+        .unwrap();
+        let text = format!("apiVersion: v1\nkind: Service\n---\n{text}");
+        let line = text.lines().position(|line| line.contains(right)).unwrap() + 1;
+        let ran = run(
+            &["plan", "-f", "-", "--config", "config/workloads.yaml"],
+            text.replace(right, wrong).as_bytes(),
+        );
+        assert!(
+            ran.status == 1
+                && ran.out.contains(&format!("line {line}: "))
+                && ran.out.contains(expected),
+            "{line}: {ran:?}"
+        );
+    }
+}

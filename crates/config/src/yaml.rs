@@ -1,8 +1,10 @@
 //! Reads YAML and JSON files as people really save them. Size and depth are limited, and an error names its line.
 
+use crate::Lines;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, Error, NonFiniteFloatPolicy, Options, Spanned};
+use std::collections::BTreeMap;
 use std::fmt;
 
 pub const MAX_DEPTH: usize = 64;
@@ -174,12 +176,7 @@ pub fn document<T: DeserializeOwned>(
 
 /// Reads manifests as leniently as kubectl does. Returns each document that is not empty, with the line that it starts on.
 pub fn documents(bytes: &[u8], max_mib: usize) -> Result<Vec<(u64, Value)>, InvalidFile> {
-    let (text, mut options) = prepare(bytes, max_mib)?;
-    options.duplicate_keys = DuplicateKeyPolicy::LastWins;
-    // A short commit hash, such as 1e45678, would otherwise be a number that is too large.
-    options.non_finite_float_policy = NonFiniteFloatPolicy::AsString;
-    // Files that were joined keep their byte-order marks.
-    let text = text.replace("\n\u{feff}", "\n");
+    let (text, options) = prepare_manifests(bytes, max_mib)?;
     let all: Vec<Spanned<Value>> = match serde_saphyr::from_multiple_with_options(&text, options) {
         Ok(all) => all,
         Err(error) => {
@@ -190,6 +187,27 @@ pub fn documents(bytes: &[u8], max_mib: usize) -> Result<Vec<(u64, Value)>, Inva
     Ok(documents
         .map(|each| (each.referenced.line(), each.value))
         .collect())
+}
+
+/// Reads the same documents for the lines of their fields. They are found by the line that they start on.
+pub fn lines_of_documents(bytes: &[u8], max_mib: usize) -> Option<BTreeMap<u64, Lines>> {
+    let (text, options) = prepare_manifests(bytes, max_mib).ok()?;
+    let all: Vec<Spanned<Lines>> = serde_saphyr::from_multiple_with_options(&text, options).ok()?;
+    Some(
+        all.into_iter()
+            .map(|each| (each.referenced.line(), each.value))
+            .collect(),
+    )
+}
+
+fn prepare_manifests(bytes: &[u8], max_mib: usize) -> Result<(String, Options), InvalidFile> {
+    let (text, mut options) = prepare(bytes, max_mib)?;
+    options.duplicate_keys = DuplicateKeyPolicy::LastWins;
+    // A short commit hash, such as 1e45678, would otherwise be a number that is too large.
+    options.non_finite_float_policy = NonFiniteFloatPolicy::AsString;
+    // Files that were joined keep their byte-order marks.
+    let text = text.replace("\n\u{feff}", "\n");
+    Ok((text, options))
 }
 
 /// Reads JSON objects in a row, as jq prints them. That is the one form of JSON that is not also YAML.

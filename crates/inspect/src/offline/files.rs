@@ -1,9 +1,12 @@
 //! Reads manifests from files, folders and standard input.
 
 use anyhow::Context;
-use podgroup_config::{read_file, yaml};
+use podgroup_config::{Lines, read_file, yaml};
 use serde_json::Value;
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 const MAX_FILE_MIB: usize = 16;
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
@@ -12,6 +15,43 @@ pub struct Manifest {
     /// The file and the line, such as `job.yaml:1`.
     pub location: String,
     pub object: Value,
+    origin: Origin,
+}
+
+/// Where a manifest is in its file.
+#[derive(Clone)]
+struct Origin {
+    /// The file is parsed for its lines only when one is asked for.
+    documents: Rc<LazyCell<DocumentLines, Box<dyn FnOnce() -> DocumentLines>>>,
+    first_line: u64,
+    /// The way from the document to the manifest, which may be an item of a `List`.
+    path: Vec<String>,
+}
+
+type DocumentLines = Option<BTreeMap<u64, Lines>>;
+
+impl Manifest {
+    pub fn with_object(&self, object: Value) -> Self {
+        Self {
+            location: self.location.clone(),
+            object,
+            origin: self.origin.clone(),
+        }
+    }
+
+    /// Returns the line of a field, or else that of the manifest.
+    pub fn line_of(&self, path: &[String]) -> u64 {
+        let Origin {
+            documents,
+            first_line,
+            path: to_manifest,
+        } = &self.origin;
+        let document = LazyCell::force(documents)
+            .as_ref()
+            .and_then(|all| all.get(first_line));
+        let line = document.and_then(|lines| lines.line_of(&[to_manifest, path].concat()));
+        line.unwrap_or(*first_line)
+    }
 }
 
 /// Adds the manifests at `path`. A folder is read to any depth.
@@ -28,11 +68,18 @@ pub fn read(path: &Path, manifests: &mut Vec<Manifest>) -> anyhow::Result<()> {
         return Ok(());
     }
     let bytes = read_file(path, MAX_FILE_MIB).with_context(|| format!("cannot read {name}"))?;
-    for (line, mut document) in
-        yaml::documents(&bytes, MAX_FILE_MIB).with_context(|| name.clone())?
-    {
+    let documents = yaml::documents(&bytes, MAX_FILE_MIB).with_context(|| name.clone())?;
+    let find_lines: Box<dyn FnOnce() -> DocumentLines> =
+        Box::new(move || yaml::lines_of_documents(&bytes, MAX_FILE_MIB));
+    let lines = Rc::new(LazyCell::new(find_lines));
+    for (first_line, mut document) in documents {
         make_whole_numbers_integers(&mut document);
-        add_document(&format!("{name}:{line}"), document, manifests)?;
+        let origin = Origin {
+            documents: lines.clone(),
+            first_line,
+            path: Vec::new(),
+        };
+        add_document(&format!("{name}:{first_line}"), origin, document, manifests)?;
     }
     Ok(())
 }
@@ -82,6 +129,7 @@ fn make_whole_numbers_integers(value: &mut Value) {
 /// Adds one manifest, or each item of a `List`.
 fn add_document(
     location: &str,
+    origin: Origin,
     mut object: Value,
     manifests: &mut Vec<Manifest>,
 ) -> anyhow::Result<()> {
@@ -94,10 +142,11 @@ fn add_document(
         manifests.push(Manifest {
             location: location.into(),
             object,
+            origin,
         });
     } else if let Value::Array(items) = object["items"].take() {
         // The API server leaves these two out of the items of a `PodList` and its like.
-        for mut item in items {
+        for (position, mut item) in items.into_iter().enumerate() {
             if let Some(fields) = item.as_object_mut()
                 && !item_kind.is_empty()
             {
@@ -106,7 +155,9 @@ fn add_document(
                     .entry("apiVersion")
                     .or_insert(object["apiVersion"].clone());
             }
-            add_document(location, item, manifests)?;
+            let mut origin = origin.clone();
+            origin.path.extend(["items".into(), position.to_string()]);
+            add_document(location, origin, item, manifests)?;
         }
     }
     Ok(())

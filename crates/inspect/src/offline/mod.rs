@@ -1,12 +1,13 @@
 //! `plan -f`: shows the groups that manifests would get, without a cluster.
 //!
 //! `files.rs` reads the manifests, and `expand.rs` makes the objects that a cluster would make of them.
-//! `planner.rs` puts those into the controller's own index, and plans each group.
+//! `planner.rs` puts those into the controller's own index, and plans each group. `mistake.rs` finds the field behind an error.
 
 mod admission;
 mod expand;
 mod files;
 mod identity;
+mod mistake;
 mod planner;
 mod text;
 mod wrappers;

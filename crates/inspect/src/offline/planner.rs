@@ -4,6 +4,7 @@ use super::admission::{name_of, with_generated_name};
 use super::expand::{Expansion, expand, scheduler_of};
 use super::files::Manifest;
 use super::identity::Identities;
+use super::mistake;
 use crate::describe;
 use crate::missing_rule::MissingRule;
 use podgroup_config::{Name, RulesThatAreOff, Settings};
@@ -17,6 +18,9 @@ use serde::Serialize;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+
+/// Finding the field behind an error takes time, so it is done only for the first few.
+const MAX_LOCATED_ERRORS: usize = 20;
 
 /// The result for one manifest. It is part of the JSON output, so its fields must not be renamed.
 #[derive(Serialize)]
@@ -52,13 +56,55 @@ pub fn plan_all(
 ) -> anyhow::Result<Vec<PlannedWorkload>> {
     let settings = Arc::new(settings);
     let rules_that_are_off = RulesThatAreOff::in_settings(&settings);
+    let plan = |manifests: &[Manifest]| {
+        plan_together(&settings, &rules_that_are_off, manifests, default_namespace)
+    };
+    let mut planned = plan(manifests)?;
+
+    let is_unreadable = |note: &EventNote| note.reason == EventReason::WorkloadUnreadable;
+    let errors = planned.iter_mut().filter_map(|(position, workload)| {
+        Some((
+            &manifests[*position],
+            workload
+                .warnings
+                .iter_mut()
+                .find(|note| is_unreadable(note))?,
+        ))
+    });
+    for (manifest, error) in errors.take(MAX_LOCATED_ERRORS) {
+        let is_readable = |object: &Value| {
+            let alone = plan(&[manifest.with_object(object.clone())]);
+            alone.is_ok_and(|planned| {
+                !planned
+                    .values()
+                    .flat_map(|workload| &workload.warnings)
+                    .any(is_unreadable)
+            })
+        };
+        if let Some(message) = mistake::locate(manifest, &error.message, is_readable) {
+            error.message = message;
+        }
+    }
+    let has_something_to_say = |workload: &PlannedWorkload| {
+        !(workload.groups.is_empty() && workload.warnings.is_empty() && workload.notes.is_empty())
+    };
+    Ok(planned.into_values().filter(has_something_to_say).collect())
+}
+
+/// Returns the result for each manifest, by its position.
+fn plan_together(
+    settings: &Arc<Settings>,
+    rules_that_are_off: &RulesThatAreOff,
+    manifests: &[Manifest],
+    default_namespace: &str,
+) -> anyhow::Result<BTreeMap<usize, PlannedWorkload>> {
     let identities = Identities::new(manifests, default_namespace);
     let expand_at = |(position, manifest): (usize, &Manifest)| {
         expand(
             &with_generated_name(&manifest.object, position),
             default_namespace,
-            &settings,
-            &rules_that_are_off,
+            settings,
+            rules_that_are_off,
         )
     };
     let expansions: Vec<_> = manifests.iter().enumerate().map(expand_at).collect();
@@ -103,7 +149,7 @@ pub fn plan_all(
         for &position in positions {
             let mut workload = PlannedWorkload::new(&manifests[position], default_namespace);
             if let Err(cause) =
-                workload.add_objects(&mut index, &expansions[position], &rules_that_are_off)
+                workload.add_objects(&mut index, &expansions[position], rules_that_are_off)
             {
                 workload
                     .warnings
@@ -120,12 +166,9 @@ pub fn plan_all(
             workloads.push(workload);
         }
         plan_groups(index, &mut workloads)?;
-        planned.extend(positions.iter().zip(workloads));
+        planned.extend(positions.iter().copied().zip(workloads));
     }
-    let has_something_to_say = |workload: &PlannedWorkload| {
-        !(workload.groups.is_empty() && workload.warnings.is_empty() && workload.notes.is_empty())
-    };
-    Ok(planned.into_values().filter(has_something_to_say).collect())
+    Ok(planned)
 }
 
 fn plan_groups(mut index: Index, workloads: &mut [PlannedWorkload]) -> anyhow::Result<()> {
