@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod configuration;
+mod connection;
 mod every_format;
 mod eviction;
 mod fairness;

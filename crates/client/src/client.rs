@@ -36,7 +36,7 @@ impl Client {
         connection: &Connection,
         observer: RequestObserver,
     ) -> anyhow::Result<Self> {
-        let transport = Arc::new(Transport::new(connection.config().await?, observer)?);
+        let transport = Arc::new(Transport::new(connection.route().await?, observer)?);
         Ok(Self {
             kube: transport.kube_client(Protocol::Http1)?,
             transport,

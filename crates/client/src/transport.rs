@@ -1,15 +1,22 @@
 //! Builds HTTP clients for one API server. They share its credentials, and each has connections of its own.
 
+use crate::connection::Route;
 use crate::credentials::Credentials;
 use crate::observer::{ObserverLayer, RequestObserver};
 use futures::FutureExt;
-use http::{Request, StatusCode};
-use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
+use http::{Request, StatusCode, Uri};
+use hyper_rustls::{
+    FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream,
+};
 use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
-use kube::client::{Body, ClientBuilder, ConfigExt};
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
+use hyper_util::client::proxy::matcher::Intercept;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use kube::client::{Body, ConfigExt};
 use std::sync::Arc;
 use std::time::Duration;
+use tokio::net::TcpStream;
+use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceBuilder, ServiceExt};
 
 /// A connection that has been silent for this long is tested.
@@ -23,20 +30,25 @@ pub enum Protocol {
     PreferHttp2,
 }
 
+/// Opens a stream to the API server, directly or through a proxy.
+type Dialer = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>, BoxError>;
+
 pub(crate) struct Transport {
     config: Arc<kube::Config>,
+    proxy: Option<Intercept>,
     tls: rustls::ClientConfig,
     credentials: Arc<Credentials>,
     observer: RequestObserver,
 }
 
 impl Transport {
-    pub fn new(config: kube::Config, observer: RequestObserver) -> anyhow::Result<Self> {
+    pub fn new(Route { config, proxy }: Route, observer: RequestObserver) -> anyhow::Result<Self> {
         let config = Arc::new(config);
         Ok(Self {
             tls: config.rustls_client_config()?,
             credentials: Arc::new(Credentials::load(config.clone())?),
             config,
+            proxy,
             observer,
         })
     }
@@ -45,11 +57,6 @@ impl Transport {
     pub fn kube_client(&self, protocol: Protocol) -> anyhow::Result<kube::Client> {
         let config = &self.config;
         let observer = ObserverLayer(self.observer.clone());
-        if config.proxy_url.is_some() {
-            // Only kube's own connector can go through a proxy.
-            let builder = ClientBuilder::try_from(kube::Config::clone(config))?;
-            return Ok(builder.with_layer(&observer).build());
-        }
         let http = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
             .timer(TokioTimer::new())
@@ -79,7 +86,7 @@ impl Transport {
         Ok(kube::Client::new(service, &config.default_namespace))
     }
 
-    fn connector(&self, protocol: Protocol) -> anyhow::Result<HttpsConnector<HttpConnector>> {
+    fn connector(&self, protocol: Protocol) -> anyhow::Result<HttpsConnector<Dialer>> {
         let mut builder = HttpsConnectorBuilder::new()
             .with_tls_config(self.tls.clone())
             .https_or_http();
@@ -88,11 +95,36 @@ impl Transport {
             builder = builder.with_server_name_resolver(resolver);
         }
         Ok(match protocol {
-            Protocol::Http1 => builder.enable_http1().wrap_connector(tcp_connector()),
-            Protocol::PreferHttp2 => builder
-                .enable_all_versions()
-                .wrap_connector(tcp_connector()),
+            Protocol::Http1 => builder.enable_http1().wrap_connector(self.dialer()),
+            Protocol::PreferHttp2 => builder.enable_all_versions().wrap_connector(self.dialer()),
         })
+    }
+
+    fn dialer(&self) -> Dialer {
+        let Some(proxy) = &self.proxy else {
+            return Dialer::new(
+                tcp_connector()
+                    .map_response(MaybeHttpsStream::Http)
+                    .map_err(BoxError::from),
+            );
+        };
+        if let Some("socks5" | "socks5h") = proxy.uri().scheme_str() {
+            let mut socks = SocksV5::new(proxy.uri().clone(), tcp_connector());
+            if let Some((user, password)) = proxy.raw_auth() {
+                socks = socks.with_auth(user.into(), password.into());
+            }
+            return Dialer::new(
+                socks
+                    .map_response(MaybeHttpsStream::Http)
+                    .map_err(BoxError::from),
+            );
+        }
+        let to_proxy = HttpsConnector::from((tcp_connector(), self.tls.clone()));
+        let mut tunnel = Tunnel::new(proxy.uri().clone(), to_proxy);
+        if let Some(credentials) = proxy.basic_auth() {
+            tunnel = tunnel.with_auth(credentials.clone());
+        }
+        Dialer::new(tunnel.map_err(BoxError::from))
     }
 }
 
