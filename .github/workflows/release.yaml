@@ -80,4 +80,7 @@ jobs:
       run: |
         cosign sign-blob --yes --bundle dist/SHA256SUMS.sigstore.json dist/SHA256SUMS
         notes="Read [Upgrading]($GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME/docs/upgrading.md) first."
-        gh release create "$GITHUB_REF_NAME" dist/* --verify-tag --notes "$notes"
+        # A version with a suffix, such as v1.0.0-rc.1, must not become the latest release.
+        prerelease=false
+        [[ $GITHUB_REF_NAME != *-* ]] || prerelease=true
+        gh release create "$GITHUB_REF_NAME" dist/* --verify-tag --prerelease="$prerelease" --notes "$notes"

@@ -65,6 +65,7 @@ hostNetwork: false
 ports:
   health: 11251
   metrics: 8081
+  # A private GKE cluster lets its API server reach only 443 and 10250, unless you add a firewall rule.
   webhook: 9443
 
 networkPolicy:

@@ -10,7 +10,9 @@
 {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace $name) }}
 {{- else if and $webhook.existingSecret (not $webhook.caBundle) (not $annotations) }}
 {{- fail "webhook.existingSecret needs its CA: set webhook.caBundle, or webhook.annotations to have it injected" }}
-{{- end -}}
+{{- end }}
+{{- /* AKS would otherwise edit each namespaceSelector, which Helm 4 takes for a conflict and Argo CD for drift. */}}
+{{- $annotations = merge $annotations (dict "admissions.enforcer/disabled" "true") -}}
 apiVersion: v1
 kind: Service
 metadata:
@@ -31,9 +33,7 @@ metadata:
   name: {{ include "pgc.webhookName" . }}
   labels:
     {{- include "pgc.labels" . | nindent 4 }}
-  {{- with $annotations }}
-  annotations: {{ toJson . }}
-  {{- end }}
+  annotations: {{ toJson $annotations }}
 webhooks:
 {{- with (.Values.config).setSchedulerName }}
 - name: set-scheduler.podgroup-controller.internal
