@@ -85,8 +85,14 @@ impl Oracle<'_> {
             !would_recover,
             "it evicted a gang that only waited for its own pods to stop"
         );
+        // So do orphans in a named gang, although its pods state its size.
+        let states_its_size = |pod: &Rc<Revision>| {
+            matches!(pod.slot, Slot::Left | Slot::Right) && self.desired_group(pod) == name
+        };
+        let is_size_known =
+            needs.at_least == needs.at_most || gang.live.iter().all(states_its_size);
         ensure!(
-            (needs.at_least == needs.at_most || has_finished_pods) && needs.are_met_by(&gang.live),
+            (is_size_known || has_finished_pods) && needs.are_met_by(&gang.live),
             "it evicted a gang that could not start whole again"
         );
         Ok(())

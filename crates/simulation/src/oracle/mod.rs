@@ -1,4 +1,4 @@
-//! Checks the promise in `docs/architecture.md`, from the model's own objects.
+//! Checks the promise in `docs/contributing/architecture.md`, from the model's own objects.
 //!
 //! The oracle judges outcomes: which pods the model scheduler places, which pods end, and what a queue is charged.
 //! It knows what each workload needs, but not how a PodGroup says so. Nothing here calls the code under test.

@@ -7,6 +7,7 @@ use crate::controllers::is_owned_by;
 use crate::model::{Group, KAI_SUBGROUP};
 use crate::pipeline::gpus_of;
 use crate::revision::Revision;
+use crate::service::PARTS;
 use crate::workload::Slot;
 use crate::{Checked, NAMESPACES, ensure};
 use std::rc::Rc;
@@ -122,6 +123,12 @@ impl Oracle<'_> {
             Slot::Left | Slot::Right => group.object.min_member() < pod.declared_size(),
             // Only the workload's status says that the deleted pods had finished, and that came with this pod.
             Slot::Pipeline => earlier.any(|old| old.is_deleted && old.has_succeeded()),
+            // The operator scales a part and creates its pods in one step.
+            Slot::Service => self
+                .cluster
+                .all(PARTS)
+                .iter()
+                .any(|part| self.lag.may_be_unseen(part)),
             _ => false,
         };
         // The group of a deleted workload is left to the garbage collector, which may be slower than its successor.

@@ -3,6 +3,7 @@
 use super::gang::Oracle;
 use crate::cluster::{Cluster, GROUPS, PODS};
 use crate::controllers::is_owned_by;
+use crate::model::Group;
 use crate::model::KAI_SUBGROUP;
 use crate::replica::Shown;
 use crate::revision::Revision;
@@ -48,8 +49,13 @@ impl Oracle<'_> {
         let hides_pods = before
             .as_ref()
             .is_some_and(|before| after.running().len() < before.running().len());
-        let gets_pods_evicted = after.is_stale()
-            && !before.is_some_and(|before| before.is_stale() || before.is_broken());
+        // A write that shows hidden pods again may also show that their gang has lost one.
+        let was_broken = |before: Group| {
+            before.is_stale()
+                || before.is_broken()
+                || before.running().len() < after.running().len()
+        };
+        let gets_pods_evicted = after.is_stale() && !before.is_some_and(was_broken);
         if !hides_pods && !gets_pods_evicted {
             return Ok(None);
         }
