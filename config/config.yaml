@@ -1,4 +1,4 @@
-# Every key, with its default. docs/configuration.md says what each does.
+# Every key, with its default. docs/reference/configuration.md says what each does.
 schedulerNames: [volcano]
 podGroupFormats: {}
 excludeNamespaces: []

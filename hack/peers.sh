@@ -26,10 +26,10 @@ CRD_PATHS=(
 check_peers() {
   local name
   for name in "${PROGRAMS[@]}"; do
-    [[ -x $binaries/$name ]] || die "$binaries has no program $name; docs/compatibility.md says what to build"
+    [[ -x $binaries/$name ]] || die "$binaries has no program $name; docs/reference/compatibility.md says what to build"
   done
   for name in "${CRD_PATHS[@]}"; do
-    [[ -e $sources/$name ]] || die "$sources has no $name; docs/compatibility.md says what to check out"
+    [[ -e $sources/$name ]] || die "$sources has no $name; docs/reference/compatibility.md says what to check out"
   done
 }
 
@@ -46,7 +46,7 @@ kube() { kubectl --kubeconfig "$work/kubeconfig" --cache-dir "$work/kubectl" "$@
 require() {
   local path
   for path; do
-    [[ -e $path ]] || die "$path is missing; docs/compatibility.md says how to get it"
+    [[ -e $path ]] || die "$path is missing; docs/reference/compatibility.md says how to get it"
   done
 }
 

@@ -1,4 +1,4 @@
-# Publishes a release for each tag. docs/releasing.md says how to make one.
+# Publishes a release for each tag. docs/contributing/releasing.md says how to make one.
 name: release
 on:
   push:
@@ -79,7 +79,7 @@ jobs:
         GH_TOKEN: ${{ github.token }}
       run: |
         cosign sign-blob --yes --bundle dist/SHA256SUMS.sigstore.json dist/SHA256SUMS
-        notes="Read [Upgrading]($GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME/docs/upgrading.md) first."
+        notes="Read [Upgrading]($GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME/docs/start/upgrading.md) first."
         # A version with a suffix, such as v1.0.0-rc.1, must not become the latest release.
         prerelease=false
         [[ $GITHUB_REF_NAME != *-* ]] || prerelease=true

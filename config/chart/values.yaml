@@ -8,7 +8,7 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# The controller's settings (docs/configuration.md). They apply live, and RBAC follows from them.
+# The controller's settings (docs/reference/configuration.md). They apply live, and RBAC follows from them.
 config: {}
 
 # Serve only these namespaces, with Roles in place of a ClusterRole.
@@ -39,7 +39,7 @@ viewerRole:
   subjects: []
 
 replicas: 2
-# Enough for Kubernetes' limit of 150,000 pods (docs/performance.md). There is no limit, so that nothing larger kills it.
+# Enough for Kubernetes' limit of 150,000 pods (docs/reference/performance.md). There is no limit, so that nothing larger kills it.
 resources:
   requests: {cpu: 50m, memory: 80Mi}
 priorityClassName: system-cluster-critical

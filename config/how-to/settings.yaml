@@ -1,4 +1,4 @@
-# The settings that the manifests beside this file need. docs/how-to.md explains each.
+# The settings that the manifests beside this file need. docs/tasks/queues-and-racks.md explains each.
 workloads: [jobset, pytorchjob, mpi]
 topologyLevels:
   rack:

@@ -1,4 +1,4 @@
-//! Spark and Flink on a cluster, as `docs/spark.md` and `docs/flink.md` describe them.
+//! Spark and Flink on a cluster, as `docs/tasks/spark.md` and `docs/tasks/flink.md` describe them.
 
 use crate::jvm;
 use crate::site::Site;

@@ -9,7 +9,7 @@ use podgroup_e2e::{in_repository, read_yaml};
 use serde_json::{Value, json};
 
 struct Case {
-    /// The row's text in `docs/schedulers/kai.md`.
+    /// The row's text in `docs/reference/kai.md`.
     name: &'static str,
     /// The number of one-GPU nodes in each rack.
     racks: &'static [usize],
@@ -248,9 +248,9 @@ pub fn kais_grouper_differs_as_the_manual_says(_: &Site) {
             }
         });
     }
-    let manual = std::fs::read_to_string(in_repository("docs/schedulers/kai.md")).unwrap();
+    let manual = std::fs::read_to_string(in_repository("docs/reference/kai.md")).unwrap();
     assert!(
         manual.contains(&table),
-        "docs/schedulers/kai.md needs this table:\n{table}"
+        "docs/reference/kai.md needs this table:\n{table}"
     );
 }

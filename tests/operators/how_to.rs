@@ -1,4 +1,4 @@
-//! Runs the manifests of `docs/how-to.md`.
+//! Runs the manifests of `docs/tasks/queues-and-racks.md`.
 
 use crate::segments::racks_of_segments;
 use crate::site::Site;

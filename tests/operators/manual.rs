@@ -1,4 +1,4 @@
-//! Holds the tables of `docs/compatibility.md` to the cases that are run.
+//! Holds the tables of `docs/reference/compatibility.md` to the cases that are run.
 
 use crate::ROWS;
 use crate::versions::{KNOWN_FAILURES, ONLY_ON_NEWEST, VERSIONS, newest_version};
@@ -95,13 +95,15 @@ fn table_of_failures() -> String {
 
 #[test]
 fn the_manual_lists_exactly_these_cases() {
-    let manual =
-        std::fs::read_to_string(podgroup_e2e::in_repository("docs/compatibility.md")).unwrap();
+    let manual = std::fs::read_to_string(podgroup_e2e::in_repository(
+        "docs/reference/compatibility.md",
+    ))
+    .unwrap();
     let mut missing = vec![table_of_cases(), table_of_versions(), table_of_failures()];
     missing.retain(|table| !manual.contains(&format!("\n{table}\n")));
     assert!(
         missing.is_empty(),
-        "docs/compatibility.md needs these tables:\n{}",
+        "docs/reference/compatibility.md needs these tables:\n{}",
         missing.join("\n")
     );
 }

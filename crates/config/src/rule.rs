@@ -1,6 +1,6 @@
 //! A workload rule says which pods form a gang, and how to read the gang's size from their workload.
 //!
-//! `docs/workloads.md` explains each key.
+//! `docs/reference/rules.md` explains each key.
 
 use crate::condition::Condition;
 use crate::expression::Expression;

@@ -5,7 +5,7 @@
 //!   Three of Volcano's annotations are read for every scheduler, so `plan` has their keys.
 //! - Reading a stored object never fails. A value that makes no sense reads as absent, or as one to be replaced.
 //!
-//! `docs/architecture.md` lists the steps to add a scheduler.
+//! `docs/contributing/architecture.md` lists the steps to add a scheduler.
 
 mod coscheduling;
 mod crd;

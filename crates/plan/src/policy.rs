@@ -1,4 +1,4 @@
-//! The settings that a plan reads. `docs/configuration.md` explains each under its key.
+//! The settings that a plan reads. `docs/reference/configuration.md` explains each under its key.
 
 use crate::Text;
 use crate::record::{FieldPath, FieldValue};

@@ -246,7 +246,10 @@ mod tests {
         });
         let served = named_in(&samples.collect::<Vec<_>>().join("\n"));
 
-        assert_eq!(named_in(include_str!("../../../docs/operating.md")), served);
+        assert_eq!(
+            named_in(include_str!("../../../docs/reference/monitoring.md")),
+            served
+        );
         for file in [
             include_str!("../../../config/chart/files/alerts.yaml"),
             include_str!("../../../config/chart/files/dashboard.json"),

@@ -1,4 +1,4 @@
-//! All that the engine remembers beside the index. A restart forgets it, as `docs/architecture.md` describes.
+//! All that the engine remembers beside the index. A restart forgets it, as `docs/contributing/architecture.md` describes.
 
 mod eviction;
 mod key;

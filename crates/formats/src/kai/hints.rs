@@ -1,4 +1,4 @@
-//! Reads the labels and annotations that KAI's own pod-grouper reads. `docs/schedulers/kai.md` lists them.
+//! Reads the labels and annotations that KAI's own pod-grouper reads. `docs/reference/kai.md` lists them.
 
 use crate::invalid_hint;
 use podgroup_plan::record::{FieldPath, FieldValue, Fields};

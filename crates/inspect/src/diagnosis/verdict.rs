@@ -21,7 +21,7 @@ pub struct Verdict {
     pub summary: String,
 }
 
-/// Scripts read these names, so they must not change. `docs/commands.md` explains each.
+/// Scripts read these names, so they must not change. `docs/reference/commands.md` explains each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum VerdictReason {
     NotServed,

@@ -47,7 +47,7 @@ fn flags_that_cannot_work_are_refused() {
 
 #[test]
 fn the_docs_have_every_flag_with_its_default() {
-    let docs = include_str!("../../../../docs/configuration.md");
+    let docs = include_str!("../../../../docs/reference/configuration.md");
     let command = Cli::command();
     let flags: Vec<_> = command
         .get_arguments()
@@ -63,7 +63,10 @@ fn the_docs_have_every_flag_with_its_default() {
             flag.get_long().unwrap(),
             default.unwrap_or_default()
         );
-        assert!(docs.contains(&row), "docs/configuration.md lacks {row}");
+        assert!(
+            docs.contains(&row),
+            "docs/reference/configuration.md lacks {row}"
+        );
     }
     assert_eq!(docs.matches("\n| `--").count(), flags.len());
 }
