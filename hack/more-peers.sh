@@ -109,3 +109,11 @@ start_grove_and_grouper() {
   start kai-podgrouper --namespace-label-selector=grouper=kai --metrics-bind-address=0 --health-probe-bind-address=127.0.0.1:7028
   await_port kai-podgrouper 7028
 }
+
+# This is Volcano as its chart installs it, with the controller that ours replaces.
+start_volcanos_own_controller() {
+  [[ -z ${has_pg_controller-} ]] || return 0
+  has_pg_controller=1
+  start_volcano_scheduler volcano.yaml
+  start vc-controller-manager --kubeconfig="$work/kubeconfig" --leader-elect=false --controllers=+pg-controller
+}

@@ -5,6 +5,7 @@
 mod amounts;
 mod data_jobs;
 mod eviction;
+mod first_hour;
 mod grouper;
 mod grove;
 mod how_to;
@@ -196,7 +197,7 @@ cases! {
     segments::segments_stay_within_the_gangs_block on [volcano]
         "Segments: they stay within the whole gang's level";
     grouper::kais_grouper_differs_as_the_manual_says on [kai]
-        "KAI's own grouper places pods as [its page](schedulers/kai.md#coming-from-kais-own-grouper) says";
+        "KAI's own grouper places pods as [its page](kai.md#coming-from-kais-own-grouper) says";
     preemption::a_ray_cluster_loses_a_spare_worker on [volcano, kai]
         "Preemption: a RayCluster loses a spare worker, and keeps its head";
     preemption::a_ray_cluster_loses_a_whole_spare_replica on [volcano, kai]
@@ -285,6 +286,10 @@ cases! {
         "`explain`'s fix works: a cause that only one pod's message has";
     verdicts::explain_does_not_offer_to_free_the_workloads_own_gang on [volcano, kai]
         "`explain`'s fix works: a queue that the workload's own old revision fills";
+    first_hour::the_tutorial_works_as_written on [volcano]
+        "The tutorial works as it is written";
+    first_hour::a_pilot_makes_gangs_and_the_way_back_frees_their_quota on [volcano]
+        "A pilot makes gangs beside Volcano's controller, and the way back frees their quota";
     likeness::the_scheduler_does_what_its_model_does on [volcano, kai, coscheduling, koordinator]
         "The scheduler places and evicts as the simulation's model of it does";
     limits::a_spare_replica_without_a_minimum_is_split on [kai]

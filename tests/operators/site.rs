@@ -56,6 +56,11 @@ impl Site {
         self.serve_with(json!({"config": config, "webhook": {"enabled": needs_webhook}}));
     }
 
+    /// Stops the controller, and removes its webhook.
+    pub fn stop_controller(&self) {
+        self.controller.take();
+    }
+
     /// Changes some of the running controller's settings.
     pub fn configure(&self, keys: Value) {
         self.controller.borrow().as_ref().unwrap().1.configure(keys);

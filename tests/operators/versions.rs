@@ -16,7 +16,9 @@ pub const VERSIONS: [(&str, &str, &[&str]); 2] = [
 ];
 
 /// The cases that have one of these in their names are run only on the newest schedulers, because their programs are slow.
-pub const ONLY_ON_NEWEST: [&str; 7] = [
+pub const ONLY_ON_NEWEST: [&str; 9] = [
+    "tutorial",
+    "a_pilot",
     "queue_tree",
     "_its_operator",
     "kueue_readmits",
