@@ -122,3 +122,16 @@ tests:
       exp_annotations:
         summary: A gang has waited for more than six hours.
         runbook_url: docs/operating.md#podgroupgangwaitslong
+- interval: 1m
+  input_series:
+  - {series: podgroup_controller_leader, values: 1x80}
+  - {series: podgroup_controller_caches_current, values: 1x5 0 1x14 0x60}
+  alert_rule_test:
+  - {eval_time: 19m, alertname: PodGroupCachesBehind}
+  - eval_time: 50m
+    alertname: PodGroupCachesBehind
+    exp_alerts:
+    - exp_labels: {severity: critical}
+      exp_annotations:
+        summary: The leader spends most of its time listing the cluster, so new pods wait for their groups.
+        runbook_url: docs/operating.md#podgroupcachesbehind

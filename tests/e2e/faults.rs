@@ -210,11 +210,48 @@ fn after_an_outage_everything_is_listed_again() {
     let lists_of_pods = || controller.metric_where("lists_total", &[("resource", "pods")]);
     proxy.set(failing("/pods?", 503));
     proxy.cut_connections();
-    until("it has failed a few times", || {
-        controller.metric_where("api_requests_total", &[("code", "503")]) >= 3.0
+    until("it shows that it cannot plan", || {
+        controller.metric("caches_current") == 0.0
     });
     assert_eq!(lists_of_pods(), 1.0);
     proxy.heal();
+    until("it has listed again", || {
+        lists_of_pods() == 2.0 && controller.metric("caches_current") == 1.0
+    });
+}
+
+/// Makes the pod watch fail to connect three times, and lets `rule` answer everything else.
+fn cause_blip(proxy: &Proxy, mut rule: impl FnMut(&str) -> Action + Send + 'static) {
+    let mut failures = 0..3;
+    proxy.set(move |request| {
+        let fails = request.contains("/pods?") && failures.next().is_some();
+        if fails {
+            Action::Fail(503)
+        } else {
+            rule(request)
+        }
+    });
+    proxy.cut_connections();
+}
+
+#[test]
+fn after_a_blip_the_watch_goes_on_unless_its_newest_object_was_lost() {
+    let space = Space::volcano();
+    let (controller, proxy, _install) = behind_proxy(&space, json!({}), |_| Action::Pass);
+    let controller = controller.ready();
+    let lists_of_pods = || controller.metric_where("lists_total", &[("resource", "pods")]);
+    let await_new_pod = |name| space.await_group(&space.create(space.pod(name, json!({}))), 1);
+    await_new_pod("before");
+    cause_blip(&proxy, |_| Action::Pass);
+    await_new_pod("after");
+    assert_eq!(lists_of_pods(), 1.0);
+
+    // This is the answer after a restore, once other writes have taken the version past the old one.
+    let without_it = json!({"metadata": {"resourceVersion": "1"}, "items": []}).to_string();
+    cause_blip(&proxy, move |request| match request.contains("=Exact") {
+        true => Action::Answer(without_it.clone()),
+        false => Action::Pass,
+    });
     until("it has listed again", || lists_of_pods() == 2.0);
 }
 
@@ -228,11 +265,15 @@ fn after_an_outage_no_group_is_written_until_the_pods_are_listed_again() {
 
     proxy.set(|_| Action::Fail(503));
     proxy.cut_connections();
-    let is_pod_watch = |request: &&String| request.contains("/pods?") && request.contains("watch=");
-    let pod_watches = || proxy.requests().iter().filter(is_pod_watch).count();
-    let watches_before = pod_watches();
     until("the outage has lasted", || {
-        pod_watches() > watches_before + 3
+        controller.metric("caches_current") == 0.0
+    });
+    let is_group_watch =
+        |request: &&String| request.contains("/podgroups?") && request.contains("watch=");
+    let group_watches = || proxy.requests().iter().filter(is_group_watch).count();
+    let watches_before = group_watches();
+    until("the groups' watch has seen that too", || {
+        group_watches() > watches_before + 1
     });
     space.delete(&space.list(space.groups())[0]);
 
@@ -257,8 +298,9 @@ fn an_outage_of_one_kind_of_workload_stops_no_other_group() {
     let controller = controller.ready();
     proxy.set(failing("/jobs?", 503));
     proxy.cut_connections();
-    until("it has failed a few times", || {
-        controller.metric_where("api_requests_total", &[("code", "503")]) >= 3.0
+    // With its back-off, this many attempts take longer than the shortest outage.
+    until("the outage has lasted", || {
+        controller.metric_where("api_requests_total", &[("code", "503")]) >= 11.0
     });
     let pod = space.create(space.pod("new", json!({})));
     space.await_group(&pod, 1);

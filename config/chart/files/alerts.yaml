@@ -15,6 +15,13 @@ groups:
     annotations:
       summary: No replica leads, so new pods get no group.
       runbook_url: docs/operating.md#podgroupcontrollernoleader
+  - alert: PodGroupCachesBehind
+    expr: avg_over_time(podgroup_controller_caches_current[5m]) < 0.5 and podgroup_controller_leader == 1
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: The leader spends most of its time listing the cluster, so new pods wait for their groups.
+      runbook_url: docs/operating.md#podgroupcachesbehind
   - alert: PodGroupConfigurationBroken
     expr: min by (namespace, job) (podgroup_controller_config_valid) == 0
     for: 5m

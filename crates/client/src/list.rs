@@ -5,7 +5,7 @@ use crate::client::{next_chunk, within};
 use crate::retry::LONGEST_SILENCE;
 use http::Method;
 use podgroup_wire::{
-    ApiError, Collection, Encoding, ListFrames, ListMeta, Object, ResourceVersion,
+    ApiError, Collection, Encoding, ListFrames, ListMeta, Object, ObjectMeta, ResourceVersion,
 };
 use std::time::Duration;
 
@@ -56,6 +56,27 @@ impl Client {
                 .read_page(&url, collection.encoding, patience, drop)
                 .await?,
         )
+    }
+
+    /// Returns the version that an object had when the cluster was at `version`, or `None` if it did not exist then.
+    pub(crate) async fn version_at(
+        &self,
+        collection: &Collection,
+        object: &ObjectMeta,
+        version: ResourceVersion,
+        patience: Duration,
+    ) -> Result<Option<ResourceVersion>, ApiError> {
+        let collection = collection.of_one_object(&object.namespace, &object.name);
+        let url = collection.url_with(&[
+            ("resourceVersion", &version.to_string()),
+            ("resourceVersionMatch", "Exact"),
+        ]);
+        let mut found = None;
+        let take_version =
+            |item: Object| found = item.metadata().ok().map(|metadata| metadata.version());
+        self.read_page(&url, collection.encoding, patience, take_version)
+            .await?;
+        Ok(found)
     }
 
     async fn read_page(

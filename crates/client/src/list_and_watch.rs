@@ -191,7 +191,10 @@ impl<H: EventHandler> Reflector<'_, H> {
             frames.push(&chunk);
             while let Some(frame) = frames.next_frame() {
                 let version = match frame {
-                    Ok(WatchFrame::Event(event)) => self.deliver(&event),
+                    Ok(WatchFrame::Event(event)) => {
+                        let version = self.deliver(&event);
+                        version.inspect(|version| self.restore_check.record_event(&event, *version))
+                    }
                     Ok(WatchFrame::Bookmark(object)) => {
                         object.metadata().ok().map(|metadata| metadata.version())
                     }

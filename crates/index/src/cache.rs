@@ -16,6 +16,8 @@ pub struct SourceState {
     pub source: Source,
     /// A list has completed. This stays set while the cache is listed again.
     pub is_synced: bool,
+    /// A list has begun, and has not completed. No change is seen meanwhile.
+    pub is_listing: bool,
     /// The last list failed, because the resource is not installed or we may not list it.
     pub is_unavailable: bool,
     /// The resource is not installed, so it is certain that no object of it exists.
@@ -80,9 +82,13 @@ impl<W: Watcher<Record: Record>> Cache<W> {
                 }
                 return Ok(Some(version));
             }
-            WatchEvent::ListStarted => self.store.start_list(),
+            WatchEvent::ListStarted => {
+                self.state.is_listing = true;
+                self.store.start_list();
+            }
             WatchEvent::ListEnded(version) => {
                 self.state.is_synced = true;
+                self.state.is_listing = false;
                 self.state.is_unavailable = false;
                 self.state.is_missing = false;
                 self.state.forget_outage();

@@ -86,6 +86,7 @@ impl Index {
             id,
             source,
             is_synced: false,
+            is_listing: false,
             is_unavailable: false,
             is_missing: false,
             has_seen_outage: false,
@@ -242,6 +243,16 @@ impl Index {
         let is_awaited =
             |state: &SourceState| !state.is_synced && state.source.is_needed_by_every_plan();
         self.groups.values().any(|cache| cache.state.is_synced) && !self.sources().any(is_awaited)
+    }
+
+    /// Returns whether a new pod would be seen and planned now, which it is not during a list or after an outage.
+    pub fn is_current(&self) -> bool {
+        let is_behind = |state: &SourceState| {
+            let sees_no_pods =
+                state.is_listing && matches!(state.source.resource, Resource::Pods(_));
+            sees_no_pods || state.may_predate_restore
+        };
+        self.is_synced() && !self.sources().any(is_behind)
     }
 
     pub fn entry(&self, key: &GroupKey) -> Option<&Entry> {

@@ -25,6 +25,7 @@ pub struct Metrics {
     pub unreadable_objects: Counter,
     pub leader: Gauge,
     pub ready: Gauge,
+    pub caches_current: Gauge,
     pub config_valid: Gauge,
     pub pod_grouping: Histogram,
     pub pods_waiting: Gauge,
@@ -112,6 +113,10 @@ impl Metrics {
             ),
             leader: registry.add("leader", "1 while this replica may write"),
             ready: registry.add("ready", "1 while /readyz succeeds"),
+            caches_current: registry.add(
+                "caches_current",
+                "0 while this replica cannot plan, because it has to list the cluster first",
+            ),
             config_valid: registry.add(
                 "config_valid",
                 "1 while the configuration as last saved is in effect",

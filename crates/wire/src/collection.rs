@@ -98,6 +98,19 @@ impl Collection {
         all
     }
 
+    /// Returns the collection of just one object's metadata. The API server reads only that object for it.
+    pub fn of_one_object(&self, namespace: &str, name: &str) -> Self {
+        let mut one = self.clone().encoded_as(Encoding::MetadataAsJson);
+        if let Some((api, resource)) = self.path.rsplit_once('/')
+            && !namespace.is_empty()
+            && !api.contains("/namespaces/")
+        {
+            one.path = format!("{api}/namespaces/{}/{resource}", escape_segment(namespace));
+        }
+        one.field_selectors.clear();
+        one.with_field("metadata.name", name)
+    }
+
     pub fn object_url(&self, name: &str) -> String {
         format!("{}/{}", self.path, escape_segment(name))
     }

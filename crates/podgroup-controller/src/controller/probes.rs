@@ -126,6 +126,9 @@ impl Probes {
         let Some(engine) = self.shared.engine.try_lock_for(WAIT_FOR_ENGINE) else {
             return;
         };
+        metrics
+            .caches_current
+            .set(engine.index().is_current().into());
         for (lane, label) in [(Lane::Live, "live"), (Lane::Resync, "sweep")] {
             metrics
                 .queue_depth
