@@ -26,6 +26,11 @@ impl Engine {
         if let Some(state) = self.key_states.get_mut(&key) {
             state.is_creating = false;
         }
+        if result.is_ok() {
+            // The API server has room for some requests, so fewer workers are answer enough to its 429.
+            self.paused_until = None;
+            self.workers.record_success(now);
+        }
         let has_fallback = self.learn_unsupported_fields(&request, &result);
         let is_pod_settled = self.take_eviction(&request, result.as_ref().err());
         let outcome = match self.apply_result(&request, result, now) {
@@ -199,6 +204,9 @@ impl Engine {
                 .unwrap_or(DEFAULT_PAUSE)
                 .min(LONGEST_PAUSE);
             self.paused_until = self.paused_until.max(Some(now + pause));
+            self.workers.record_overload(now);
+            let state = self.key_states.entry(request.key.clone()).or_default();
+            state.retry_turn = state.retry_turn.max(Some(now + pause));
         }
         let action = &request.action;
         if action.is_write() && (error.is_refusal() || error.is_from_admission_webhook()) {

@@ -2,6 +2,8 @@
 //!
 //! - The last quarter of the workers is only for namespaces that have nothing in flight, and are not slow.
 //! - The slow namespaces together get at most half.
+//!
+//! It also finds how many requests the API server takes, as TCP does: it halves them after a 429, and raises them slowly.
 
 use podgroup_plan::Text;
 use std::collections::BTreeMap;
@@ -10,10 +12,16 @@ use std::time::{Duration, Instant};
 /// A namespace is slow while its last write took this long. A hung admission webhook is the usual cause.
 const SLOW_WRITE: Duration = Duration::from_secs(2);
 const FORGET_SLOW_AFTER: Duration = Duration::from_secs(300);
+/// After a 429, one more worker is allowed in this time, if a request succeeds.
+const TIME_BETWEEN_RAISES: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(crate) struct Workers {
+    /// The number that the user has allowed.
+    highest_limit: usize,
     limit: usize,
+    /// When `limit` was last lowered or raised.
+    last_change: Option<Instant>,
     busy: usize,
     busy_by_namespace: BTreeMap<Text, usize>,
     /// When each slow namespace's last write ended.
@@ -23,7 +31,9 @@ pub(crate) struct Workers {
 impl Workers {
     pub fn new(limit: usize) -> Self {
         Self {
+            highest_limit: limit,
             limit,
+            last_change: None,
             busy: 0,
             busy_by_namespace: BTreeMap::new(),
             slow: BTreeMap::new(),
@@ -70,6 +80,22 @@ impl Workers {
         }
     }
 
+    /// Takes in the API server's 429 for a request that has just finished.
+    pub fn record_overload(&mut self, now: Instant) {
+        self.limit = self.limit.min((self.busy / 2).max(1));
+        self.last_change = Some(now);
+    }
+
+    pub fn record_success(&mut self, now: Instant) {
+        let may_raise = self
+            .last_change
+            .is_some_and(|time| now >= time + TIME_BETWEEN_RAISES);
+        if may_raise && self.limit < self.highest_limit {
+            self.limit += 1;
+            self.last_change = Some(now);
+        }
+    }
+
     pub fn record_write(&mut self, namespace: &Text, sent: Instant, now: Instant) {
         if now.saturating_duration_since(sent) >= SLOW_WRITE {
             self.slow.insert(namespace.clone(), now);
@@ -102,6 +128,24 @@ mod tests {
             (taken, workers.free_for(&"d".into())),
             ([12, 1, 0, 0, 1], 1)
         );
+    }
+
+    #[test]
+    fn after_a_429_the_limit_falls_below_what_was_accepted_and_then_recovers() {
+        let (start, namespace) = (Instant::now(), Text::from("a"));
+        let mut workers = Workers::new(32);
+        workers.start(&namespace, 32);
+        for _ in 0..26 {
+            workers.finish_one(&namespace);
+            workers.record_overload(start);
+        }
+        (0..6).for_each(|_| workers.finish_one(&namespace));
+        let mut free_after = |seconds| {
+            workers.record_success(start + Duration::from_secs(seconds));
+            workers.free()
+        };
+        assert_eq!([0, 1, 1, 2].map(&mut free_after), [3, 4, 4, 5]);
+        assert_eq!((3..99).map(free_after).last(), Some(32));
     }
 
     #[test]
