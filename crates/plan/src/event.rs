@@ -19,6 +19,7 @@ pub enum EventReason {
     GroupMissing,
     GroupNameTaken,
     GroupTerminating,
+    GroupTooLarge,
     InvalidConfiguration,
     InvalidHint,
     InvalidMinMember,

@@ -96,7 +96,12 @@ impl PlanFormat for Kai {
         Some(&topology::TopologyConstraint)
     }
 
-    fn render(&self, draft: &Draft<'_>, spec: &mut GroupSpec, _: &mut Vec<EventNote>) -> Rendered {
+    fn render(
+        &self,
+        draft: &Draft<'_>,
+        spec: &mut GroupSpec,
+        notes: &mut Vec<EventNote>,
+    ) -> Rendered {
         let mut rendered = Rendered::default();
         let mut roles_to_keep_whole = Vec::new();
         if draft.gang.kind != GangKind::Outdated {
@@ -107,6 +112,7 @@ impl PlanFormat for Kai {
             matches!(draft.gang.kind, GangKind::Roles(_)) || !rendered.segments.is_empty();
         rendered.size_reason = protection::protect_pods(draft, has_roles, spec);
         spares::keep_whole(draft, &roles_to_keep_whole, &mut spec.fields, &mut rendered);
+        notes.extend(subgroups::note_on_size(&spec.fields));
         let held_back = draft.gang.size.needed.saturating_sub(spec.min_member);
         let stage = draft.reservation.current_stage.pods;
         rendered.reserved_pods = stage.saturating_sub(held_back).max(1);

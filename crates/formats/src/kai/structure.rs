@@ -189,7 +189,11 @@ impl Renderer<'_> {
             ),
         };
         let mut leaves = SubGroups::new();
-        for unit in units {
+        let adds_leaves = !self.awaits_more_replicas(&role_leaf, units, left);
+        for unit in units
+            .iter()
+            .filter(|unit| adds_leaves || self.stored.contains_key(&unit.name))
+        {
             for leaf in &unit.leaves {
                 let minimum = match left {
                     0 => 0,
@@ -229,6 +233,18 @@ impl Renderer<'_> {
             leaves.insert(role_leaf, SubGroup::parent(&role.topology));
         }
         leaves
+    }
+
+    /// Returns whether the stored group holds the gang back for replicas that have no pod yet, and has to go on doing so.
+    /// Each write has all the leaves, and pods wait for it. So the new leaves are then added in one write, with the last.
+    fn awaits_more_replicas(&self, role_leaf: &str, units: &[Unit], needed_pods: u32) -> bool {
+        let is_held_back =
+            minimum_of(&self.stored, &subgroup_name::of_awaited_replicas(role_leaf)) > Some(0);
+        let room = sum(units
+            .iter()
+            .flat_map(|unit| &unit.leaves)
+            .map(|leaf| leaf.size));
+        self.gang.counts.scheduled == 0 && is_held_back && room < needed_pods
     }
 
     /// Returns whether pods of the role run in the leaves of its replicas, where they have to stay.

@@ -2,7 +2,7 @@
 
 use crate::{json, subgroup_name};
 use podgroup_plan::record::{FieldPath, FieldValue, Fields, PodClass, Role};
-use podgroup_plan::{Draft, MemberCounts, Text};
+use podgroup_plan::{Draft, EventNote, EventReason, MemberCounts, Text};
 use std::collections::BTreeMap;
 
 pub const SUBGROUPS_FIELD: FieldPath = FieldPath::top_level("subGroups");
@@ -87,6 +87,25 @@ pub fn write_subgroups(subgroups: &SubGroups) -> FieldValue {
     FieldValue::List(subgroups.iter().map(write).collect())
 }
 
+/// Warns of sub-groups that leave no room for the rest of the group in one request to etcd, which takes 1.5 MiB by default.
+pub fn note_on_size(fields: &Fields) -> Option<EventNote> {
+    const MAX_BYTES: usize = 1500 * 1024;
+    /// Fewer cannot be that large, so they are not measured.
+    const MANY: usize = 2000;
+    let Some(FieldValue::List(items)) = fields.get(&SUBGROUPS_FIELD) else {
+        return None;
+    };
+    let text = (items.len() >= MANY).then(|| serde_json::to_string(items).ok())??;
+    (text.len() > MAX_BYTES).then(|| {
+        EventReason::GroupTooLarge.note(format!(
+            "the PodGroup needs {} sub-groups of {} KiB in all, which etcd cannot store unless its --max-request-bytes is raised; \
+             use fewer and larger replicas or segments, or split the workload",
+            items.len(),
+            text.len() / 1024
+        ))
+    })
+}
+
 /// Returns the leaf that a pod of this role has to name in a group with these fields.
 pub fn leaf_of(pod: &PodClass, role: Option<&str>, fields: &Fields) -> Option<Text> {
     let mut candidates = Vec::new();
@@ -100,9 +119,10 @@ pub fn leaf_of(pod: &PodClass, role: Option<&str>, fields: &Fields) -> Option<Te
         candidates.push(NO_ROLE.into());
     }
     let has_key = |name: &str, key| find(fields, name).is_some_and(|item| item.get(key).is_some());
-    // A spare replica gets its leaf only once all its pods name it.
+    // A spare replica gets its leaf only once all its pods name it, and a required one once the last has a pod.
     if let [of_replica, of_role] = &candidates[..]
-        && has_key(of_role, "minSubGroup")
+        && (has_key(of_role, "minSubGroup")
+            || has_key(&subgroup_name::of_awaited_replicas(of_role), "minMember"))
     {
         return Some(of_replica.into());
     }

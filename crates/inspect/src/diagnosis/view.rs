@@ -291,7 +291,9 @@ impl<'a> GangView<'a> {
         let without_role = self
             .note(EventReason::RoleUnknown)
             .filter(|_| waits_for_roles);
-        without_role.or(self.note(EventReason::GangCannotForm))
+        without_role
+            .or(self.note(EventReason::GangCannotForm))
+            .or(self.note(EventReason::GroupTooLarge))
     }
 }
 

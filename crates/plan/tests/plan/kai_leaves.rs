@@ -481,3 +481,39 @@ fn a_pod_that_was_labelled_while_its_rule_was_off_loses_that_label_in_a_flat_gro
         ("flat".into(), vec![None])
     );
 }
+
+#[test]
+fn pods_are_labelled_without_a_write_until_the_last_replica_has_one() {
+    let first = of_one_role(hosts(6, 6, 2));
+    let first = crate::topology::with_levels(first, &[(keys::REPLICA_REQUIRED_TOPOLOGY, "rack")]);
+    let second = first
+        .pods(2, labelled("tpu--a", in_replica("a")))
+        .settled()
+        .pods(2, in_replica("b"));
+    assert_eq!(
+        (second.plan().step, new_labels(&second)),
+        (Step::UpToDate, vec![Some("tpu--b".into())])
+    );
+    assert_eq!(structure(&second), "tpu--a 2, tpu--not--created 4");
+    assert_eq!(
+        structure(&second.pods(1, in_replica("c"))),
+        "tpu--a 2, tpu--b 2, tpu--c 2"
+    );
+}
+
+#[test]
+fn a_group_that_etcd_cannot_store_gets_a_warning() {
+    let reasons_with = |replicas: u32| {
+        let gang = of_one_role(hosts(2 * replicas, 2 * replicas, 2));
+        let gang = crate::topology::with_levels(gang, &[(keys::REPLICA_REQUIRED_TOPOLOGY, "rack")]);
+        (0..replicas)
+            .fold(gang, |gang, number| {
+                gang.pods(2, in_replica(&number.to_string()))
+            })
+            .reasons()
+    };
+    assert_eq!(
+        [13_000, 15_000].map(reasons_with),
+        [vec![], vec![EventReason::GroupTooLarge]]
+    );
+}
