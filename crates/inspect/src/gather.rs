@@ -146,8 +146,8 @@ impl<'a, F: Fn(&WorkloadWatcher, &Object)> Lister<'a, F> {
 
 /// A group may only be called empty once the pods of the other schedulers have been seen too.
 async fn list_unserved_pods(client: &Client, cluster: &mut ClusterSnapshot) {
-    for namespace in cluster.namespaces_with_idle_groups() {
-        let mut pods = Collection::pods(&namespace).encoded_as(Encoding::Protobuf);
+    let namespaces = cluster.namespaces_with_idle_groups();
+    for mut pods in pods_in(namespaces.iter().map(|name| &**name), cluster.settings()) {
         for scheduler in &cluster.settings().policy.scheduler_names {
             pods = pods.without_field("spec.schedulerName", scheduler);
         }
@@ -158,11 +158,29 @@ async fn list_unserved_pods(client: &Client, cluster: &mut ClusterSnapshot) {
         });
         if let Err(error) = listed.await {
             cluster.has_all_pods = false;
-            cluster.notes.push(format!(
-                "cannot list the other pods of {namespace}: {error}"
-            ));
+            cluster
+                .notes
+                .push(format!("cannot list the other schedulers' pods: {error}"));
         }
     }
+}
+
+/// Returns the collections that have the pods of these namespaces, and perhaps others.
+/// A few small lists cost less than one of the whole cluster, but many cost more.
+pub fn pods_in<'a>(
+    namespaces: impl ExactSizeIterator<Item = &'a str>,
+    settings: &Settings,
+) -> Vec<Collection> {
+    const MOST_LISTS: usize = 3;
+    let may_list_all = settings.namespaces.is_empty();
+    let collections = match namespaces.len() {
+        lists if lists > MOST_LISTS && may_list_all => vec![Collection::new("v1", "pods", None)],
+        _ => namespaces.map(Collection::pods).collect(),
+    };
+    collections
+        .into_iter()
+        .map(|pods| pods.encoded_as(Encoding::Protobuf))
+        .collect()
 }
 
 /// Shows on standard error how many objects have been read.

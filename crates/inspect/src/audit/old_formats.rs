@@ -4,12 +4,14 @@
 
 use super::findings::Finding;
 use super::problem::Problem;
+use crate::gather::pods_in;
+use crate::stored_group::GroupId;
 use podgroup_client::Client;
 use podgroup_config::Settings;
 use podgroup_formats::Format;
 use podgroup_plan::{GroupName, keys};
 use podgroup_watchers::{PodGroupWatcher, Resource, Source, mark_of, phase_of};
-use podgroup_wire::{ApiError, Collection, Encoding, ObjectMeta, Pod};
+use podgroup_wire::{ApiError, Collection, ObjectMeta, Pod};
 use serde_json::Value;
 use serde_json::value::to_raw_value;
 use std::collections::{BTreeMap, BTreeSet};
@@ -43,10 +45,12 @@ async fn find_of_format(
     format: &'static dyn Format,
 ) -> Result<Vec<Finding>, ApiError> {
     let mut findings = Vec::new();
-    for (namespace, groups) in list_our_groups(client, settings, format).await? {
-        let in_use = list_groups_in_use(client, &namespace, format).await?;
+    let by_namespace = list_our_groups(client, settings, format).await?;
+    let pods = pods_in(by_namespace.keys().map(String::as_str), settings);
+    let in_use = list_groups_in_use(client, &pods, format).await?;
+    for (namespace, groups) in by_namespace {
         for (group, object) in groups {
-            let is_in_use = in_use.contains(&group.name);
+            let is_in_use = in_use.contains(&GroupId::new(format, &namespace, &group.name));
             let is_of_served_scheduler = group
                 .annotation(keys::SCHEDULER)
                 .is_some_and(|name| settings.policy.serves(name));
@@ -88,23 +92,25 @@ async fn list_our_groups(
     Ok(by_namespace)
 }
 
-/// Returns the names of the groups that the namespace's unfinished pods name.
+/// Returns the groups that the unfinished ones among these pods name.
 async fn list_groups_in_use(
     client: &Client,
-    namespace: &str,
+    pods: &[Collection],
     format: &'static dyn Format,
-) -> Result<BTreeSet<String>, ApiError> {
-    let mut names = BTreeSet::new();
-    let pods = Collection::pods(namespace).encoded_as(Encoding::Protobuf);
-    let listed = client.list(&pods, |object| {
-        if let Ok(pod) = object.decode::<Pod>()
-            && !phase_of(&pod).is_finished()
-        {
-            names.extend(mark_of(&pod.metadata, format).map(String::from));
-        }
-    });
-    listed.await?;
-    Ok(names)
+) -> Result<BTreeSet<GroupId>, ApiError> {
+    let mut groups = BTreeSet::new();
+    for collection in pods {
+        let listed = client.list(collection, |object| {
+            if let Ok(pod) = object.decode::<Pod>()
+                && !phase_of(&pod).is_finished()
+                && let Some(name) = mark_of(&pod.metadata, format)
+            {
+                groups.insert(GroupId::new(format, &pod.metadata.namespace, name));
+            }
+        });
+        listed.await?;
+    }
+    Ok(groups)
 }
 
 fn finding(
