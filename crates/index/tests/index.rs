@@ -259,3 +259,26 @@ fn an_outage_pauses_plans_until_each_watch_that_saw_it_has_listed_again() {
         assert!(index.is_synced_for(&key), "{order:?}");
     }
 }
+
+#[test]
+fn a_stopped_pod_is_made_again_although_it_names_its_workload_only_in_a_label() {
+    let settings = Settings::default()
+        .with_file(b"workloads: [jobset]")
+        .unwrap();
+    let mut index = Index::new(settings.into());
+    let mut stopped = pod("a", 1);
+    stopped["metadata"]["ownerReferences"] = json!([]);
+    stopped["metadata"]["labels"] = json!({"jobset.sigs.k8s.io/jobset-name": "set"});
+    stopped["metadata"]["annotations"] =
+        json!({"scheduling.k8s.io/group-name": format!("podgroup-{OWNER}")});
+    stopped["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z".into();
+    stopped["status"] = json!({"phase": "Succeeded"});
+    index
+        .observe(
+            source(&index, "pods"),
+            &WatchEvent::Applied((&stopped).into()),
+        )
+        .unwrap();
+    let members = index.entries().flat_map(|(_, entry)| entry.members.keys());
+    assert_eq!(Vec::from_iter(members.map(|pod| pod.is_replaced)), [true]);
+}

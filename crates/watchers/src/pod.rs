@@ -166,7 +166,8 @@ impl PodWatcher {
                 .label(keys::REJOINED)
                 .map(|group| context.texts.intern(group)),
             phase,
-            is_replaced: phase == Phase::Succeeded && is_replaced(metadata),
+            is_replaced: phase == Phase::Succeeded
+                && is_replaced(metadata, gang.workload.is_some()),
             is_scheduled: is_live && is_scheduled(pod),
             is_leader: gang.is_leader_pod(metadata),
             grouped_by: gang.grouped_by,
@@ -235,9 +236,11 @@ pub fn phase_of(pod: &Pod) -> Phase {
 }
 
 /// A container may exit with 0 when it is told to stop. That is no work done, and its owner creates the pod again.
-fn is_replaced(succeeded_pod: &ObjectMeta) -> bool {
+/// `has_workload` also holds for a pod that names its workload only in a label.
+fn is_replaced(succeeded_pod: &ObjectMeta, has_workload: bool) -> bool {
     let owner = succeeded_pod.controller().map(reference_to);
-    owner.is_some_and(|owner| succeeded_pod.is_deleting() || owner.keeps_pods_running())
+    let was_stopped = succeeded_pod.is_deleting() && (has_workload || owner.is_some());
+    was_stopped || owner.is_some_and(|owner| owner.keeps_pods_running())
 }
 
 /// Returns the time of a finished pod's last change of condition, in Unix seconds.
