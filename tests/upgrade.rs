@@ -4,7 +4,7 @@
 
 use podgroup_e2e::objects::*;
 use podgroup_e2e::operators::{all_rules, example, operate};
-use podgroup_e2e::{Install, Space, binary, helm_with_chart, stays, until};
+use podgroup_e2e::{Install, Space, binary, helm_with_chart, parse_yaml, stays, until};
 use podgroup_formats::Format;
 use podgroup_plan::keys;
 use serde_json::{Value, json};
@@ -192,9 +192,12 @@ fn replace_second_release_and_go_back(format: &'static dyn Format) {
     let release = PathBuf::from(release);
     let old_binary = release.join("podgroup-controller");
     let space = Space::new(format);
+    let its_rules =
+        parse_yaml(&std::fs::read(release.join("config/workloads.yaml")).unwrap())[0]["workloads"]
+            .take();
     let values = with(
         all_rules(),
-        json!({"config": {"copyLabelPrefixes": ["example.com/"]}}),
+        json!({"config": {"workloads": its_rules, "copyLabelPrefixes": ["example.com/"]}}),
     );
     let install = Install::prepare_from(&release.join("config/chart"), &space, values);
     let mut controller = install.spawn_binary(&old_binary).ready();
@@ -227,6 +230,82 @@ fn replace_second_release_and_go_back(format: &'static dyn Format) {
             assert_eq!(before.iter().find(|old| !now.contains(old)), None);
             true
         });
+    }
+}
+
+/// Returns the minimums that a scheduler evicts for.
+fn minimums(group: &Value) -> Value {
+    json!([group["spec"]["minMember"], group["spec"]["subGroups"]])
+}
+
+/// The gangs run in sub-groups, and one has a spare replica. KAI would evict them if a minimum rose, or a leaf went.
+#[test]
+#[ignore = "needs the second release: run hack/e2e-upgrade"]
+fn running_gangs_keep_the_sub_groups_of_the_second_release() {
+    let release = PathBuf::from(
+        std::env::var_os("PODGROUP_TEST_SECOND_RELEASE").expect("run hack/e2e-upgrade"),
+    );
+    let old_binary = release.join("podgroup-controller");
+    for (format, field) in [
+        (&podgroup_formats::Volcano as &dyn Format, "subGroupPolicy"),
+        (&podgroup_formats::Kai, "subGroups"),
+    ] {
+        let space = Space::new(format);
+        let rules = with(all_rules(), json!({"config": {"workloads": ["ray"]}}));
+        let install = Install::prepare_from(&release.join("config/chart"), &space, rules);
+        let mut controller = install.spawn_binary(&old_binary).ready();
+        let mut ray = example(&space, "raycluster");
+        let workers = &mut ray["spec"]["workerGroupSpecs"][0];
+        *workers = with(
+            workers.take(),
+            json!({"replicas": 2, "minReplicas": 1, "numOfHosts": 2}),
+        );
+        let ray = space.create(ray);
+        for (pod, group, replica) in [
+            ("head", "headgroup", ""),
+            ("a-0", "gpu", "a"),
+            ("a-1", "gpu", "a"),
+            ("b-0", "gpu", "b"),
+            ("b-1", "gpu", "b"),
+        ] {
+            let labels =
+                json!({"ray.io/group": group, "ray.io/worker-group-replica-name": replica});
+            space.create(space.pod(
+                pod,
+                with(owned_by(&ray), json!({"metadata": {"labels": labels}})),
+            ));
+        }
+        until("all pods are in the group", || {
+            space.placeable_pods().len() == 5
+        });
+        for pod in space.live_pods() {
+            space.bind(&pod);
+        }
+        std::thread::sleep(std::time::Duration::from_secs(2));
+        let state = || {
+            let group = space
+                .list(space.groups())
+                .into_iter()
+                .find(|group| group["spec"][field].is_array())
+                .unwrap();
+            let pods = space
+                .live_pods()
+                .into_iter()
+                .filter(|pod| space.mark(pod) == Some(name(&group)));
+            let pods: Vec<_> = pods.map(|pod| without_tasks(&pod)).collect();
+            (minimums(&group), group["metadata"]["uid"].clone(), pods)
+        };
+        let before = state();
+        for (step, program) in [("upgraded", binary()), ("back", old_binary.clone())] {
+            let next = install.spawn_binary(&program).ready();
+            assert_eq!(controller.terminate(), Some(0));
+            controller = next;
+            space.await_group(&space.create(space.pod(step, json!({}))), 1);
+            stays("the gang is as it was", || {
+                assert_eq!(state(), before, "{step}");
+                true
+            });
+        }
     }
 }
 

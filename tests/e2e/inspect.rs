@@ -394,10 +394,7 @@ fn a_workload_that_has_started_in_part_without_its_rule_is_a_problem() {
         "{waiting:?}"
     );
 
-    let binding = Kind("v1", "Binding").named("leader", json!({"target": {"name": "node"}}));
-    cluster()
-        .send(http::Method::POST, &(url(&leader) + "/binding"), &binding)
-        .unwrap();
+    space.bind(&leader);
     let in_part = audit();
     assert!(is_problem(&in_part) && in_part.status == 1, "{in_part:?}");
     let explained = ask(cluster(), &space, &["explain", "pod/worker"]);

@@ -95,6 +95,15 @@ impl Space {
         );
     }
 
+    /// Gives a pod a node, as a scheduler would.
+    #[track_caller]
+    pub fn bind(&self, pod: &Value) {
+        let binding = Kind("v1", "Binding").named(name(pod), json!({"target": {"name": "node"}}));
+        cluster()
+            .send(Method::POST, &(url(pod) + "/binding"), &binding)
+            .unwrap();
+    }
+
     /// Sets the phase as a kubelet would. It does nothing if the pod is gone.
     pub fn set_phase(&self, pod: &Value, phase: &str) {
         let ready =
