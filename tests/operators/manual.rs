@@ -1,7 +1,7 @@
 //! Holds the tables of `docs/reference/compatibility.md` to the cases that are run.
 
 use crate::ROWS;
-use crate::versions::{KNOWN_FAILURES, ONLY_ON_NEWEST, VERSIONS, newest_version};
+use crate::versions::{KNOWN_FAILURES, VERSIONS, is_run_on, newest_version};
 
 const FORMATS: [&str; 4] = ["volcano", "kai", "coscheduling", "koordinator"];
 
@@ -45,12 +45,9 @@ fn table_of_cases() -> String {
 fn table_of_versions() -> String {
     let rows = VERSIONS.iter().flat_map(|(format, scheduler, versions)| {
         versions.iter().map(move |version| {
-            let is_run = |case: &str| {
-                *version == versions[0] || !ONLY_ON_NEWEST.iter().any(|part| case.contains(part))
-            };
-            let cases = ROWS
-                .iter()
-                .filter(|(case, _, formats)| formats.contains(format) && is_run(case));
+            let cases = ROWS.iter().filter(|(case, _, formats)| {
+                formats.contains(format) && is_run_on(case, format, Some(version))
+            });
             let (failing, passing): (Vec<&str>, Vec<&str>) = cases
                 .map(|(case, ..)| *case)
                 .partition(|case| is_known_to_fail(case, format, Some(version)));

@@ -15,8 +15,14 @@ pub const VERSIONS: [(&str, &str, &[&str]); 2] = [
     ("kai", "KAI", &["v0.17.0", "v0.16.8", "v0.15.3", "v0.14.7"]),
 ];
 
-/// The cases that have one of these in their names are run only on the newest schedulers, because their programs are slow.
-pub const ONLY_ON_NEWEST: [&str; 9] = [
+/// The cases that have one of these in their names are run only on the newest schedulers.
+/// They need a recent scheduler's features or messages, or their programs are slow.
+const ONLY_ON_NEWEST: [&str; 14] = [
+    "service",
+    "old_revision",
+    "segment",
+    "every_four_workers",
+    "explain_",
     "tutorial",
     "a_pilot",
     "queue_tree",
@@ -180,6 +186,11 @@ pub fn newest_version(format: &str) -> Option<&'static str> {
     Some(versions[0])
 }
 
+/// `version` is `None` for a scheduler that has been run in only one.
+pub fn is_run_on(case: &str, format: &str, version: Option<&str>) -> bool {
+    version == newest_version(format) || !ONLY_ON_NEWEST.iter().any(|part| case.contains(part))
+}
+
 fn version_under_test(format: &str) -> Option<String> {
     let named = std::env::var(format!("{}_VERSION", format.to_uppercase())).ok();
     named.or(newest_version(format).map(String::from))
@@ -212,6 +223,9 @@ pub fn disabled_group_fields() -> &'static [&'static str] {
 /// Runs a case. One that is known to fail has to fail, so that the manual never lists a failure that has been mended.
 pub fn run(case: &str, format: &str, test: impl FnOnce()) {
     let version = version_under_test(format);
+    if !is_run_on(case, format, version.as_deref()) {
+        return say_not_run(case, format, "It is only for the newest version");
+    }
     let mut known = KNOWN_FAILURES.iter();
     match known.find(|failure| failure.applies_to(case, format, version.as_deref())) {
         None => test(),
@@ -222,12 +236,11 @@ pub fn run(case: &str, format: &str, test: impl FnOnce()) {
                 "{case} passes, so take it out of KNOWN_FAILURES"
             );
         }
-        // The test harness would hide a line from `eprintln!`.
-        Some(failure) => writeln!(
-            std::io::stderr(),
-            "{case}::{format} is not run: {}",
-            failure.cause
-        )
-        .unwrap(),
+        Some(failure) => say_not_run(case, format, failure.cause),
     }
+}
+
+/// The test harness would hide a line from `eprintln!`.
+fn say_not_run(case: &str, format: &str, cause: &str) {
+    writeln!(std::io::stderr(), "{case}::{format} is not run: {cause}").unwrap();
 }
