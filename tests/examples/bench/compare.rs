@@ -11,14 +11,28 @@ use std::time::Instant;
 pub const PODS_PER_OWNER: usize = 10;
 const TEAMS: usize = 20;
 
-/// Returns a realistic pod template. Its pods are about 6 KB of JSON when stored.
+/// Returns a realistic pod template, with a sidecar and volumes. Its pods are about 6 KB of JSON when stored.
 pub fn typical(scheduler: &str) -> Value {
-    let env: Vec<_> = (0..36)
-        .map(|n| json!({"name": format!("SETTING_NUMBER_{n}"), "value": format!("some-configured-value-{n}")}))
-        .collect();
-    let resources =
-        json!({"requests": {"cpu": "500m", "memory": "1Gi"}, "limits": {"nvidia.com/gpu": "1"}});
-    json!({"spec": {"schedulerName": scheduler, "containers": [{"name": "main", "image": "idle", "env": env, "resources": resources}]}})
+    let list = |count: usize, item: fn(usize) -> Value| Vec::from_iter((0..count).map(item));
+    let five_keys = |prefix: &str, value: &str| {
+        let keys = (0..5).map(|n| format!("example.com/{prefix}-{n}"));
+        Value::from_iter(keys.map(|key| (key, value)))
+    };
+    let main = json!({
+        "name": "main", "image": "idle",
+        "args": list(10, |n| format!("--option-{n}=value-{n}").into()),
+        "env": list(20, |n| json!({"name": format!("SETTING_NUMBER_{n}"), "value": format!("some-configured-value-{n}")})),
+        "volumeMounts": list(3, |n| json!({"name": format!("data-{n}"), "mountPath": format!("/mnt/data-{n}")})),
+        "resources": {"requests": {"cpu": "500m", "memory": "960Mi"}, "limits": {"nvidia.com/gpu": "1"}},
+    });
+    let sidecar = json!({"name": "proxy", "image": "idle", "resources": {"requests": {"memory": "64Mi"}}});
+    json!({
+        "metadata": {"labels": five_keys("label", "value"), "annotations": five_keys("note", &"x".repeat(40))},
+        "spec": {
+            "schedulerName": scheduler, "containers": [main, sidecar],
+            "volumes": list(3, |n| json!({"name": format!("data-{n}"), "emptyDir": {}})),
+        },
+    })
 }
 
 pub fn add_workload(space: &Space, number: usize, scheduler: &str, is_grouped: bool) {
