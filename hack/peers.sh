@@ -1,5 +1,5 @@
-# shellcheck shell=bash disable=SC2154 # hack/e2e-operators sets $binaries, $sources and $work.
-# Starts the schedulers and operators that hack/e2e-operators tests with.
+# shellcheck shell=bash disable=SC2154 # The calling script sets $binaries, $sources and $work.
+# Starts the schedulers and operators that hack/e2e-operators and hack/bench run with.
 # The ports are fixed, because the script has a network to itself.
 
 # Both Kubeflow operators read their certificate only from this folder.
@@ -83,18 +83,22 @@ show_peer_logs() {
 
 start_schedulers() {
   say "Starting the schedulers"
-  kube apply -f tests/operators/peers/cluster.yaml
   start_volcano_webhooks 7005
+  start_volcano_and_kai
+  start_kube_scheduler scheduler-plugins 7003
+  start_kube_scheduler koord-scheduler 7004
+  await_port scheduler-plugins 7003
+  await_port koord-scheduler 7004
+}
+
+start_volcano_and_kai() {
+  kube apply -f tests/operators/peers/cluster.yaml
   start_volcano_scheduler volcano.yaml
   start vc-controller-manager --kubeconfig="$work/kubeconfig" --leader-elect=false --controllers=+queue-controller
   # The short grace period lets a test see an eviction.
   start kai-scheduler --schedule-period=500ms --listen-address=127.0.0.1:7001 --plugin-server-port=7002 \
     --default-staleness-grace-period=5s
-  start_kube_scheduler scheduler-plugins 7003
-  start_kube_scheduler koord-scheduler 7004
   await_port kai-scheduler 7001
-  await_port scheduler-plugins 7003
-  await_port koord-scheduler 7004
 }
 
 # start_volcano_scheduler CONFIGURATION: stops the one that runs, if any.

@@ -18,6 +18,7 @@ pub fn measure(bench: &mut Bench, case: Case, must_clear: bool) {
         Case::Job | Case::Flood | Case::Roles => 1000,
         Case::Odd => 500,
         Case::Rules => 200,
+        Case::Leaves => 150,
         Case::Relist => 10,
         _ => 100,
     };
@@ -41,6 +42,7 @@ pub fn measure(bench: &mut Bench, case: Case, must_clear: bool) {
             Case::Job => job(command, size),
             Case::Rules => rules::many_gangs(command, size),
             Case::Roles => rules::one_large_gang(command, size),
+            Case::Leaves => rules::one_gang_of_leaves(command, size),
             Case::Odd => odd::odd_objects(command, size),
             Case::Failover => failover(command),
             Case::Relist => relist(command, size),

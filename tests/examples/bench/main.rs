@@ -7,6 +7,7 @@ mod growth;
 mod odd;
 mod report;
 mod rules;
+mod started;
 mod trial;
 
 use clap::{Parser, ValueEnum};
@@ -26,10 +27,14 @@ enum Case {
     Restart,
     /// The same start when every pod is served, and no two owners are alike
     Worst,
+    /// A gang of 512 until Volcano or KAI has placed it; needs SCHEDULERS and SCHEDULER_SOURCES (the first controller only)
+    Started,
     /// 200 and 2,000 JobSets and RayClusters (the first controller only)
     Rules,
     /// One RayCluster of 1,000 and of 10,000 pods in replicas (the first controller only)
     Roles,
+    /// One JobSet on KAI with 150 and 1,500 replicas, each in a sub-group (the first controller only)
+    Leaves,
     /// Pods, JobSets, groups and gangs of 500 and 5,000 parts (the first controller only)
     Odd,
     /// The leader stops, and is killed, among 2,000 and 20,000 pods (the first controller only)
@@ -106,7 +111,17 @@ impl Bench {
     ) {
         let is_only_ours = matches!(
             case.split(' ').next(),
-            Some("webhook" | "audit" | "list" | "rules" | "roles" | "odd" | "failover")
+            Some(
+                "started"
+                    | "webhook"
+                    | "audit"
+                    | "list"
+                    | "rules"
+                    | "roles"
+                    | "leaves"
+                    | "odd"
+                    | "failover"
+            )
         );
         let entrants = if is_only_ours { 1 } else { usize::MAX };
         for round in 1..=self.options.rounds {
@@ -182,6 +197,7 @@ fn main() -> ExitCode {
                     teams.iter().for_each(trial::clear);
                 }
             }
+            Case::Started => started::measure(&mut bench),
             Case::Audit => {
                 full_cluster.get_or_insert_with(|| compare::fill(pods));
                 for command in ["audit", "list"] {

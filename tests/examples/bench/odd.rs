@@ -9,6 +9,8 @@ use serde_json::{Map, Value, json};
 use std::time::Duration;
 
 const EVENTS: usize = 20;
+/// This keeps the larger JobSet just under the limit on roles, past which it would be refused at once.
+const PARTS_PER_ROLE: usize = 20;
 
 pub fn odd_objects(command: &str, size: usize) -> Figures {
     let trial = Trial::new();
@@ -36,8 +38,13 @@ pub fn odd_objects(command: &str, size: usize) -> Figures {
 
     // Each edit changes a field that the rule reads, so its earlier result cannot be used again.
     let job = |number: usize| json!({"name": format!("j{number}"), "template": {"spec": {"template": space.template("wide")}}});
-    let jobs = json!({"spec": {"replicatedJobs": Vec::from_iter((0..size).map(job))}});
+    let jobs =
+        json!({"spec": {"replicatedJobs": Vec::from_iter((0..size / PARTS_PER_ROLE).map(job))}});
     let job_set = space.create(crate::rules::JOB_SET.named("wide", jobs));
+    let of_job_set = json!({"jobset.sigs.k8s.io/jobset-name": "wide", "jobset.sigs.k8s.io/replicatedjob-name": "j0"});
+    space.await_group_of_pod(
+        &space.create(space.pod("served", json!({"metadata": {"labels": of_job_set}}))),
+    );
     let wide_job_set = cost_per_event(&controller, |event| {
         space.patch(
             &job_set,

@@ -23,6 +23,14 @@ impl Report {
         rows
     }
 
+    /// Returns whether any figure is of the case that this row's first word names.
+    pub fn has_case_of(&self, row: &str) -> bool {
+        let case = |row: &str| row.split([' ', ':']).next().map(String::from);
+        self.samples
+            .iter()
+            .any(|sample| case(&sample.0) == case(row))
+    }
+
     pub fn median(&self, row: &str, column: &str) -> Option<f64> {
         let cell = self
             .samples

@@ -1,7 +1,7 @@
 //! Measures gangs that workload rules make. The benchmark creates the pods that the operators would.
 
 use crate::Figures;
-use crate::trial::{Trial, account};
+use crate::trial::{Trial, account, clear, launch, settle};
 use podgroup_e2e::objects::*;
 use podgroup_e2e::{Space, cluster, in_parallel};
 use serde_json::{Value, json};
@@ -16,11 +16,15 @@ pub struct Settings(tempfile::NamedTempFile);
 
 impl Settings {
     pub fn new() -> Self {
+        Self::with("workloads: [jobset, ray]")
+    }
+
+    pub fn with(text: &str) -> Self {
         for kind in [JOB_SET, RAY_CLUSTER] {
             cluster().define(kind, "Namespaced", &[]);
         }
         let file = tempfile::NamedTempFile::new().expect("a temporary file can be made");
-        std::fs::write(&file, "workloads: [jobset, ray]").expect("it can be written");
+        std::fs::write(&file, text).expect("it can be written");
         Self(file)
     }
 
@@ -95,6 +99,44 @@ pub fn one_large_gang(command: &str, workers: usize) -> Figures {
             );
         });
     })
+}
+
+/// One JobSet on KAI, each of whose replicas of two pods needs a rack, and so a sub-group of its own.
+pub fn one_gang_of_leaves(command: &str, replicas: usize) -> Figures {
+    let space = Space::new(&podgroup_formats::Kai);
+    let settings = Settings::with(
+        "{workloads: [jobset], schedulerNames: [kai-scheduler], topologyLevels: {rack: {kai: {topology: racks, level: example.com/rack}}}}",
+    );
+    let controller = launch(command, account(), &settings.flags()).ready();
+    let job = json!({"name": "work", "replicas": replicas, "template": {"spec": {"parallelism": 2, "template": space.template("work")}}});
+    let in_racks = annotations(json!({podgroup_plan::keys::REPLICA_REQUIRED_TOPOLOGY: "rack"}));
+    space.create(with(
+        JOB_SET.named("wide", json!({"spec": {"replicatedJobs": [job]}})),
+        in_racks,
+    ));
+    let cpu = controller.cpu_seconds();
+    for number in 0..2 * replicas {
+        let labels = json!({
+            "jobset.sigs.k8s.io/jobset-name": "wide", "jobset.sigs.k8s.io/replicatedjob-name": "work",
+            "jobset.sigs.k8s.io/job-index": (number / 2).to_string(),
+        });
+        add_pod(&space, number, labels, json!({}));
+    }
+    settle();
+    let leaves = space.list(space.groups())[0]["spec"]["subGroups"]
+        .as_array()
+        .map(Vec::len);
+    assert_eq!(
+        (leaves, space.placeable_pods().len()),
+        (Some(replicas), 2 * replicas)
+    );
+    let figures = vec![
+        ("CPU, s", controller.cpu_seconds() - cpu),
+        ("peak memory, MiB", controller.memory_mib("VmHWM")),
+    ];
+    drop(controller);
+    clear(&space);
+    figures
 }
 
 fn measure(command: &str, pods: usize, submit: impl Fn(&Space)) -> Figures {

@@ -27,18 +27,20 @@ pub fn launch(command: &str, client: Client, flags: &[String]) -> Process {
     )
 }
 
-/// Deletes a namespace's objects, because no namespace controller runs here. A large collection takes several calls.
+/// Deletes a namespace's objects, because no namespace controller runs here.
 pub fn clear(space: &Space) {
     for kind in [POD, REPLICA_SET, JOB, JOB_SET, RAY_CLUSTER, space.groups()] {
-        while cluster()
-            .send(
-                http::Method::DELETE,
-                &kind.collection(Some(&space.name)).path,
-                &json!({}),
-            )
-            .is_err_and(|error| !error.is_not_found())
-        {}
+        delete_all(space, kind);
     }
+}
+
+/// A large collection takes several calls.
+pub fn delete_all(space: &Space, kind: Kind<'_>) {
+    let path = kind.collection(Some(&space.name)).path;
+    while cluster()
+        .send(http::Method::DELETE, &path, &json!({}))
+        .is_err_and(|error| !error.is_not_found())
+    {}
 }
 
 /// Returns the number of requests by service accounts so far, including watches. Only the controllers use one.

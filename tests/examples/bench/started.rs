@@ -1,0 +1,183 @@
+//! Times a gang from its Job's creation until a real scheduler has given each of its pods a node.
+//!
+//! The floor has the group and the marks from the start, which is what an operator's own gang option gives.
+//! They are copies of those that the controller wrote in the same round, so the scheduler has the same work.
+
+use crate::rules::Settings;
+use crate::trial::{account, clear, delete_all, launch};
+use crate::{Bench, Figures};
+use podgroup_e2e::admission::{Webhook, register};
+use podgroup_e2e::objects::*;
+use podgroup_e2e::{Space, cluster, in_parallel};
+use podgroup_formats::{Format, Kai, Volcano};
+use podgroup_plan::keys;
+use serde_json::{Value, json};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+const PODS: usize = 512;
+/// A node holds one segment.
+const GPUS_PER_NODE: usize = 8;
+const NODES_PER_RACK: usize = 8;
+const GPU: &str = "nvidia.com/gpu";
+const BIND_REQUEST: Kind<'_> = Kind("scheduling.run.ai/v1alpha2", "BindRequest");
+const SETTINGS: &str = "
+schedulerNames: [volcano, kai-scheduler]
+topologyLevels:
+  rack: {volcano: {tier: 1}, kai: {topology: racks, level: example.com/rack}}
+";
+const BY_PATCH: &str = "by patch, s";
+const WITH_WEBHOOK: &str = "with the webhook, s";
+
+pub fn measure(bench: &mut Bench) {
+    add_racks();
+    for format in [&Volcano as &'static dyn Format, &Kai] {
+        for (shape, has_segments) in [("plain", false), ("in segments", true)] {
+            let gang = Gang {
+                format,
+                has_segments,
+            };
+            let written = RefCell::default();
+            let with_controller = |command: &str| -> Figures {
+                let by_patch = gang.time_with_controller(command, false).0;
+                let (with_webhook, now_written) = gang.time_with_controller(command, true);
+                written.replace(now_written);
+                vec![(BY_PATCH, by_patch), (WITH_WEBHOOK, with_webhook)]
+            };
+            let floor = || {
+                let seconds = gang.time(&Space::new(format), &written.borrow()).0;
+                vec![(BY_PATCH, seconds), (WITH_WEBHOOK, seconds)]
+            };
+            let case = format!("started {} {shape}", format.info().name);
+            bench.measure(&case, with_controller, Some(&floor));
+        }
+    }
+}
+
+/// Adds just enough nodes for the gang. KAI knows their rack by a label, and Volcano by a HyperNode.
+fn add_racks() {
+    for rack in 0..PODS / GPUS_PER_NODE / NODES_PER_RACK {
+        let rack = format!("rack-{rack}");
+        let mut members = Vec::new();
+        for number in 0..NODES_PER_RACK {
+            let name = format!("{rack}-{number}");
+            let room = json!({"cpu": "64", "memory": "256Gi", "pods": "110", GPU: GPUS_PER_NODE.to_string()});
+            let node = cluster().create(&Kind("v1", "Node").named(&name, json!({
+                "metadata": {"labels": {"kubernetes.io/hostname": name, "example.com/rack": rack}},
+                "status": {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]},
+            })));
+            let untainted = json!({"spec": {"taints": null}});
+            cluster()
+                .send(http::Method::PATCH, &url(&node), &untainted)
+                .expect("the node exists");
+            members.push(json!({"type": "Node", "selector": {"exactMatch": {"name": name}}}));
+        }
+        let spec = json!({"spec": {"tier": 1, "members": members}});
+        cluster().create(&Kind("topology.volcano.sh/v1alpha1", "HyperNode").named(&rack, spec));
+    }
+}
+
+/// What a gang's objects held once it ran.
+#[derive(Default)]
+struct Written {
+    groups: Vec<Value>,
+    /// Each pod's labels and annotations, by its name.
+    marks: HashMap<String, Value>,
+}
+
+impl Written {
+    fn read(space: &Space) -> Self {
+        let marks_of = |object: &Value| {
+            let metadata = &object["metadata"];
+            json!({"metadata": {"labels": metadata["labels"], "annotations": metadata["annotations"]}})
+        };
+        let copy = |group: &Value| {
+            let content = with(marks_of(group), json!({"spec": group["spec"]}));
+            space.groups().named(name(group), content)
+        };
+        let pods = space.list(POD);
+        let marks = pods.iter().map(|pod| (name(pod).into(), marks_of(pod)));
+        Self {
+            groups: space.list(space.groups()).iter().map(copy).collect(),
+            marks: marks.collect(),
+        }
+    }
+}
+
+struct Gang {
+    format: &'static dyn Format,
+    has_segments: bool,
+}
+
+impl Gang {
+    fn time_with_controller(&self, command: &str, has_webhook: bool) -> (f64, Written) {
+        let space = Space::new(self.format);
+        let (settings, webhook) = (Settings::with(SETTINGS), Webhook::default());
+        let certificate = webhook.renew(2100);
+        let mut flags = settings.flags().to_vec();
+        if has_webhook {
+            flags.extend(webhook.flags());
+        }
+        let _controller = launch(command, account(), &flags).ready();
+        let registration = has_webhook.then(|| register(&webhook, &certificate, &space.name));
+        let result = self.time(&space, &Written::default());
+        if let Some(registration) = registration {
+            cluster().delete(&registration, json!({}));
+        }
+        result
+    }
+
+    /// Creates an Indexed Job and its pods, as the Job controller would, and returns the seconds until all have nodes.
+    fn time(&self, space: &Space, in_advance: &Written) -> (f64, Written) {
+        let mut pod = with(
+            containers(json!({"requests": {"cpu": "1"}, "limits": {GPU: "1"}})),
+            json!({"spec": {"terminationGracePeriodSeconds": 0}}),
+        );
+        if self.has_segments {
+            let segments = json!({keys::SEGMENT_SIZE: GPUS_PER_NODE.to_string(), keys::SEGMENT_REQUIRED_TOPOLOGY: "rack"});
+            pod = with(pod, annotations(segments));
+        }
+        let indexed = json!({"spec": {"completionMode": "Indexed", "template": pod}});
+        // The scheduler forgets the last gang meanwhile.
+        // The random part keeps the start from always falling at the same point of the scheduler's cycle.
+        std::thread::sleep(Duration::from_millis(fastrand::u64(3000..4000)));
+
+        let started = Instant::now();
+        for group in &in_advance.groups {
+            space.create(group.clone());
+        }
+        let job = space.submit(JOB, "train", PODS as u64, with(indexed, gang(PODS as u64)));
+        in_parallel(PODS, |index| {
+            let name = format!("train-{index}");
+            let index = json!({"batch.kubernetes.io/job-completion-index": index.to_string()});
+            let own = json!({"metadata": {"labels": index, "annotations": index}});
+            let marks = in_advance.marks.get(&name).cloned().unwrap_or(own);
+            let pod = POD.named(&name, job["spec"]["template"].clone());
+            space.create(with(with(pod, owned_by(&job)), marks));
+        });
+        while !self.is_placed(space) {
+            assert!(started.elapsed().as_secs() < 300, "the gang did not start");
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        let result = (started.elapsed().as_secs_f64(), Written::read(space));
+        clear(space);
+        delete_all(space, BIND_REQUEST);
+        result
+    }
+
+    /// KAI's scheduler leaves the binding to another program, so its work ends with a BindRequest for each pod.
+    fn is_placed(&self, space: &Space) -> bool {
+        let first_page = |kind: Kind<'_>, filter: &str| {
+            let path = kind.collection(Some(&space.name)).path;
+            cluster()
+                .get(&format!("{path}?limit=1{filter}"))
+                .expect("the kind is served")
+        };
+        if self.format.info().name == "kai" {
+            first_page(BIND_REQUEST, "")["metadata"]["remainingItemCount"] == PODS - 1
+        } else {
+            first_page(POD, "&fieldSelector=spec.nodeName%3D")["items"] == json!([])
+        }
+    }
+}
