@@ -72,7 +72,7 @@ from_maker() (
     etcd) url=https://github.com/etcd-io/etcd/releases/download/v3.5.21/etcd-v3.5.21-linux-$arch.tar.gz sums=${url%/*}/SHA256SUMS ;;
     helm) url=https://get.helm.sh/helm-v4.2.0-linux-$arch.tar.gz sums=$url.sha256sum ;;
     kind) url=https://github.com/kubernetes-sigs/kind/releases/download/v0.31.0/kind-linux-$arch sums=$url.sha256sum ;;
-    promtool)
+    promtool | prometheus)
       url=https://github.com/prometheus/prometheus/releases/download/v3.5.0/prometheus-3.5.0.linux-$arch.tar.gz
       sums=${url%/*}/sha256sums.txt ;;
     crane) GOBIN=$cache/bin exec go install github.com/google/go-containerregistry/cmd/crane@v0.21.6 ;;

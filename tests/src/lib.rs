@@ -19,7 +19,7 @@ mod space;
 
 pub use cluster::{Client, block_on, cluster, runtime};
 pub use install::{Install, chart, helm, helm_with_chart, image_values, render};
-pub use process::{Process, Ran, binary, free_address, memory_mib, run};
+pub use process::{Process, Ran, binary, fetch, free_address, memory_mib, run};
 pub use proxy::{Action, Proxy};
 pub use space::Space;
 

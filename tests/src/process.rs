@@ -72,7 +72,7 @@ pub struct Process {
     child: Child,
     log: NamedTempFile,
     health: String,
-    metrics: String,
+    pub metrics: String,
     _client: Client,
 }
 
@@ -204,7 +204,8 @@ impl Drop for Process {
     }
 }
 
-fn fetch(address: &str, path: &str) -> Option<String> {
+/// Returns the whole response to a GET, with its head.
+pub fn fetch(address: &str, path: &str) -> Option<String> {
     let mut stream = TcpStream::connect(address).ok()?;
     let mut response = String::new();
     write!(stream, "GET {path} HTTP/1.0\r\n\r\n").ok()?;

@@ -2,10 +2,12 @@
 //!
 //! Two replicas that are killed serve a Volcano and a KAI namespace.
 //! A third serves a Volcano and a coscheduling namespace, and is left alone so that its memory can be followed.
-//! Both installations have the webhook.
+//! Both installations have the webhook. Prometheus scrapes the third replica, and at the end the alerts are tried.
 
+mod alerts;
 mod check;
 mod churn;
+mod prometheus;
 
 use podgroup_e2e::objects::*;
 use podgroup_e2e::{Install, Process, Space, cluster, free_address, until};
@@ -100,7 +102,9 @@ fn main() {
     let disrupted = install_for(&spaces[..2]);
     let undisturbed = install_for(&spaces[2..]);
     let mut replicas = [0, 1].map(|number| start_replica(&disrupted, number).ready());
-    let survivor = undisturbed.spawn(&[]).ready();
+    let mut survivor = undisturbed.spawn(&[]).ready();
+    let prometheus = prometheus::Prometheus::start(folder);
+    prometheus.scrape("churn", &survivor);
     disrupted.await_webhook(&spaces[0]);
     undisturbed.await_webhook(&spaces[2]);
 
@@ -157,6 +161,11 @@ fn main() {
         .count();
     let marked_at_birth = survivor.metric_where("webhook_requests_total", &[("result", "marked")]);
     let repairs = survivor.metric("groups_repaired_total");
+    let alerts = alerts::check(&prometheus, || survivor.kill());
+    let queries = prometheus.check_dashboard();
+    println!(
+        "All {alerts} alerts have fired for their faults, and all {queries} queries of the dashboard have data."
+    );
     println!("Changes: {changes:?}");
     println!(
         "{cycles} cycles, {restores} restores and {sizes_checked} sizes checked. The undisturbed replica marked {marked_at_birth} pods at birth, and repaired {repairs} groups."
