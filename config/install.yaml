@@ -164,7 +164,7 @@ spec:
         whenUnsatisfiable: ScheduleAnyway
       containers:
       - name: controller
-        image: "podgroup-controller:0.2.0"
+        image: "podgroup-controller:0.3.0"
         imagePullPolicy: IfNotPresent
         args:
         - --config-map=podgroup-system/podgroup-controller
