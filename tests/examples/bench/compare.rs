@@ -25,7 +25,8 @@ pub fn typical(scheduler: &str) -> Value {
         "volumeMounts": list(3, |n| json!({"name": format!("data-{n}"), "mountPath": format!("/mnt/data-{n}")})),
         "resources": {"requests": {"cpu": "500m", "memory": "960Mi"}, "limits": {"nvidia.com/gpu": "1"}},
     });
-    let sidecar = json!({"name": "proxy", "image": "idle", "resources": {"requests": {"memory": "64Mi"}}});
+    let sidecar =
+        json!({"name": "proxy", "image": "idle", "resources": {"requests": {"memory": "64Mi"}}});
     json!({
         "metadata": {"labels": five_keys("label", "value"), "annotations": five_keys("note", &"x".repeat(40))},
         "spec": {
