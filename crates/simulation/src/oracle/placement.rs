@@ -41,7 +41,7 @@ impl Oracle<'_> {
         if is_excused_by_lag
             || (scheduler.evicts_small_gangs && (has_started || self.has_unseen_loss(group)))
             || self.has_unseen_end_of_stray_pod(group)
-            || self.brings_news(group, &pods[0])
+            || pods.iter().any(|pod| self.brings_news(group, pod))
             || (!group.is_gang && (had_spare_pods || self.may_have_spare_pods(&gang, &needs)))
         {
             return Ok(());
