@@ -94,6 +94,30 @@ fn on_kai_the_webhook_sets_the_label_at_birth() {
     });
 }
 
+#[test]
+fn on_kai_the_webhook_labels_a_segment_of_a_workload_without_a_rule() {
+    let space = Space::new(&podgroup_formats::Kai);
+    let install = Install::start(&space, json!({"webhook": {"enabled": true}}));
+    install.await_webhook(&space);
+    let in_pairs = annotations(json!({podgroup_plan::keys::SEGMENT_SIZE: "2"}));
+    let indexed = json!({"spec": {"completionMode": "Indexed"}});
+    let job = space.submit(JOB, "train", 4, with(with(indexed, in_pairs), gang(4)));
+    space.await_group(&job, 4);
+    let leaf_of = |pod: &Value| pod["metadata"]["labels"]["kai.scheduler/subgroup-name"].clone();
+    let leaf_of_partner = podgroup_e2e::eventually("pod 2 has its label", || {
+        let pods = space.live_pods();
+        let partner = pods.iter().find(|pod| name(pod).starts_with("train-2-"))?;
+        Some(leaf_of(partner)).filter(Value::is_string)
+    });
+
+    let index = json!({"metadata": {"labels": {"batch.kubernetes.io/job-completion-index": "3"}}});
+    let pod = space.pod("late", with(owned_by(&job), index));
+    let dry_run = POD.collection(Some(&space.name)).path + "?dryRun=All";
+    until("a pod is born in its segment", || {
+        leaf_of(&cluster().send(http::Method::POST, &dry_run, &pod).unwrap()) == leaf_of_partner
+    });
+}
+
 /// Refuses a namespace's groups as an older CRD would. The tests share one CRD, so they cannot change that itself.
 struct OlderSchema {
     policy_url: String,

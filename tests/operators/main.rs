@@ -178,6 +178,8 @@ cases! {
         "Segments: an elastic PyTorchJob starts with its first, and grows by whole ones";
     segments::an_indexed_job_has_segments on [volcano, kai]
         "Segments: an Indexed Job, whose new pod returns to its rack";
+    segments::an_indexed_job_has_segments_with_the_webhook on [volcano, kai]
+        "Segments: the same, with the optional webhook";
     segments::a_stateful_set_grows_by_segments on [volcano, kai]
         "Segments: a StatefulSet grows by whole ones";
     segments::a_jobset_has_segments_in_each_job on [volcano, kai]

@@ -16,10 +16,14 @@ const INDEX_LABELS: [&str; 5] = [
     "apps.kubernetes.io/pod-index",
 ];
 
-fn serve(site: &Site, workloads: &[&str]) {
+fn settings(workloads: &[&str]) -> Value {
     let mut levels = read_yaml("config/how-to/settings.yaml")[0]["topologyLevels"].take();
     levels["block"] = json!({"volcano": {"tier": 2}});
-    site.serve_config(json!({"workloads": workloads, "topologyLevels": levels}));
+    json!({"workloads": workloads, "topologyLevels": levels})
+}
+
+fn serve(site: &Site, workloads: &[&str]) {
+    site.serve_config(settings(workloads));
 }
 
 fn in_pairs() -> Value {
@@ -78,6 +82,15 @@ fn indexed_job(site: &Site, pods: u64) -> Value {
 
 pub fn an_indexed_job_has_segments(site: &Site) {
     serve(site, &[]);
+    keeps_an_indexed_job_in_pairs(site);
+}
+
+pub fn an_indexed_job_has_segments_with_the_webhook(site: &Site) {
+    site.serve_with(json!({"config": settings(&[]), "webhook": {"enabled": true}}));
+    keeps_an_indexed_job_in_pairs(site);
+}
+
+fn keeps_an_indexed_job_in_pairs(site: &Site) {
     let job = JOB.named(
         "train",
         with(with(indexed_job(site, 4), gang(4)), template(in_pairs())),

@@ -143,10 +143,14 @@ fn marks_for(
     }
     let group = membership.gang.group.to_string();
     let mut entries = vec![(info.keys.mark, Text::from(group))];
-    // Only a rule gives a gang roles or a leader. No other pod has to wait for the controller's caches.
+    // Roles and leaders need a rule, and segments need an index. No other pod has to wait for the controller's caches.
     let gang = &membership.gang;
+    let index = gang.index_label().and_then(|key| pod.metadata.label(key));
+    let may_need_subgroup = matches!(gang.grouped_by, GroupedBy::Rule { .. })
+        || gang.is_leader_pod(&pod.metadata)
+        || index.is_some();
     if !info.subgroup_keys.is_empty()
-        && (matches!(gang.grouped_by, GroupedBy::Rule { .. }) || gang.is_leader_pod(&pod.metadata))
+        && may_need_subgroup
         && let Some(object) = in_namespace(request, &pod.metadata.namespace)
         && let Some(subgroup) = find_subgroup(&pod.spec.scheduler_name, &object)
     {
