@@ -11,15 +11,15 @@ pub const JOB_SET: Kind<'_> = Kind("jobset.x-k8s.io/v1alpha2", "JobSet");
 pub const RAY_CLUSTER: Kind<'_> = Kind("ray.io/v1", "RayCluster");
 const HOSTS_PER_REPLICA: usize = 4;
 
-/// A settings file that switches the two rules on.
+/// A settings file for the controller. `new` switches the `jobset` and `ray` rules on.
 pub struct Settings(tempfile::NamedTempFile);
 
 impl Settings {
     pub fn new() -> Self {
-        Self::with("workloads: [jobset, ray]")
+        Self::from_yaml("workloads: [jobset, ray]")
     }
 
-    pub fn with(text: &str) -> Self {
+    pub fn from_yaml(text: &str) -> Self {
         for kind in [JOB_SET, RAY_CLUSTER] {
             cluster().define(kind, "Namespaced", &[]);
         }
@@ -104,7 +104,7 @@ pub fn one_large_gang(command: &str, workers: usize) -> Figures {
 /// One JobSet on KAI, each of whose replicas of two pods needs a rack, and so a sub-group of its own.
 pub fn one_gang_of_leaves(command: &str, replicas: usize) -> Figures {
     let space = Space::new(&podgroup_formats::Kai);
-    let settings = Settings::with(
+    let settings = Settings::from_yaml(
         "{workloads: [jobset], schedulerNames: [kai-scheduler], topologyLevels: {rack: {kai: {topology: racks, level: example.com/rack}}}}",
     );
     let controller = launch(command, account(), &settings.flags()).ready();

@@ -113,7 +113,7 @@ struct Gang {
 impl Gang {
     fn time_with_controller(&self, command: &str, has_webhook: bool) -> (f64, Written) {
         let space = Space::new(self.format);
-        let (settings, webhook) = (Settings::with(SETTINGS), Webhook::default());
+        let (settings, webhook) = (Settings::from_yaml(SETTINGS), Webhook::default());
         let certificate = webhook.renew(2100);
         let mut flags = settings.flags().to_vec();
         if has_webhook {

@@ -34,7 +34,7 @@ pub fn clear(space: &Space) {
     }
 }
 
-/// A large collection takes several calls.
+/// Deletes all objects of one kind in a namespace. A large collection takes several calls.
 pub fn delete_all(space: &Space, kind: Kind<'_>) {
     let path = kind.collection(Some(&space.name)).path;
     while cluster()

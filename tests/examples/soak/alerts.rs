@@ -1,4 +1,4 @@
-//! Leaves one more controller in peace, and then causes the fault of each alert in turn.
+//! Checks that no alert fires for a healthy controller, and then causes the fault of each alert in turn.
 
 use crate::prometheus::Prometheus;
 use podgroup_e2e::admission::Webhook;
@@ -22,7 +22,8 @@ fn submit(space: &Space, job: &str, pods: u64, size: u64) -> Vec<Value> {
         .collect()
 }
 
-fn answer(proxy: &Proxy, rules: &'static [(&'static str, u16)]) {
+/// Fails each request that contains one of these texts with its status code, and lets the others pass.
+fn fail_requests(proxy: &Proxy, rules: &'static [(&'static str, u16)]) {
     proxy.set(
         |request| match rules.iter().find(|(part, _)| request.contains(part)) {
             Some((_, code)) => Action::Fail(*code),
@@ -46,7 +47,7 @@ pub fn check(prometheus: &Prometheus, stop_others: impl FnOnce()) -> usize {
         .ready();
     prometheus.scrape(JOB_LABEL, &controller);
     until("Prometheus sees a leader", || {
-        prometheus.has_scraped(JOB_LABEL)
+        prometheus.sees_leader(JOB_LABEL)
     });
 
     for number in 0..QUIET_SECONDS {
@@ -72,7 +73,7 @@ pub fn check(prometheus: &Prometheus, stop_others: impl FnOnce()) -> usize {
     let wait = || {};
     submit(&space, "never", 1, 2);
     space.bind(&submit(&space, "partial", 2, 2)[0]);
-    answer(&proxy, &[("/pods/stuck", 403), ("/daemonsets?", 500)]);
+    fail_requests(&proxy, &[("/pods/stuck", 403), ("/daemonsets?", 500)]);
     proxy.cut_connections();
     space.create(space.pod("stuck", json!({})));
     install.write_config("no such key: 1");
@@ -95,10 +96,10 @@ pub fn check(prometheus: &Prometheus, stop_others: impl FnOnce()) -> usize {
         expect(&format!("PodGroup{alert}"), &wait);
     }
     // The watch's version has expired, and the list that follows fails in the same way.
-    answer(&proxy, &[("/pods?", 410)]);
+    fail_requests(&proxy, &[("/pods?", 410)]);
     proxy.cut_connections();
     expect("PodGroupCachesBehind", &wait);
-    answer(&proxy, &[("/leases", 500)]);
+    fail_requests(&proxy, &[("/leases", 500)]);
     expect("PodGroupControllerNoLeader", &wait);
     controller.kill();
     stop_others();

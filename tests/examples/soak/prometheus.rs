@@ -89,7 +89,7 @@ impl Prometheus {
         series.unwrap_or_else(|| panic!("{query} has failed: {response}"))
     }
 
-    pub fn has_scraped(&self, job: &str) -> bool {
+    pub fn sees_leader(&self, job: &str) -> bool {
         !self
             .query_since(
                 now(),

@@ -24,7 +24,7 @@ impl Oracle<'_> {
         let is_excused_by_lag = self.lag.excuses(pods.iter().any(was_born_marked));
         let running = [&gang.running(), pods].concat();
         // A gang that has lost pods may have been handed to the scheduler's own eviction, which cannot keep spares whole.
-        // The manual's limit: nor are they kept whole in a group whose workload has gone.
+        // The manual's limit: spare replicas start pod by pod in a group whose workload has been deleted.
         if scheduler.evicts_small_gangs
             && pods[0].slot == Slot::Service
             && self.owner_of(&pods[0]).is_some()
