@@ -201,8 +201,9 @@ impl Cluster {
             if let Ok(membership) = podgroup_watchers::membership(settings, &metadata, scheduler)
                 && membership.gang.is_known_at_admission
             {
-                let is_unmarked = membership.marked_group.is_none();
-                let caches = self.webhook_caches.as_mut().filter(|_| is_unmarked);
+                let asks_caches = membership.marked_group.is_none()
+                    && membership.may_be_born_in_subgroup(&metadata);
+                let caches = self.webhook_caches.as_mut().filter(|_| asks_caches);
                 let subgroup = caches
                     .and_then(|caches| caches.subgroup_for_new_pod(scheduler, &Object::from(&pod)));
                 self.set_mark(&mut pod, &membership.group_name());

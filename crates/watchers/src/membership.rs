@@ -6,7 +6,7 @@
 use crate::Grouping;
 use podgroup_config::Settings;
 use podgroup_formats::Format;
-use podgroup_plan::record::Mark;
+use podgroup_plan::record::{GroupedBy, Mark};
 use podgroup_plan::{GroupName, MarkKey, keys};
 use podgroup_wire::ObjectMeta;
 
@@ -81,6 +81,17 @@ impl Membership<'_> {
     pub fn group_name(&self) -> String {
         self.marked_group
             .map_or_else(|| self.gang.group.to_string(), Into::into)
+    }
+
+    /// Returns whether the webhook asks the caches for this pod's sub-group. No other pod has to wait for them.
+    ///
+    /// Roles and leaders need a rule, and segments need an index.
+    pub fn may_be_born_in_subgroup(&self, pod: &ObjectMeta) -> bool {
+        let index = self.gang.index_label().and_then(|key| pod.label(key));
+        let has_place_in_gang = matches!(self.gang.grouped_by, GroupedBy::Rule { .. })
+            || self.gang.is_leader_pod(pod)
+            || index.is_some();
+        has_place_in_gang && !self.format.info().subgroup_keys.is_empty()
     }
 }
 

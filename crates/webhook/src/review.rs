@@ -2,9 +2,7 @@
 
 use base64::Engine;
 use podgroup_config::Settings;
-use podgroup_plan::Text;
-use podgroup_plan::record::GroupedBy;
-use podgroup_plan::{GroupWrite, MarkKey};
+use podgroup_plan::{GroupWrite, MarkKey, Text};
 use podgroup_watchers::{membership, scheduler_to_set};
 use podgroup_wire::{Object, ObjectMeta};
 use serde::Deserialize;
@@ -143,14 +141,7 @@ fn marks_for(
     }
     let group = membership.gang.group.to_string();
     let mut entries = vec![(info.keys.mark, Text::from(group))];
-    // Roles and leaders need a rule, and segments need an index. No other pod has to wait for the controller's caches.
-    let gang = &membership.gang;
-    let index = gang.index_label().and_then(|key| pod.metadata.label(key));
-    let may_need_subgroup = matches!(gang.grouped_by, GroupedBy::Rule { .. })
-        || gang.is_leader_pod(&pod.metadata)
-        || index.is_some();
-    if !info.subgroup_keys.is_empty()
-        && may_need_subgroup
+    if membership.may_be_born_in_subgroup(&pod.metadata)
         && let Some(object) = in_namespace(request, &pod.metadata.namespace)
         && let Some(subgroup) = find_subgroup(&pod.spec.scheduler_name, &object)
     {
