@@ -31,6 +31,10 @@ check_peers() {
   for name in "${CRD_PATHS[@]}"; do
     [[ -e $sources/$name ]] || die "$sources has no $name; docs/reference/compatibility.md says what to check out"
   done
+  # These give the peers a network of their own.
+  for name in unshare ip; do
+    command -v $name >/dev/null || die "$name is missing; install util-linux and iproute2"
+  done
 }
 
 gather_crds() {
