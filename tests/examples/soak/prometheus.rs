@@ -76,7 +76,7 @@ impl Prometheus {
 
     /// Returns the series that a query has had since this time.
     fn query_since(&self, start: u64, query: &str) -> Vec<Value> {
-        let escaped: String = query.bytes().map(|byte| format!("%{byte:02X}")).collect();
+        let escaped: String = form_urlencoded::byte_serialize(query.as_bytes()).collect();
         let path = format!(
             "/api/v1/query_range?start={start}&end={}&step=1&query={escaped}",
             now()
