@@ -1,7 +1,8 @@
 //! Workloads that Kueue admits, preempts and admits again.
 
-use crate::site::{GPU, Site};
+use crate::site::Site;
 use crate::workloads::*;
+use podgroup_e2e::nodes::GPU;
 use podgroup_e2e::objects::*;
 use podgroup_e2e::until;
 use serde_json::{Value, json};

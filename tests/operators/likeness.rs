@@ -1,7 +1,8 @@
 //! Runs the simulation's table of cases against a real scheduler.
 
-use crate::site::{GPU, Site};
+use crate::site::Site;
 use crate::versions;
+use podgroup_e2e::nodes::GPU;
 use podgroup_e2e::objects::{POD, name, with};
 use podgroup_e2e::until;
 use podgroup_simulation::likeness::{Case, Event, cases};

@@ -1,7 +1,8 @@
 //! Which of a gang's pods survive when an urgent pod needs a node.
 
-use crate::site::{GPU, Site};
+use crate::site::Site;
 use crate::workloads::*;
+use podgroup_e2e::nodes::GPU;
 use podgroup_e2e::objects::*;
 use podgroup_plan::keys;
 use serde_json::{Value, json};

@@ -2,6 +2,7 @@
 
 use crate::{stand_ins, versions};
 use http::Method;
+use podgroup_e2e::nodes::{GPU, HYPER_NODE, RACK, add_node, rack_of};
 use podgroup_e2e::objects::{Kind, POD, annotations, containers, name, url, with};
 use podgroup_e2e::{Install, Process, Ran, Space, cluster, eventually, run, until};
 use podgroup_formats::Format;
@@ -11,9 +12,6 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-pub const GPU: &str = "nvidia.com/gpu";
-const HYPER_NODE: Kind<'_> = Kind("topology.volcano.sh/v1alpha1", "HyperNode");
-const RACK: &str = "example.com/rack";
 const POOL: &str = "example.com/pool";
 /// A scheduler gets this long to make a mistake, which is several of its cycles.
 const TIME_FOR_MISTAKES: Duration = Duration::from_secs(4);
@@ -115,24 +113,18 @@ impl Site {
 
     pub fn add_node(&self, rack: &str, gpus: u64) -> String {
         let name = format!("{rack}-{}-{:08x}", self.space.name, fastrand::u32(..));
-        let labels = json!({"kubernetes.io/hostname": name, POOL: self.space.name, RACK: format!("{rack}-{}", self.space.name)});
-        let room = json!({"cpu": "64", "memory": "256Gi", "ephemeral-storage": "100Gi", "pods": "110", GPU: gpus.to_string()});
-        let node = self.add_to_cluster(Kind("v1", "Node").named(&name, json!({
-            "metadata": {"labels": labels},
-            "status": {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]},
-        })));
-        self.space.patch(&node, json!({"spec": {"taints": null}}));
+        let labels = json!({POOL: self.space.name, RACK: format!("{rack}-{}", self.space.name)});
+        let node = add_node(&name, labels, gpus);
+        self.cluster_scoped.borrow_mut().push(node);
         name
     }
 
-    /// Adds nodes of one GPU each. KAI knows their rack by a label, and Volcano by a HyperNode.
+    /// Adds a rack of nodes that have one GPU each.
     pub fn add_rack(&self, rack: &str, nodes: usize) {
-        let member = |name| json!({"type": "Node", "selector": {"exactMatch": {"name": name}}});
-        let members: Vec<_> = (0..nodes).map(|_| member(self.add_node(rack, 1))).collect();
-        let spec = json!({"spec": {"tier": 1, "tierName": "rack", "members": members}});
-        let name = format!("{rack}-{}", self.space.name);
+        let nodes = (0..nodes).map(|_| self.add_node(rack, 1));
+        let hyper_node = rack_of(&format!("{rack}-{}", self.space.name), nodes);
         if self.is_on("volcano") {
-            self.add_to_cluster(HYPER_NODE.named(&name, spec));
+            self.add_to_cluster(hyper_node);
         }
     }
 

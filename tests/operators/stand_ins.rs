@@ -2,13 +2,13 @@
 
 use http::Method;
 use podgroup_e2e::cluster;
-use podgroup_e2e::objects::{Kind, POD, url};
+use podgroup_e2e::nodes::BIND_REQUEST;
+use podgroup_e2e::objects::{POD, url};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::sync::Once;
 use std::time::{Duration, Instant};
 
-const BIND_REQUEST: Kind<'_> = Kind("scheduling.run.ai/v1alpha2", "BindRequest");
 /// A deleted pod keeps running for this long, so that its operator sees it terminating.
 const TIME_TO_STOP: Duration = Duration::from_millis(1500);
 /// A deleted pod's containers exit with the code in this annotation, and otherwise as SIGTERM ends them.

@@ -1,7 +1,8 @@
 //! Priorities and topologies, from wherever users already write them.
 
-use crate::site::{GPU, Site};
+use crate::site::Site;
 use crate::workloads::*;
+use podgroup_e2e::nodes::GPU;
 use podgroup_e2e::objects::*;
 use podgroup_e2e::until;
 use podgroup_plan::keys;

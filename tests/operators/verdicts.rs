@@ -1,8 +1,9 @@
 //! Each test makes a real scheduler turn a gang down, applies the fix that `explain` prints, and sees the gang start.
 
-use crate::site::{GPU, Site};
+use crate::site::Site;
 use crate::workloads::*;
 use http::Method;
+use podgroup_e2e::nodes::GPU;
 use podgroup_e2e::objects::*;
 use podgroup_e2e::{cluster, eventually, until};
 use podgroup_plan::keys;

@@ -11,6 +11,7 @@ pub mod amounts;
 mod cluster;
 mod install;
 mod metrics;
+pub mod nodes;
 pub mod objects;
 pub mod operators;
 mod process;
