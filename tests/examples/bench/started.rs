@@ -7,6 +7,7 @@ use crate::rules::Settings;
 use crate::trial::{account, clear, delete_all, launch};
 use crate::{Bench, Figures};
 use podgroup_e2e::admission::{Webhook, register};
+use podgroup_e2e::nodes::{BIND_REQUEST, GPU, RACK, add_node, rack_of};
 use podgroup_e2e::objects::*;
 use podgroup_e2e::{Space, cluster, in_parallel};
 use podgroup_formats::{Format, Kai, Volcano};
@@ -20,8 +21,6 @@ const PODS: usize = 512;
 /// A node holds one segment.
 const GPUS_PER_NODE: usize = 8;
 const NODES_PER_RACK: usize = 8;
-const GPU: &str = "nvidia.com/gpu";
-const BIND_REQUEST: Kind<'_> = Kind("scheduling.run.ai/v1alpha2", "BindRequest");
 const SETTINGS: &str = "
 schedulerNames: [volcano, kai-scheduler]
 topologyLevels:
@@ -40,13 +39,20 @@ pub fn measure(bench: &mut Bench) {
             };
             let written = RefCell::default();
             let with_controller = |command: &str| -> Figures {
-                let by_patch = gang.time_with_controller(command, false).0;
-                let (with_webhook, now_written) = gang.time_with_controller(command, true);
-                written.replace(now_written);
-                vec![(BY_PATCH, by_patch), (WITH_WEBHOOK, with_webhook)]
+                let by_patch = gang.run_with_controller(command, false, &written);
+                let with_webhook = gang.run_with_controller(command, true, &written);
+                vec![
+                    (BY_PATCH, by_patch.seconds),
+                    ("CPU by patch, s", by_patch.cpu_seconds),
+                    (WITH_WEBHOOK, with_webhook.seconds),
+                    ("CPU with the webhook, s", with_webhook.cpu_seconds),
+                    ("patches with the webhook", with_webhook.patches),
+                ]
             };
             let floor = || {
-                let seconds = gang.time(&Space::new(format), &written.borrow()).0;
+                let space = Space::new(format);
+                let seconds = gang.time(&space, &written.borrow());
+                remove_gang(&space);
                 vec![(BY_PATCH, seconds), (WITH_WEBHOOK, seconds)]
             };
             let case = format!("started {} {shape}", format.info().name);
@@ -55,26 +61,15 @@ pub fn measure(bench: &mut Bench) {
     }
 }
 
-/// Adds just enough nodes for the gang. KAI knows their rack by a label, and Volcano by a HyperNode.
+/// Adds just enough nodes for the gang.
 fn add_racks() {
     for rack in 0..PODS / GPUS_PER_NODE / NODES_PER_RACK {
         let rack = format!("rack-{rack}");
-        let mut members = Vec::new();
-        for number in 0..NODES_PER_RACK {
-            let name = format!("{rack}-{number}");
-            let room = json!({"cpu": "64", "memory": "256Gi", "pods": "110", GPU: GPUS_PER_NODE.to_string()});
-            let node = cluster().create(&Kind("v1", "Node").named(&name, json!({
-                "metadata": {"labels": {"kubernetes.io/hostname": name, "example.com/rack": rack}},
-                "status": {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]},
-            })));
-            let untainted = json!({"spec": {"taints": null}});
-            cluster()
-                .send(http::Method::PATCH, &url(&node), &untainted)
-                .expect("the node exists");
-            members.push(json!({"type": "Node", "selector": {"exactMatch": {"name": name}}}));
+        let nodes = (0..NODES_PER_RACK).map(|number| format!("{rack}-{number}"));
+        for node in nodes.clone() {
+            add_node(&node, json!({RACK: rack}), GPUS_PER_NODE as u64);
         }
-        let spec = json!({"spec": {"tier": 1, "members": members}});
-        cluster().create(&Kind("topology.volcano.sh/v1alpha1", "HyperNode").named(&rack, spec));
+        cluster().create(&rack_of(&rack, nodes));
     }
 }
 
@@ -105,13 +100,31 @@ impl Written {
     }
 }
 
+fn remove_gang(space: &Space) {
+    clear(space);
+    delete_all(space, BIND_REQUEST);
+}
+
+/// How long a gang took to start, and what the controller spent on it.
+struct Run {
+    seconds: f64,
+    cpu_seconds: f64,
+    patches: f64,
+}
+
 struct Gang {
     format: &'static dyn Format,
     has_segments: bool,
 }
 
 impl Gang {
-    fn time_with_controller(&self, command: &str, has_webhook: bool) -> (f64, Written) {
+    /// The floor copies from the run with the webhook, so that run leaves its objects in `written`.
+    fn run_with_controller(
+        &self,
+        command: &str,
+        has_webhook: bool,
+        written: &RefCell<Written>,
+    ) -> Run {
         let space = Space::new(self.format);
         let (settings, webhook) = (Settings::from_yaml(SETTINGS), Webhook::default());
         let certificate = webhook.renew(2100);
@@ -119,17 +132,24 @@ impl Gang {
         if has_webhook {
             flags.extend(webhook.flags());
         }
-        let _controller = launch(command, account(), &flags).ready();
+        let controller = launch(command, account(), &flags).ready();
         let registration = has_webhook.then(|| register(&webhook, &certificate, &space.name));
-        let result = self.time(&space, &Written::default());
+        let earlier_cpu = controller.cpu_seconds();
+        let run = Run {
+            seconds: self.time(&space, &Written::default()),
+            cpu_seconds: controller.cpu_seconds() - earlier_cpu,
+            patches: controller.metric_where("api_requests_total", &[("method", "PATCH")]),
+        };
         if let Some(registration) = registration {
+            written.replace(Written::read(&space));
             cluster().delete(&registration, json!({}));
         }
-        result
+        remove_gang(&space);
+        run
     }
 
     /// Creates an Indexed Job and its pods, as the Job controller would, and returns the seconds until all have nodes.
-    fn time(&self, space: &Space, in_advance: &Written) -> (f64, Written) {
+    fn time(&self, space: &Space, in_advance: &Written) -> f64 {
         let mut pod = with(
             containers(json!({"requests": {"cpu": "1"}, "limits": {GPU: "1"}})),
             json!({"spec": {"terminationGracePeriodSeconds": 0}}),
@@ -160,10 +180,7 @@ impl Gang {
             assert!(started.elapsed().as_secs() < 300, "the gang did not start");
             std::thread::sleep(Duration::from_millis(50));
         }
-        let result = (started.elapsed().as_secs_f64(), Written::read(space));
-        clear(space);
-        delete_all(space, BIND_REQUEST);
-        result
+        started.elapsed().as_secs_f64()
     }
 
     /// KAI's scheduler leaves the binding to another program, so its work ends with a BindRequest for each pod.
