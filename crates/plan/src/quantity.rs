@@ -116,15 +116,16 @@ impl FromStr for Quantity {
             .bytes()
             .chain(fraction.bytes())
             .rev()
-            .map(|digit| i128::from(digit - b'0'));
+            .map(|digit| u64::from(digit - b'0'));
         // `place` is the power of ten of the current digit, counted in billionths.
         let mut place = power_of_ten + 9 - fraction.len() as i64;
         let mut value = 0i128;
-        let mut carry = 0i128;
+        // The largest factor is 2^60, and ten times that still fits.
+        let mut carry = 0u64;
         let mut inexact = false;
         while let Some(next) = digits.next().or((carry > 0).then_some(0)) {
             carry += next << power_of_two;
-            let digit = carry % 10;
+            let digit = i128::from(carry % 10);
             carry /= 10;
             match u32::try_from(place) {
                 Ok(place) => {
