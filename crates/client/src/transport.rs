@@ -21,6 +21,8 @@ use tower::{BoxError, ServiceBuilder, ServiceExt};
 
 /// A connection that has been silent for this long is tested.
 const KEEPALIVE: Duration = Duration::from_secs(15);
+/// A connection's read buffer grows to this during a list, and stays. hyper's own limit is six times as much.
+const READ_BUFFER_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Protocol {
@@ -60,6 +62,7 @@ impl Transport {
         let http = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
             .timer(TokioTimer::new())
+            .http1_max_buf_size(READ_BUFFER_BYTES)
             .http2_keep_alive_interval(KEEPALIVE)
             .build(self.connector(protocol)?);
         let credentials = self.credentials.clone();
