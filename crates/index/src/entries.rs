@@ -86,14 +86,15 @@ impl Entries {
         uid: &Uid,
         pod: &PodRecord,
     ) {
+        let created = i64::from(pod.created);
         if let Some(name) = pod.class.group() {
             self.edit(pod.key_of(format, name), |entry| {
                 *entry.members.entry(pod.class.clone()).or_default() += 1;
                 entry.counts.add(pod.class.phase, pod.class.is_scheduled, 1);
                 entry.had_members = true;
                 if pod.class.phase == Phase::Live && !pod.class.is_scheduled {
-                    let since = entry.waiting_since.get_or_insert(pod.created);
-                    *since = pod.created.min(*since);
+                    let since = entry.waiting_since.get_or_insert(created);
+                    *since = created.min(*since);
                 }
                 if !pod.class.phase.is_finished() {
                     entry.idle_since = None;
@@ -104,7 +105,7 @@ impl Entries {
                 let waits_marked =
                     pod.class.mark != Mark::Missing && pod.class.phase == Phase::Live;
                 if waits_marked && entry.existence == Existence::Absent {
-                    entry.existence = Existence::Awaited { since: pod.created };
+                    entry.existence = Existence::Awaited { since: created };
                 }
             });
         }

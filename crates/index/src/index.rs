@@ -347,7 +347,7 @@ impl Index {
             name: pod.name_to_patch.as_ref()?,
             version,
             class: &pod.class,
-            created: pod.created,
+            created: pod.created.into(),
             index: pod.index,
         })
     }

@@ -24,8 +24,8 @@ pub struct PodRecord {
     pub class: Arc<PodClass>,
     /// The name is needed only to patch the pod, so it is dropped once the pod can need no more patches.
     pub name_to_patch: Option<Text>,
-    /// The pod's creation time, in Unix seconds.
-    pub created: i64,
+    /// The pod's creation time, in Unix seconds. 32 bits last until 2106, and they make this record a quarter smaller.
+    pub created: u32,
     /// The pod's index, if its class says that it has one.
     pub index: u32,
 }
@@ -199,7 +199,7 @@ impl PodWatcher {
         Some(PodRecord {
             name_to_patch: may_need_patch(&class, format).then(|| metadata.name.as_str().into()),
             class: context.pod_classes.intern(class),
-            created: metadata.created(),
+            created: metadata.created().try_into().unwrap_or(0),
             index: index.unwrap_or(0),
         })
     }
