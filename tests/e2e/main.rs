@@ -4,6 +4,7 @@
 
 mod configuration;
 mod connection;
+mod encodings;
 mod every_format;
 mod eviction;
 mod fairness;

@@ -1,7 +1,7 @@
 //! Reads which pods a DaemonSet wants.
 
-use crate::template::PodTemplate;
 use podgroup_plan::record::{DesiredPods, WorkloadInfo};
+use podgroup_wire::workload::PodTemplate;
 use podgroup_wire::{DecodeError, Object, ObjectMeta};
 use serde::Deserialize;
 
@@ -33,7 +33,7 @@ pub(crate) fn read(object: &Object) -> Result<(ObjectMeta, WorkloadInfo), Decode
         status,
     } = object.json()?;
     let mut info = WorkloadInfo {
-        scheduler: spec.template.spec.scheduler_name,
+        scheduler: spec.template.spec.scheduler_name.map(Into::into),
         ..WorkloadInfo::default()
     };
     // A new DaemonSet has pods before it has a status, and until then its number of nodes is unknown.

@@ -1,8 +1,8 @@
 //! Reads which pods a Job wants.
 
 use crate::job_failures::{FailureLimits, PodFailurePolicy};
-use crate::template::PodTemplate;
 use podgroup_plan::record::{DesiredPods, JobProgress, WorkloadInfo};
+use podgroup_wire::workload::PodTemplate;
 use podgroup_wire::{DecodeError, Object, ObjectMeta};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -72,7 +72,7 @@ pub(crate) fn read(object: &Object) -> Result<(ObjectMeta, WorkloadInfo), Decode
     };
     let failures = status.failures(spec.pod_replacement_policy.as_deref());
     let info = WorkloadInfo {
-        scheduler: spec.template.spec.scheduler_name,
+        scheduler: spec.template.spec.scheduler_name.map(Into::into),
         wants_no_pods: status.has_finished() || parallelism == 0 || spec.suspend == Some(true),
         desired_pods: DesiredPods::Job(JobProgress {
             parallelism,

@@ -34,7 +34,6 @@ mod rule_results;
 mod source;
 mod stated_resources;
 mod stateful_set;
-mod template;
 mod watcher;
 mod workload;
 

@@ -1,29 +1,14 @@
 //! Reads which pods a ReplicaSet wants.
 
-use crate::template::PodTemplate;
 use podgroup_plan::record::{DesiredPods, WorkloadInfo};
+use podgroup_wire::workload::ReplicaSet;
 use podgroup_wire::{DecodeError, Object, ObjectMeta};
-use serde::Deserialize;
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ReplicaSet {
-    metadata: ObjectMeta,
-    spec: Spec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Spec {
-    replicas: Option<u32>,
-    template: PodTemplate,
-}
 
 pub(crate) fn read(object: &Object) -> Result<(ObjectMeta, WorkloadInfo), DecodeError> {
-    let ReplicaSet { metadata, spec } = object.json()?;
+    let ReplicaSet { metadata, spec } = object.decode()?;
     let count = spec.replicas.unwrap_or(1);
     let info = WorkloadInfo {
-        scheduler: spec.template.spec.scheduler_name,
+        scheduler: spec.template.spec.scheduler_name.map(Into::into),
         wants_no_pods: count == 0,
         desired_pods: DesiredPods::Replicas { count },
         ..WorkloadInfo::default()

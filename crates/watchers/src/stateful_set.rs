@@ -1,8 +1,8 @@
 //! Reads which pods a StatefulSet wants.
 
-use crate::template::PodTemplate;
 use podgroup_plan::Text;
 use podgroup_plan::record::{DesiredPods, WorkloadInfo};
+use podgroup_wire::workload::PodTemplate;
 use podgroup_wire::{DecodeError, Object, ObjectMeta};
 use serde::Deserialize;
 
@@ -47,7 +47,7 @@ pub(crate) fn read(object: &Object) -> Result<(ObjectMeta, WorkloadInfo), Decode
         _ => DesiredPods::OrderedReady { count },
     };
     let info = WorkloadInfo {
-        scheduler: spec.template.spec.scheduler_name,
+        scheduler: spec.template.spec.scheduler_name.map(Into::into),
         wants_no_pods: count == 0,
         desired_pods,
         first_index: spec.ordinals.start,

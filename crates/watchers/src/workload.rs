@@ -6,7 +6,7 @@ use crate::{
     Context, Observation, Watcher, daemon_set, deployment, job, replica_set, stated_resources,
     stateful_set,
 };
-use podgroup_config::{Schema, WorkloadKind};
+use podgroup_config::{Rule, Schema, WorkloadKind};
 use podgroup_plan::record::{DesiredPods, RuleInput, Workload, WorkloadInfo};
 use podgroup_plan::{Text, keys, quoted};
 use podgroup_wire::{Collection, DecodeError, Encoding, Object, ObjectMeta};
@@ -30,19 +30,8 @@ impl Watcher for WorkloadWatcher {
     type Record = Workload;
 
     fn collection(&self, namespace: Option<&str>) -> Collection {
-        let has_no_pods = matches!(self.kind.schema, Schema::Custom | Schema::CronJob);
-        let needs_only_metadata = has_no_pods
-            && self.kind.rules_for_parts.is_empty()
-            && self
-                .kind
-                .rule()
-                .is_none_or(|rule| rule.reads_only_metadata() && !rule.filters_by_template());
-        let encoding = if needs_only_metadata {
-            Encoding::MetadataAsJson
-        } else {
-            Encoding::Json
-        };
-        Collection::new(&self.kind.api_version, &self.kind.resource, namespace).encoded_as(encoding)
+        Collection::new(&self.kind.api_version, &self.kind.resource, namespace)
+            .encoded_as(self.encoding())
     }
 
     fn read(
@@ -99,6 +88,23 @@ impl Watcher for WorkloadWatcher {
 }
 
 impl WorkloadWatcher {
+    /// Returns the cheapest encoding that has all that we read of this kind. A rule can read only JSON.
+    fn encoding(&self) -> Encoding {
+        if !self.kind.rules_for_parts.is_empty() {
+            return Encoding::Json;
+        }
+        let needs_only_metadata =
+            |rule: &Rule| rule.reads_only_metadata() && !rule.filters_by_template();
+        match (self.kind.schema, self.kind.rule()) {
+            // Most of a cluster's workloads are of these kinds, because a Deployment keeps its old ReplicaSets.
+            (Schema::ReplicaSet | Schema::Deployment, None) => Encoding::Protobuf,
+            (Schema::Custom | Schema::CronJob, rule) if rule.is_none_or(needs_only_metadata) => {
+                Encoding::MetadataAsJson
+            }
+            _ => Encoding::Json,
+        }
+    }
+
     /// Returns the URL of one workload, and the encoding in which this watcher reads it.
     pub fn request_for(&self, namespace: &str, name: &str) -> (String, Encoding) {
         let workloads = self.collection(Some(namespace));

@@ -16,6 +16,7 @@ pub mod node;
 mod object;
 pub mod pod;
 mod watch_frames;
+pub mod workload;
 
 pub use collection::{Collection, Encoding};
 pub use decode_error::DecodeError;
