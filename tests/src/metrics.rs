@@ -22,7 +22,11 @@ pub fn sum(page: &str, name: &str, labels: &[(&str, &str)]) -> f64 {
         samples.retain(|line| line.contains(&format!("{label}=\"{value}\"")));
     }
     let value_of = |line: &&str| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap();
-    samples.iter().map(value_of).sum()
+    // `sum` would give -0 for no samples, which the benchmark would print.
+    samples
+        .iter()
+        .map(value_of)
+        .fold(0.0, |sum, value| sum + value)
 }
 
 #[cfg(test)]
