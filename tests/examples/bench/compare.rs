@@ -11,7 +11,7 @@ use std::time::Instant;
 pub const PODS_PER_OWNER: usize = 10;
 const TEAMS: usize = 20;
 
-/// Returns a realistic pod template, with a sidecar and volumes. Its pods are about 6 KB of JSON when stored.
+/// Returns a realistic pod template, with a sidecar and volumes. Its pods are about 7 KB of JSON when stored.
 pub fn typical(scheduler: &str) -> Value {
     let list = |count: usize, item: fn(usize) -> Value| Vec::from_iter((0..count).map(item));
     let five_keys = |prefix: &str, value: &str| {
