@@ -60,6 +60,11 @@ impl<'a> Grouping<'a> {
         labels.is_some_and(|labels| !labels.is_empty() && has_labels(pod, labels))
     }
 
+    /// Returns the value of the pod's index label, if its kind has one.
+    pub fn index_of<'p>(&self, pod: &'p ObjectMeta) -> Option<&'p str> {
+        pod.label(self.index_label()?)
+    }
+
     /// Returns the label in which the pods of this gang have their index, if their kind has one.
     pub fn index_label(&self) -> Option<&str> {
         match (&self.grouped_by, &self.workload) {

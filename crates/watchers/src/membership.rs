@@ -87,10 +87,9 @@ impl Membership<'_> {
     ///
     /// Roles and leaders need a rule, and segments need an index.
     pub fn may_be_born_in_subgroup(&self, pod: &ObjectMeta) -> bool {
-        let index = self.gang.index_label().and_then(|key| pod.label(key));
         let has_place_in_gang = matches!(self.gang.grouped_by, GroupedBy::Rule { .. })
             || self.gang.is_leader_pod(pod)
-            || index.is_some();
+            || self.gang.index_of(pod).is_some();
         has_place_in_gang && !self.format.info().subgroup_keys.is_empty()
     }
 }

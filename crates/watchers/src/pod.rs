@@ -154,8 +154,7 @@ impl PodWatcher {
         {
             *finished = Some(finish_time(pod));
         }
-        let index_label = gang.index_label().and_then(|key| metadata.label(key));
-        let index = index_label.and_then(|text| text.parse().ok());
+        let index = gang.index_of(metadata).and_then(|text| text.parse().ok());
         let mut class = PodClass {
             is_indexed: index.is_some(),
             desired_group: gang.group,
