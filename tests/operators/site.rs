@@ -2,7 +2,7 @@
 
 use crate::{stand_ins, versions};
 use http::Method;
-use podgroup_e2e::nodes::{GPU, HYPER_NODE, RACK, add_node, rack_of};
+use podgroup_e2e::nodes::{GPU, HYPER_NODE, RACK, add_node, hyper_node};
 use podgroup_e2e::objects::{Kind, POD, annotations, containers, name, url, with};
 use podgroup_e2e::{Install, Process, Ran, Space, cluster, eventually, run, until};
 use podgroup_formats::Format;
@@ -121,10 +121,9 @@ impl Site {
 
     /// Adds a rack of nodes that have one GPU each.
     pub fn add_rack(&self, rack: &str, nodes: usize) {
-        let nodes = (0..nodes).map(|_| self.add_node(rack, 1));
-        let hyper_node = rack_of(&format!("{rack}-{}", self.space.name), nodes);
+        let nodes: Vec<_> = (0..nodes).map(|_| self.add_node(rack, 1)).collect();
         if self.is_on("volcano") {
-            self.add_to_cluster(hyper_node);
+            self.add_to_cluster(hyper_node(&format!("{rack}-{}", self.space.name), &nodes));
         }
     }
 

@@ -26,9 +26,9 @@ pub fn add_node(name: &str, labels: Value, gpus: u64) -> Value {
 }
 
 /// Returns the HyperNode of a rack that has these nodes.
-pub fn rack_of(name: &str, nodes: impl Iterator<Item = String>) -> Value {
+pub fn hyper_node(name: &str, nodes: &[String]) -> Value {
     let member = |node| json!({"type": "Node", "selector": {"exactMatch": {"name": node}}});
-    let members: Vec<_> = nodes.map(member).collect();
+    let members: Vec<_> = nodes.iter().map(member).collect();
     let spec = json!({"tier": 1, "tierName": "rack", "members": members});
     HYPER_NODE.named(name, json!({"spec": spec}))
 }

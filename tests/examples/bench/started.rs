@@ -7,7 +7,7 @@ use crate::rules::Settings;
 use crate::trial::{account, clear, delete_all, launch};
 use crate::{Bench, Figures};
 use podgroup_e2e::admission::{Webhook, register};
-use podgroup_e2e::nodes::{BIND_REQUEST, GPU, RACK, add_node, rack_of};
+use podgroup_e2e::nodes::{BIND_REQUEST, GPU, RACK, add_node, hyper_node};
 use podgroup_e2e::objects::*;
 use podgroup_e2e::{Space, cluster, in_parallel};
 use podgroup_formats::{Format, Kai, Volcano};
@@ -39,8 +39,9 @@ pub fn measure(bench: &mut Bench) {
             };
             let written = RefCell::default();
             let with_controller = |command: &str| -> Figures {
-                let by_patch = gang.run_with_controller(command, false, &written);
-                let with_webhook = gang.run_with_controller(command, true, &written);
+                let by_patch = gang.run_with_controller(command, false);
+                let with_webhook = gang.run_with_controller(command, true);
+                written.replace(with_webhook.written);
                 vec![
                     (BY_PATCH, by_patch.seconds),
                     ("CPU by patch, s", by_patch.cpu_seconds),
@@ -65,11 +66,11 @@ pub fn measure(bench: &mut Bench) {
 fn add_racks() {
     for rack in 0..PODS / GPUS_PER_NODE / NODES_PER_RACK {
         let rack = format!("rack-{rack}");
-        let nodes = (0..NODES_PER_RACK).map(|number| format!("{rack}-{number}"));
-        for node in nodes.clone() {
-            add_node(&node, json!({RACK: rack}), GPUS_PER_NODE as u64);
+        let nodes = Vec::from_iter((0..NODES_PER_RACK).map(|number| format!("{rack}-{number}")));
+        for node in &nodes {
+            add_node(node, json!({RACK: rack}), GPUS_PER_NODE as u64);
         }
-        cluster().create(&rack_of(&rack, nodes));
+        cluster().create(&hyper_node(&rack, &nodes));
     }
 }
 
@@ -110,6 +111,8 @@ struct Run {
     seconds: f64,
     cpu_seconds: f64,
     patches: f64,
+    /// The objects that the floor copies. Only a run with the webhook reads them.
+    written: Written,
 }
 
 struct Gang {
@@ -118,13 +121,7 @@ struct Gang {
 }
 
 impl Gang {
-    /// The floor copies from the run with the webhook, so that run leaves its objects in `written`.
-    fn run_with_controller(
-        &self,
-        command: &str,
-        has_webhook: bool,
-        written: &RefCell<Written>,
-    ) -> Run {
+    fn run_with_controller(&self, command: &str, has_webhook: bool) -> Run {
         let space = Space::new(self.format);
         let (settings, webhook) = (Settings::from_yaml(SETTINGS), Webhook::default());
         let certificate = webhook.renew(2100);
@@ -139,9 +136,13 @@ impl Gang {
             seconds: self.time(&space, &Written::default()),
             cpu_seconds: controller.cpu_seconds() - earlier_cpu,
             patches: controller.metric_where("api_requests_total", &[("method", "PATCH")]),
+            written: if has_webhook {
+                Written::read(&space)
+            } else {
+                Written::default()
+            },
         };
         if let Some(registration) = registration {
-            written.replace(Written::read(&space));
             cluster().delete(&registration, json!({}));
         }
         remove_gang(&space);
