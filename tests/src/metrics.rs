@@ -22,7 +22,7 @@ pub fn sum(page: &str, name: &str, labels: &[(&str, &str)]) -> f64 {
         samples.retain(|line| line.contains(&format!("{label}=\"{value}\"")));
     }
     let value_of = |line: &&str| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap();
-    // `sum` would give -0 for no samples, which the benchmark would print.
+    // `Iterator::sum` gives -0 when no sample matches, and the benchmark would print that.
     samples
         .iter()
         .map(value_of)

@@ -21,7 +21,7 @@ use tower::{BoxError, ServiceBuilder, ServiceExt};
 
 /// A connection that has been silent for this long is tested.
 const KEEPALIVE: Duration = Duration::from_secs(15);
-/// A connection's read buffer grows to this during a list, and stays. hyper's own limit is six times as much.
+/// A list makes a connection's read buffer grow to this limit. With hyper's default, each would take about 400 KiB.
 const READ_BUFFER_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -120,7 +120,7 @@ impl FromStr for Quantity {
         // `place` is the power of ten of the current digit, counted in billionths.
         let mut place = power_of_ten + 9 - fraction.len() as i64;
         let mut value = 0i128;
-        // The largest factor is 2^60, and ten times that still fits.
+        // The largest suffix, `Ei`, is 2^60. The carry stays below ten times that, so it fits in 64 bits.
         let mut carry = 0u64;
         let mut inexact = false;
         while let Some(next) = digits.next().or((carry > 0).then_some(0)) {

@@ -83,14 +83,14 @@ impl Membership<'_> {
             .map_or_else(|| self.gang.group.to_string(), Into::into)
     }
 
-    /// Returns whether the webhook asks the caches for this pod's sub-group. No other pod has to wait for them.
+    /// Returns whether a new pod may belong in a sub-group: only a rule gives it a role, and only an index a segment.
     ///
-    /// Roles and leaders need a rule, and segments need an index.
+    /// The webhook asks the controller's caches for the sub-group of such a pod, and answers for all others at once.
     pub fn may_be_born_in_subgroup(&self, pod: &ObjectMeta) -> bool {
-        let has_place_in_gang = matches!(self.gang.grouped_by, GroupedBy::Rule { .. })
+        let has_role_or_index = matches!(self.gang.grouped_by, GroupedBy::Rule { .. })
             || self.gang.is_leader_pod(pod)
             || self.gang.index_of(pod).is_some();
-        has_place_in_gang && !self.format.info().subgroup_keys.is_empty()
+        has_role_or_index && !self.format.info().subgroup_keys.is_empty()
     }
 }
 

@@ -88,7 +88,7 @@ impl Watcher for WorkloadWatcher {
 }
 
 impl WorkloadWatcher {
-    /// Returns the cheapest encoding that has all that we read of this kind. A rule can read only JSON.
+    /// Returns the encoding in which to ask for this kind. A kind that a rule reads must come as JSON.
     fn encoding(&self) -> Encoding {
         if !self.kind.rules_for_parts.is_empty() {
             return Encoding::Json;

@@ -1,4 +1,5 @@
-//! The fields that we read of a ReplicaSet and of a pod template. The tags are those of `k8s.io/api/apps/v1/generated.proto`.
+//! The fields that we read of a ReplicaSet and of a pod template.
+//! The tags are those of `generated.proto` in `k8s.io/api/apps/v1` and `k8s.io/api/core/v1`.
 
 use crate::ObjectMeta;
 use prost::Message;
